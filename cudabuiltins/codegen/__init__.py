@@ -1,0 +1,1 @@
+"""Sites to LLVM IR and PTX."""

@@ -1,0 +1,1 @@
+"""What readers produce and what rules, codegen and reports consume."""

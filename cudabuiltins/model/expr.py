@@ -1,0 +1,266 @@
+"""Small symbolic expressions over unbounded integers.
+
+An address is an integer too: an `object` or pointer atom plus an offset, perhaps inside a `convert`.
+C's overflow appears only as explicit `wrap` nodes. Constructors fold constants, and an expression that
+grows past `MAX_SIZE` becomes unknown, so that every later walk is cheap.
+
+| Atom | Stands for |
+|---|---|
+| `const` | an integer |
+| `object` | the generic address of a declared variable (`Storage`) |
+| `input` | a kernel parameter, the same in every thread |
+| `param`, `param_address`, `capture` | what a caller or an enclosing function will supply |
+| `special` | `threadIdx.x` and its kin, under their PTX names |
+| `counter` | how many times a loop has gone round |
+| `unknown` | anything else |
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from typing import Any, NamedTuple
+
+from cudabuiltins.isa.operations import Space
+from cudabuiltins.model.source import Span
+
+MAX_SIZE = 400
+
+
+class Storage(NamedTuple):
+    name: str
+    space: Space
+    size: int | None  # None for `extern __shared__`
+    align: int | None  # None where the declared alignment could not be evaluated
+    span: Span
+
+
+class Symbol(NamedTuple):
+    """The identity of an `input`, `param` or `capture`."""
+
+    key: int
+    name: str
+    pointer: bool
+
+
+class Expr:
+    __slots__ = ("_atoms", "_hash", "args", "data", "op", "size", "templated")
+
+    def __init__(self, op: str, args: tuple["Expr", ...] = (), data: Any = None, templated: bool = False):
+        self.op = op
+        self.args = args
+        self.data = data
+        self.size: int = 1
+        #: Whether a template argument went into it. This places findings; it is no part of equality.
+        self.templated = templated
+        for arg in args:
+            self.size += arg.size
+            self.templated |= arg.templated
+        self._hash = hash((op, args, data))
+        self._atoms: frozenset[Expr] | None = None
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Expr)
+            and self._hash == other._hash
+            and (self.op, self.data, self.args) == (other.op, other.data, other.args)
+        )
+
+    def __repr__(self) -> str:
+        parts = [*map(repr, self.args), *([] if self.data is None else [repr(self.data)])]
+        return f"{self.op}({', '.join(parts)})"
+
+    @property
+    def constant(self) -> int | None:
+        return int(self.data) if self.op == "const" else None
+
+    @property
+    def atoms(self) -> frozenset["Expr"]:
+        """The leaves other than constants, and the memory reads."""
+        if self._atoms is None:
+            own = [self] if self.op == "load" or not (self.args or self.op == "const") else []
+            self._atoms = frozenset(own).union(*(arg.atoms for arg in self.args))
+        return self._atoms
+
+    def walk(self) -> Iterator["Expr"]:
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+
+_serial = count()
+
+
+def const(value: int, templated: bool = False) -> Expr:
+    return Expr("const", data=value, templated=templated)
+
+
+def unknown() -> Expr:
+    return Expr("unknown", data=next(_serial))
+
+
+def counter() -> Expr:
+    return Expr("counter", data=next(_serial))
+
+
+def special(name: str) -> Expr:
+    return Expr("special", data=name)
+
+
+ZERO, ONE = const(0), const(1)
+
+
+def _divide(a: int, b: int) -> int | None:
+    return None if b == 0 else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+FOLDS: dict[str, Callable[[int, int], int | None]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": _divide,
+    "rem": lambda a, b: None if b == 0 else abs(a) % abs(b) * (1 if a >= 0 else -1),
+    "shl": lambda a, b: a << b if 0 <= b < 64 else None,
+    "shr": lambda a, b: a >> b if 0 <= b < 64 else None,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "min": min,
+    "max": max,
+    "lt": lambda a, b: int(a < b),
+    "le": lambda a, b: int(a <= b),
+    "eq": lambda a, b: int(a == b),
+    "ne": lambda a, b: int(a != b),
+    "both": lambda a, b: int(bool(a and b)),
+    "either": lambda a, b: int(bool(a or b)),
+    # A guard on (counter, condition): the loop ends for good when the condition first fails.
+    "loop": lambda _, goes_on: int(bool(goes_on)),
+}
+CONDITIONS = frozenset({"lt", "le", "eq", "ne", "both", "either"})
+_COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "min", "max", "eq", "ne", "both", "either"})
+
+
+def _node(op: str, args: tuple[Expr, ...], data: Any = None) -> Expr:
+    made = Expr(op, args, data)
+    return made if made.size <= MAX_SIZE else unknown()
+
+
+def binary(op: str, a: Expr, b: Expr) -> Expr:
+    if op in ("gt", "ge"):
+        op, a, b = "lt" if op == "gt" else "le", b, a
+    if a.op == "const":
+        if b.op == "const":
+            value = FOLDS[op](a.data, b.data)
+            fits = value is not None and value.bit_length() <= 128
+            return const(value or 0, a.templated or b.templated) if fits else unknown()
+        if op in _COMMUTATIVE:
+            a, b = b, a
+    if b.op == "const":
+        if b.data == 0 and op in ("mul", "and", "both"):
+            return b
+        if (b.data == 0 and op in ("add", "sub", "shl", "shr", "or", "xor")) or (
+            b.data == 1 and op in ("mul", "div")
+        ):
+            return a
+        if op == "both" or (op == "either" and b.data == 0):
+            return truth(a)
+        if op == "either":
+            return ONE
+        if b.data == 0 and a.op in CONDITIONS and op in ("eq", "ne"):
+            return a if op == "ne" else negate(a)
+        if op == "add" and a.op == "add" and a.args[1].op == "const":
+            return binary("add", a.args[0], binary("add", a.args[1], b))
+    return _node(op, (a, b))
+
+
+def truth(value: Expr) -> Expr:
+    """The value as 0 or 1."""
+    return value if value.op in CONDITIONS else binary("ne", value, ZERO)
+
+
+def negate(value: Expr) -> Expr:
+    match value.op, value.args:
+        case "lt" | "le", (a, b):
+            return binary("le" if value.op == "lt" else "lt", b, a)
+        case "eq" | "ne", (a, b):
+            return binary("ne" if value.op == "eq" else "eq", a, b)
+        case "both" | "either", (a, b):
+            return binary("either" if value.op == "both" else "both", negate(a), negate(b))
+    return binary("eq", value, ZERO)
+
+
+def select(condition: Expr, then: Expr, otherwise: Expr, merged: bool = False) -> Expr:
+    """`?:`, or with `merged` a variable after an `if`, where one arm may be a mere placeholder."""
+    if condition.op == "const":
+        return then if condition.data else otherwise
+    return then if then == otherwise else _node("select", (truth(condition), then, otherwise), merged)
+
+
+def wrapped(value: int, bits: int, signed: bool) -> int:
+    value &= (1 << bits) - 1
+    return value - (1 << bits) if signed and value >> (bits - 1) else value
+
+
+def wrap(value: Expr, bits: int, signed: bool) -> Expr:
+    """The value as an integer of this width holds it."""
+    if value.op == "const":
+        return const(wrapped(value.data, bits, signed), value.templated)
+    if value.op in CONDITIONS or (value.op == "special" and bits >= 32):
+        return value
+    value = _unwrapped(value, bits)
+    if value.op in ("add", "sub", "mul"):
+        value = binary(value.op, *(_unwrapped(arg, bits) for arg in value.args))
+    return _node("wrap", (value,), (bits, signed))
+
+
+def _unwrapped(value: Expr, bits: int) -> Expr:
+    """Drop what makes no difference modulo 2**bits."""
+    if value.op == "wrap" and value.data[0] >= bits:
+        return value.args[0]
+    return const(wrapped(value.data, bits, True), value.templated) if value.op == "const" else value
+
+
+def convert(address: Expr, space: Space) -> Expr:
+    """The same place, addressed within `space`: a `cvta`, or a cast between address spaces."""
+    return address if address.op == "const" else _node("convert", (address,), space)
+
+
+def load(address: Expr) -> Expr:
+    """What memory holds there. Two reads compare equal, which may excuse a fault but never proves one."""
+    return _node("load", (address,))
+
+
+def rebuild(like: Expr, args: tuple[Expr, ...]) -> Expr:
+    match like.op:
+        case "select":
+            return select(args[0], args[1], args[2], like.data)
+        case "wrap":
+            return wrap(args[0], *like.data)
+        case "convert":
+            return convert(args[0], like.data)
+        case "load":
+            return load(args[0])
+    return binary(like.op, *args)
+
+
+class Rewriter:
+    """Replaces subexpressions. `atom` may give a replacement for any other leaf, once."""
+
+    def __init__(self, known: Mapping[Expr, Expr], atom: Callable[[Expr], Expr] | None = None) -> None:
+        self._done = dict(known)
+        self._atom = atom
+
+    def __call__(self, expr: Expr) -> Expr:
+        if expr.op == "const":
+            return expr
+        done = self._done.get(expr)
+        if done is None:
+            if expr.args:
+                args = tuple(map(self, expr.args))
+                done = expr if args == expr.args else rebuild(expr, args)
+            else:
+                done = self._atom(expr) if self._atom else expr
+            self._done[expr] = done
+        return done

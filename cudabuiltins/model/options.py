@@ -1,0 +1,59 @@
+"""How files are to be read, checked once at the door."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+from cudabuiltins.isa.targets import NEWEST_PTX, Target, parse_arch, parse_ptx_version
+from cudabuiltins.model.errors import Error
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+
+_STANDARD = re.compile(r"(c|gnu)(\+\+(11|14|17|20|23|26|1z|2a|2b|2c)|89|90|99|11|17|18|2x|23)")
+_DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\0\r\n]*)?")
+
+
+def one_or_many(values: T | Iterable[T]) -> list[T]:
+    """Let API callers pass a lone string or path where a list is wanted."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [values]  # type: ignore[list-item]
+
+
+class Dialect(NamedTuple):
+    """The preprocessor and language options."""
+
+    include: tuple[str, ...] = ()
+    define: tuple[str, ...] = ()
+    std: str | None = None
+
+
+class Options(NamedTuple):
+    targets: tuple[Target, ...] = (Target(),)
+    dialect: Dialect = Dialect()
+
+    @classmethod
+    def parse(
+        cls,
+        arch: str | Iterable[str] | None,
+        ptx: str | None,
+        include: StrPath | Iterable[StrPath],
+        define: str | Iterable[str],
+        std: str | None,
+    ) -> "Options":
+        try:
+            version = NEWEST_PTX if ptx is None else parse_ptx_version(str(ptx))
+            arches = sorted({parse_arch(str(name)) for name in one_or_many(() if arch is None else arch)})
+        except ValueError as error:
+            raise Error(str(error)) from None
+        if std is not None and not _STANDARD.fullmatch(std):
+            raise Error(f"unknown language standard '{std}'; write one such as c++17, c++20 or c11")
+        definitions = tuple(one_or_many(define))
+        for definition in definitions:
+            if not _DEFINITION.fullmatch(definition):
+                raise Error(f"bad macro definition '{definition}'; write NAME or NAME=VALUE")
+        folders: list[StrPath] = one_or_many(include)
+        dialect = Dialect(tuple(os.fspath(folder) or "." for folder in folders), definitions, std)
+        return cls(tuple(Target(each, version) for each in arches) or (Target(None, version),), dialect)

@@ -1,0 +1,82 @@
+"""Evaluates an expression as far as its low bits are known."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from cudabuiltins.model.expr import FOLDS, Expr, wrapped
+
+EXACT = 128
+Assignment = Mapping[Expr, int]
+
+
+class Residue(NamedTuple):
+    """A number that equals `value` modulo 2**bits. With `bits` at `EXACT`, it is `value`."""
+
+    value: int
+    bits: int
+
+    @property
+    def exact(self) -> int | None:
+        return self.value if self.bits == EXACT else None
+
+    @property
+    def zeros(self) -> int:
+        """How many low bits are known to be 0."""
+        return min(self.bits, (self.value & -self.value).bit_length() - 1) if self.value else self.bits
+
+    def modulo(self, power_of_two: int) -> int | None:
+        return self.value % power_of_two if 1 << self.bits >= power_of_two else None
+
+
+_NOTHING = Residue(0, 0)
+
+
+def _partial(value: int, bits: int) -> Residue:
+    bits = max(0, min(bits, 64))
+    return Residue(value & ((1 << bits) - 1), bits)
+
+
+def residue(expr: Expr, known: Assignment) -> Residue:
+    op = expr.op
+    if op == "const":
+        return Residue(expr.data, EXACT)
+    if not expr.args or op == "load":
+        return Residue(known[expr], EXACT) if expr in known else _NOTHING
+    first = residue(expr.args[0], known)
+    if op == "convert":
+        return first
+    if op == "wrap":
+        if first.bits == EXACT:
+            return Residue(wrapped(first.value, *expr.data), EXACT)
+        return _partial(first.value, min(first.bits, expr.data[0]))
+    if op == "select":
+        if first.bits == EXACT:
+            return residue(expr.args[1 if first.value else 2], known)
+        a, b = residue(expr.args[1], known), residue(expr.args[2], known)
+        return _partial(a.value, Residue(a.value - b.value, min(a.bits, b.bits)).zeros)
+    return _combine(op, first, residue(expr.args[1], known))
+
+
+def _combine(op: str, a: Residue, b: Residue) -> Residue:
+    bits = min(a.bits, b.bits)
+    if bits == EXACT:
+        value = FOLDS[op](a.value, b.value)
+        return _NOTHING if value is None else Residue(value, EXACT)
+    if op in ("mul", "and", "both") and 0 in (a.exact, b.exact):
+        return Residue(0, EXACT)
+    if op == "either" and (a.exact or b.exact):
+        return Residue(1, EXACT)
+    if op in ("add", "sub", "or", "xor"):
+        return _partial(FOLDS[op](a.value, b.value) or 0, bits)
+    if op == "mul":
+        return _partial(a.value * b.value, min(a.bits + b.zeros, b.bits + a.zeros))
+    if op == "and":
+        return _partial(a.value & b.value, max(bits, a.zeros, b.zeros))
+    if op in ("min", "max"):
+        return _partial(a.value, Residue(a.value - b.value, bits).zeros)
+    if op in ("shl", "shr") and b.exact is not None and 0 <= b.value < 64:
+        left = op == "shl"
+        return _partial(FOLDS[op](a.value, b.value) or 0, a.bits + b.value if left else a.bits - b.value)
+    if op == "rem":  # It differs from `a` by a multiple of `b`.
+        return _partial(a.value, min(a.bits, b.zeros))
+    return _NOTHING

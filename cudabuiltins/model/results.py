@@ -1,0 +1,92 @@
+"""The results that the Python API returns. They mirror the JSON output."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    file: str
+    line: int
+    column: int
+    message: str
+    length: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    severity: Severity
+    message: str
+    help: str
+    file: str
+    line: int
+    column: int
+    length: int = 1
+    related: tuple[Related, ...] = ()
+    targets: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SrcSize:
+    text: str
+    implicit: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    file: str
+    line: int
+    column: int
+    spelling: str
+    instruction: str
+    function: str
+    llvm: str | None = None
+    ptx: str | None = None
+    src_size: SrcSize | None = None
+    #: The call as written, for the side-by-side view.
+    source: str | None = None
+    #: Why `emit` left the call out of the module.
+    omitted: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unanalysed:
+    file: str
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    file: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """The lowest target that has every operation found."""
+
+    arch: str
+    ptx: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    sites: tuple[Site, ...] = ()
+    unanalysed: tuple[Unanalysed, ...] = ()
+    unreadable: tuple[Unreadable, ...] = ()
+    files: int = 0
+    needs: Needs | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Emitted(Report):
+    text: str = field(default="", repr=False)

@@ -1,0 +1,174 @@
+"""The model in the middle: one asynchronous operation, with what is known of its operands."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from cudabuiltins.isa.builtins import Builtin
+from cudabuiltins.isa.operations import Kind, Role, Space
+from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.model.expr import Expr, wrap
+from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.source import Span
+from cudabuiltins.model.witness import Block
+
+
+class Spelling(StrEnum):
+    BUILTIN = "builtin"
+
+
+class Category(Enum):
+    INTEGER = auto()
+    BOOL = auto()
+    SCOPED_ENUM = auto()
+    FLOAT = auto()
+    POINTER = auto()
+    NULLPTR = auto()
+    RECORD = auto()
+    VOID = auto()
+    UNKNOWN = auto()  # it depends on a template parameter, or on code that did not compile
+
+
+class CType(NamedTuple):
+    """An expression's type as written, with arrays decayed to pointers."""
+
+    spelling: str
+    category: Category
+    bits: int = 0
+    signed: bool = True
+    # These describe what a pointer points to.
+    pointee: str = ""  # canonical, with no qualifiers
+    space: Space | None = None  # None for an address space that NVPTX does not have
+    const: bool = False
+    volatile: bool = False
+
+
+INT = CType("int", Category.INTEGER, 32)
+
+
+class Value(NamedTuple):
+    text: str
+    span: Span
+    type: CType
+    expr: Expr
+    #: Whether the language counts it as a constant expression. None: only an instantiation can tell.
+    is_constant: bool | None = False
+    null_literal: bool = False
+    lvalue: bool = False
+
+    @property
+    def int32(self) -> Expr:
+        """The value as a signed 32-bit operand."""
+        return wrap(self.expr, 32, True)
+
+
+class Operand(NamedTuple):
+    role: Role
+    value: Value
+    space: Space | None = None  # for an address: the space that the instruction reads it in
+    implicit: bool = False
+
+
+class Side(Enum):
+    """Where a function runs."""
+
+    KERNEL = auto()
+    DEVICE = auto()
+    HOST = auto()
+    BOTH = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    name: str
+    span: Span
+    side: Side
+    instantiation: bool = False
+    pattern: bool = False  # a template as written, before any arguments are filled in
+    emitted: bool = False  # whether the compiler generates code for it
+    block: Block | None = None  # for a kernel, the block size of a launch that is in sight
+
+
+class Frame(NamedTuple):
+    """A call that leads to a site."""
+
+    span: Span
+    caller: Function
+    callee: Function
+    forwards: bool  # the callee's template arguments may come from the caller's
+
+
+class Call(NamedTuple):
+    """A builtin call as the compiler sees it."""
+
+    builtin: Builtin | None  # None: no builtin has this name
+    arguments: tuple[Value, ...]
+    plain_c: bool = False
+    called: bool = True  # False: the name is used as a value
+    result: Expr | None = None
+
+
+class Site(NamedTuple):
+    """One operation in one function or instantiation.
+
+    A site in a wrapper is seen again from each call of the wrapper, with the caller's values filled in.
+    Such a view has `frames`, innermost first, and `inner` is the view from one call further in.
+    """
+
+    span: Span
+    spelling: Spelling
+    name: str  # as written
+    instruction: str
+    kind: Kind | None
+    operands: tuple[Operand, ...]
+    requires: Requirement | None
+    function: Function
+    guards: Guards = ()
+    live: bool = True  # False in a branch that the compiler drops before it generates code
+    host_pass: bool = False  # read with no `__CUDA_ARCH__`, as the host compiler does
+    macro: Span | None = None  # where its text stands, if that is in a macro's definition
+    call: Call | None = None
+    frames: tuple[Frame, ...] = ()
+    inner: "Site | None" = None
+
+    def operand(self, role: Role) -> Operand | None:
+        return next((operand for operand in self.operands if operand.role is role), None)
+
+    @property
+    def size(self) -> int | None:
+        operand = self.operand(Role.SIZE)
+        return operand.value.expr.constant if operand else None
+
+    @property
+    def emitted(self) -> bool:
+        return self.live and self.function.emitted
+
+    @property
+    def origin(self) -> "Site":
+        """The view from the function that holds the operation."""
+        site = self
+        while site.inner:
+            site = site.inner
+        return site
+
+    @property
+    def outermost(self) -> Function:
+        return self.frames[-1].caller if self.frames else self.function
+
+
+class Gap(NamedTuple):
+    """An operation that is written in a file and could not be judged."""
+
+    span: Span
+    reason: str
+    #: The same in every reading of the file, so that a site found by another reading can close the gap.
+    key: tuple[str, int]
+
+
+class Reading(NamedTuple):
+    """What a reader found in one file, under one target."""
+
+    sites: list[Site]
+    views: list[Site]  # each site from the outermost calls that reach it
+    gaps: list[Gap]
+    covered: set[tuple[str, int]]  # the keys of the operations that became sites

@@ -1,0 +1,75 @@
+"""Source files and places in them."""
+
+import os
+import stat
+from bisect import bisect_right
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from cudabuiltins.model.errors import Error
+
+MAX_FILE_BYTES = 64 * 2**20
+_CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
+
+
+class Span(NamedTuple):
+    """A stretch of one line. Lines and columns start at 1, and columns count characters."""
+
+    file: str
+    line: int
+    column: int
+    length: int = 1
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace")
+
+
+class Source:
+    """A file's bytes, which is how libclang addresses it."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.data = data
+
+    @classmethod
+    def read(cls, path: str) -> "Source":
+        """Load a text file, or say why it is not one."""
+        try:
+            info = os.stat(path)
+            if not stat.S_ISREG(info.st_mode):
+                raise Error("not a regular file")
+            if info.st_size > MAX_FILE_BYTES:
+                raise Error(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+            with open(path, "rb") as file:
+                data = file.read()
+        except OSError as error:
+            raise Error(str(error.strerror).lower()) from None
+        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise Error("saved as UTF-16, which compilers do not read; save it as UTF-8")
+        if b"\0" in data or len(data) - len(data.translate(None, _CONTROL_BYTES)) > 1 + len(data) // 50:
+            raise Error("not source text: it holds binary data, or is UTF-16; save source as UTF-8")
+        return cls(path, data)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
+
+    def line_of(self, offset: int) -> int:
+        return max(1, min(bisect_right(self._starts, offset), len(self._starts) - 1))
+
+    def line(self, number: int) -> str:
+        if not 0 < number < len(self._starts):
+            return ""
+        return decode(self.data[self._starts[number - 1] : self._starts[number]]).rstrip("\r\n")
+
+    def span(self, start: int, end: int) -> Span:
+        """The span of a byte range, cut at the end of its first line."""
+        line = self.line_of(start)
+        if start == 0 and self.data.startswith(BOM_UTF8):
+            start = len(BOM_UTF8)
+        column = len(decode(self.data[self._starts[line - 1] : start])) + 1
+        text = self.data[start:end].splitlines()
+        return Span(self.path, line, column, max(1, len(decode(text[0]).rstrip())) if text else 1)

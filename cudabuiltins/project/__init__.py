@@ -1,0 +1,1 @@
+"""Finds the files, hands them to worker processes and merges the results."""

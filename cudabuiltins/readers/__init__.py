@@ -1,0 +1,1 @@
+"""Readers turn source text into Sites."""

@@ -1,0 +1,32 @@
+"""Turns a call of a builtin, right or wrong, into a Site."""
+
+from cudabuiltins.model.site import Category, Function, Site
+from cudabuiltins.readers.builtin_site import site_of_call
+from cudabuiltins.readers.cuda.arguments import argument, macro_span
+from cudabuiltins.readers.cuda.expressions import Expressions
+from cudabuiltins.readers.cuda.tree import Node
+
+UNINSTANTIATED = "its arguments depend on template parameters, and no instantiation reaches it; instantiate the template"
+
+
+def builtin_site(
+    analysis: Expressions,
+    function: Function,
+    node: Node,
+    name: Node,
+    spelling: str,
+    arguments: list[Node] | None,
+    plain_c: bool,
+) -> tuple[Site, str | None]:
+    """The site, and the reason if it cannot be judged."""
+    files = analysis.objects.files
+    values = [argument(analysis, each, plain_c) for each in arguments or ()]
+    if not function.pattern:
+        values = [value._replace(is_constant=bool(value.is_constant)) for value in values]
+    site = site_of_call(spelling, None if arguments is None else values, files.span(node.cursor), function, plain_c)
+    site = site._replace(
+        guards=analysis.flow.conditions, live=analysis.flow.live, macro=macro_span(files, name.cursor)
+    )
+    if site.kind is None or all(value.type.category is not Category.UNKNOWN for value in values):
+        return site, None
+    return site, UNINSTANTIATED if function.pattern and not files.errors_in(node.cursor) else ""

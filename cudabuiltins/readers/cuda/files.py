@@ -1,0 +1,96 @@
+"""The files of one translation unit: places in them, and where they did not compile."""
+
+import os
+import re
+from bisect import bisect_left
+from functools import cached_property, lru_cache
+
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.source import Source, Span, decode
+from cudabuiltins.readers.cuda import libclang as lc
+
+_LONGEST_QUOTE = 400
+
+
+@lru_cache(maxsize=4096)
+def _included(path: str) -> Source:
+    try:
+        return Source.read(path)
+    except Error:
+        return Source(path, b"")  # One of the prelude's virtual files, or a header that is not text.
+
+
+class Files:
+    def __init__(self, unit: lc.Unit, main: Source) -> None:
+        self.unit = unit
+        self.main = main
+        self._sources: dict[int, Source] = {}
+        self._real_main = os.path.realpath(main.path)
+
+    def source(self, file: int) -> Source:
+        source = self._sources.get(file)
+        if source is None:
+            name = lc.file_name(file) if file else ""
+            real = os.path.realpath(name)
+            tidy = os.path.normpath(name)
+            if real == self._real_main:
+                source = self.main
+            else:
+                source = _included(tidy if os.path.realpath(tidy) == real else real)
+            self._sources[file] = source
+        return source
+
+    @cached_property
+    def own(self) -> dict[int, Source]:
+        """The user's files, as opposed to the prelude's and the system's."""
+        return {file: self.source(file) for file in self.unit.files() if not self.unit.is_system(file)}
+
+    @cached_property
+    def errors(self) -> dict[int, list[tuple[int, str]]]:
+        """For each file, the offsets and texts of libclang's errors. They explain gaps and are no findings."""
+        found: dict[int, list[tuple[int, str]]] = {}
+        for where, text in self.unit.errors():
+            file, offset = lc.file_position(where)
+            found.setdefault(file, []).append((offset, text))
+        return {file: sorted(errors) for file, errors in found.items()}
+
+    @cached_property
+    def missing_headers(self) -> list[str]:
+        texts = (text for file in self.own for _, text in self.errors.get(file, ()))
+        return [match[1] for text in texts if (match := re.match(r"'(.+)' file not found", text))]
+
+    def errors_in(self, cursor: lc.Cursor) -> list[tuple[int, str]]:
+        file, start, end = self.range(cursor)
+        errors = self.errors.get(file, [])
+        return errors[bisect_left(errors, (start, "")) : bisect_left(errors, (end + 1, ""))]
+
+    def range(self, cursor: lc.Cursor) -> tuple[int, int, int]:
+        """File, start and end. For text from a macro's definition, that is the macro's use."""
+        extent = lc.extent(cursor)
+        file, start = lc.file_position(lc.begin(extent))
+        end_file, end = lc.file_position(lc.end(extent))
+        return file, start, end if end_file == file and end > start else self.word_end(file, start)
+
+    def word_end(self, file: int, start: int) -> int:
+        word = re.compile(rb"\w*").match(self.source(file).data, start)
+        return word.end() if word else start
+
+    def span(self, cursor: lc.Cursor) -> Span:
+        file, start, end = self.range(cursor)
+        return self.source(file).span(start, end)
+
+    def name_span(self, cursor: lc.Cursor) -> Span:
+        return self.word_span(*lc.file_position(lc.location(cursor)))
+
+    def word_span(self, file: int, start: int) -> Span:
+        return self.source(file).span(start, self.word_end(file, start))
+
+    def text(self, cursor: lc.Cursor) -> str | None:
+        """An expression as written, on one line. None where a macro put it together."""
+        first = lc.begin(lc.extent(cursor))
+        file, start, end = self.range(cursor)
+        written = self.source(file).data[start:end]
+        if lc.spelling_position(first) != (file, start) and not re.fullmatch(rb"\w+", written):
+            return None
+        text = " ".join(re.sub(r"//.*|/\*(?s:.*?)\*/|\\\r?\n", " ", decode(written[:_LONGEST_QUOTE])).split())
+        return text if text and text.count("(") == text.count(")") else None

@@ -1,0 +1,51 @@
+// What a CUDA compiler provides before the first line of a file, reduced to what analysis needs:
+// the names exist, and types have their true size and alignment. Nothing here is ever run.
+#pragma once
+#pragma clang system_header
+
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define __forceinline__ __inline__ __attribute__((always_inline))
+#define __align__(n) __attribute__((aligned(n)))
+#define __builtin_align__(n) __align__(n)
+
+#ifndef __cplusplus
+#include <cudabuiltins_libc.h>
+#else
+
+#define __CUDACC__ 1
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
+#define __CUDACC_VER_BUILD__ 0
+#define CUDA_VERSION 13000
+#define CUDART_VERSION 13000
+
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#define __managed__ __attribute__((device))
+#define __grid_constant__
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __cluster_dims__(...)
+#define __maxnreg__(...)
+#define CUDARTAPI
+#define CUDAAPI
+#define CUDART_CB
+
+// Functions are templates, so that a file's own definition of the same name wins without a clash.
+#define __CB_FUNCTION template <class = void> __host__ __device__
+#define __CB_VARIADIC template <class... __A> __host__ __device__
+
+// The result of a function whose type does not matter here.
+struct __cb_anything {
+  template <class __T> __host__ __device__ operator __T() const;
+};
+
+#include <cudabuiltins_libc.h>
+#include <cudabuiltins_device.h>
+#include <cudabuiltins_runtime.h>
+#endif

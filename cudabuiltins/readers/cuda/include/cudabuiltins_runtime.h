@@ -1,0 +1,62 @@
+// The host API, as far as it takes to keep a kernel's launch, and so its instantiation.
+#pragma once
+
+enum cudaError {
+  cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration,
+  cudaErrorNotSupported, cudaErrorLaunchFailure, cudaErrorUnknown
+};
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice,
+  cudaMemcpyDefault
+};
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize, cudaFuncAttributePreferredSharedMemoryCarveout,
+  cudaFuncAttributeNonPortableClusterSizeAllowed
+};
+enum cudaDeviceAttr {
+  cudaDevAttrMultiProcessorCount, cudaDevAttrComputeCapabilityMajor, cudaDevAttrComputeCapabilityMinor,
+  cudaDevAttrMaxSharedMemoryPerBlock, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrMaxSharedMemoryPerMultiprocessor
+};
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeCooperative, cudaLaunchAttributeClusterDimension,
+  cudaLaunchAttributeProgrammaticStreamSerialization
+};
+enum CUresult { CUDA_SUCCESS };
+typedef cudaError cudaError_t;
+typedef struct CUstream_st *cudaStream_t, *CUstream;
+typedef struct CUevent_st *cudaEvent_t;
+typedef uint32_t cuuint32_t;
+typedef uint64_t cuuint64_t;
+typedef unsigned long long CUdeviceptr;
+typedef struct __align__(128) CUtensorMap_st { uint64_t opaque[16]; } CUtensorMap;
+
+struct cudaDeviceProp {
+  char name[256];
+  int major, minor, multiProcessorCount, maxThreadsPerBlock;
+  size_t totalGlobalMem, sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor;
+};
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  union { uint3 clusterDim; int cooperative, programmaticStreamSerializationAllowed; } val;
+};
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute *attrs;
+  unsigned numAttrs;
+};
+
+// Clang turns `<<<...>>>` into a call of this.
+extern "C" __host__ __device__ int cudaConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = 0);
+
+#define __CB_API(name) __CB_GIVES(cudaError_t, name)
+__CB_API(cudaMalloc) __CB_API(cudaMallocManaged) __CB_API(cudaFree) __CB_API(cudaMemcpy)
+__CB_API(cudaMemcpyAsync) __CB_API(cudaMemset) __CB_API(cudaMemsetAsync) __CB_API(cudaGetLastError)
+__CB_API(cudaPeekAtLastError) __CB_API(cudaDeviceSynchronize) __CB_API(cudaStreamSynchronize)
+__CB_API(cudaGetDevice) __CB_API(cudaSetDevice) __CB_API(cudaDeviceGetAttribute)
+__CB_API(cudaGetDeviceProperties) __CB_API(cudaFuncSetAttribute) __CB_API(cudaLaunchKernel)
+__CB_API(cudaLaunchKernelEx) __CB_API(cudaLaunchKernelExC) __CB_API(cudaLaunchCooperativeKernel)
+__CB_API(cudaOccupancyMaxActiveBlocksPerMultiprocessor)
+__CB_GIVES(const char *, cudaGetErrorString) __CB_GIVES(const char *, cudaGetErrorName)

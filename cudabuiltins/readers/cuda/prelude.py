@@ -1,0 +1,150 @@
+"""Parses a file with no toolkit: our own declarations stand in for the CUDA and C headers."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cudabuiltins.isa.builtins import BUILTINS
+from cudabuiltins.isa.targets import ARCHES, Arch, PtxVersion, Target
+from cudabuiltins.model.options import Dialect
+from cudabuiltins.model.source import Source
+from cudabuiltins.readers.cuda import libclang
+
+INCLUDE = os.path.join(os.path.dirname(__file__), "include")
+_RESOURCES = os.path.join(libclang.NATIVE, "resource")
+
+#: Each of our headers, with the real ones that it answers for.
+_STAND_INS = {
+    "cudabuiltins_prelude.h": """
+        cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h driver_types.h
+        vector_types.h vector_functions.h builtin_types.h cudaTypedefs.h assert.h math.h cmath cassert
+        """,
+    "cudabuiltins_floats.h": "cuda_fp16.h cuda_bf16.h cuda_fp8.h cuda_fp4.h cuComplex.h math_constants.h",
+    "cudabuiltins_streams.h": "iostream ostream istream sstream fstream iomanip",
+    "cudabuiltins_wmma.h": "mma.h",
+    "cudabuiltins_groups.h": "cooperative_groups.h cooperative_groups/reduce.h",
+}
+#: libc++ wraps these, so ours come after it in the search path. The prelude holds their contents.
+_C_HEADERS = "stdio.h stdlib.h string.h ctype.h errno.h time.h wchar.h fenv.h unistd.h sys/types.h"
+_STANDARD_IN_CUDA = "array cassert cfloat climits cmath cstddef cstdint limits tuple type_traits utility"
+_CUDA_STD = "namespace cuda { namespace std { using namespace ::std; } }"
+
+_LIBCLANG_PTX = PtxVersion(9, 0)
+_LIBCLANG_ARCHES = [arch for arch in ARCHES if arch.suffix != "f" and arch.number != 107]
+_CUDA_WORDS = re.compile(rb"\b__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\)")
+
+
+def _stand_ins() -> dict[str, bytes]:
+    files = {name: f"#include <{ours}>" for ours, names in _STAND_INS.items() for name in names.split()}
+    files |= {f"libc/{name}": "" for name in _C_HEADERS.split()}
+    files |= {f"cuda/std/{name}": f"#include <{name}>\n{_CUDA_STD}" for name in _STANDARD_IN_CUDA.split()}
+    files["bits/types/mbstate_t.h"] = ""
+    return {os.path.join(INCLUDE, name): f"{text}\n".encode() for name, text in files.items()}
+
+
+_STAND_IN_FILES = _stand_ins()
+
+
+def uses_cuda_attributes(source: Source) -> bool:
+    return _CUDA_WORDS.search(source.data) is not None
+
+
+def _builtin_shadows(unknown: Iterable[str]) -> Iterator[str]:
+    """Declare the builtins as ordinary functions that accept any arguments, on either side.
+
+    A call that Clang refuses would cost a template instantiation its whole body. The using-declarations
+    keep Clang from declaring the real builtins, while `__has_builtin` still knows them.
+    """
+    for name in (*BUILTINS, *unknown):
+        builtin = BUILTINS.get(name)
+        start = f"__host__ __device__ {builtin.returns if builtin else 'int'} {name}"
+        exact = ""
+        if builtin and builtin.params:
+            types = ", ".join("..." if param.optional else param.c_type for param in builtin.params)
+            exact = f"{start}({types});"
+        yield f"namespace __cb_builtins {{ {exact} {start}(...); }} using __cb_builtins::{name};"
+
+
+class Setup(NamedTuple):
+    """One way to parse a file."""
+
+    source: Source
+    dialect: Dialect
+    arch: Arch
+    ptx: PtxVersion
+    host: bool = False
+    #: Undeclared names that an earlier parse met: misspelt builtins, and functions of missing headers.
+    unknown_builtins: tuple[str, ...] = ()
+    unknown_functions: tuple[str, ...] = ()
+
+    @property
+    def plain_c(self) -> bool:
+        return self.source.path.endswith(".c") and not uses_cuda_attributes(self.source)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.arch, self.ptx)
+
+    def parse(self) -> libclang.Unit:
+        libcxx = [] if self.plain_c else ["-isystem", os.path.join(libclang.NATIVE, "libcxx")]
+        return libclang.Unit(self.source.path, self._arguments(libcxx), self._virtual_files())
+
+    def preprocess(self) -> libclang.Unit:
+        """Parse the file inside a skipped function body, which is far quicker and still follows each `#if`."""
+        wrapper = os.path.join(INCLUDE, "cudabuiltins_probe.h")
+        text = b'void probe() {\n#include "%s"\n}\n' % os.fsencode(os.path.abspath(self.source.path))
+        files = self._virtual_files() | {wrapper: text}
+        return libclang.Unit(wrapper, self._arguments([]), files, bodies=False)
+
+    def _virtual_files(self) -> dict[str, bytes]:
+        lines = ["#pragma clang system_header"]
+        if not self.plain_c:
+            lines += _builtin_shadows(self.unknown_builtins)
+            lines += (f"__CB_VARIADIC __cb_anything {name}(__A &&...);" for name in self.unknown_functions)
+        return _STAND_IN_FILES | {os.path.join(INCLUDE, "cudabuiltins_names.h"): "\n".join(lines).encode()}
+
+    def _arguments(self, libcxx: list[str]) -> list[str]:
+        resources = os.path.join(_RESOURCES, "include")
+        return [
+            *self._language(),
+            *("-nostdinc", "-ffreestanding", "-ferror-limit=0", "-w", "-fno-spell-checking"),
+            *("-Wno-non-pod-varargs", "-Wno-c++11-narrowing", "-Wno-invalid-constexpr", "-fbracket-depth=1024"),
+            *(f"-I{folder}" for folder in self.dialect.include),
+            *(f"-D{definition}" for definition in self.dialect.define),
+            *("-resource-dir", _RESOURCES, "-isystem", INCLUDE),
+            *(("-isystem", os.path.join(resources, "cuda_wrappers"), *libcxx) if libcxx else ()),
+            *("-isystem", resources, "-isystem", os.path.join(INCLUDE, "libc")),
+            *("-include", os.path.join(INCLUDE, "cudabuiltins_prelude.h")),
+            *("-include", os.path.join(INCLUDE, "cudabuiltins_names.h")),
+        ]
+
+    def _language(self) -> list[str]:
+        known = self.arch if self.arch in _LIBCLANG_ARCHES else self._nearest_arch()
+        feature = min(self.ptx, _LIBCLANG_PTX).feature
+        std = self.dialect.std
+        if self.plain_c:
+            return [
+                *("-xc", "--target=nvptx64-nvidia-cuda", f"-march={known}", "-nogpulib"),
+                *("-Xclang", "-target-feature", "-Xclang", feature, *self._arch_macros()),
+                f"-std={std if std and '++' not in std else 'gnu17'}",
+            ]
+        return [
+            *("-xcuda", "--target=x86_64-unknown-linux-gnu", "-nocudainc", "-nocudalib"),
+            f"--cuda-path={INCLUDE}",  # No toolkit is there, which keeps Clang from looking for one.
+            *(f"--cuda-gpu-arch={known}", f"--cuda-feature={feature}"),
+            *(["--cuda-host-only"] if self.host else ["--cuda-device-only", *self._arch_macros()]),
+            f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
+            f"-std={std if std and '++' in std else 'gnu++20'}",
+        ]
+
+    def _nearest_arch(self) -> Arch:
+        return max(arch for arch in _LIBCLANG_ARCHES if arch.number <= self.arch.number and not arch.suffix)
+
+    def _arch_macros(self) -> Iterator[str]:
+        number, suffix = self.arch
+        yield from ("-U__CUDA_ARCH__", f"-D__CUDA_ARCH__={number}0")
+        if suffix:
+            yield f"-D__CUDA_ARCH_FAMILY_SPECIFIC__={number}0"
+        if suffix == "a":
+            yield from (f"-D__CUDA_ARCH_SPECIFIC__={number}0", f"-D__CUDA_ARCH_FEAT_SM{number}_ALL=1")

@@ -1,0 +1,131 @@
+"""Analyses one parsed translation unit, function by function."""
+
+import re
+from collections import defaultdict
+
+from cudabuiltins.model.expr import truth, unknown
+from cudabuiltins.model.site import Function, Side, Site
+from cudabuiltins.readers.cuda import libclang as lc
+from cudabuiltins.readers.cuda.calls import FunctionAnalysis, Summary
+from cudabuiltins.readers.cuda.files import Files
+from cudabuiltins.readers.cuda.markers import markers_of
+from cudabuiltins.readers.cuda.objects import Objects
+from cudabuiltins.readers.cuda.prelude import Setup, uses_cuda_attributes
+from cudabuiltins.readers.cuda.routines import Routine, Routines
+from cudabuiltins.readers.cuda.tree import Tree
+
+#: Past these many views, a function's remaining ones are judged where they are, without their callers.
+_VIEWS_PER_CALL, _VIEWS_PER_UNIT = 256, 100_000
+#: A function that only computes a value is followed if it is this small and this near.
+_HELPER_NODES, _HELPER_DEPTH = 600, 12
+
+Position = tuple[int, int]
+
+
+class Program:
+    def __init__(self, files: Files, setup: Setup) -> None:
+        self.files = files
+        self.host = setup.host
+        self.plain_c = setup.plain_c
+        self.objects = Objects(files)
+        marked = {file for file, source in files.own.items() if source is files.main or markers_of(source).found}
+        self.routines = Routines(files, marked, self.plain_c)
+        # A file with no CUDA attributes is plain C or C++ for the GPU, unless its name says otherwise.
+        self._all_on_device = not (
+            files.main.path.lower().endswith((".cu", ".cuh")) or any(map(uses_cuda_attributes, files.own.values()))
+        )
+        self.sites: list[Site] = []
+        self.views: list[Site] = []
+        #: The positions of the text that became sites, and of what could not, with the reason if it is known.
+        self.seen: set[Position] = set()
+        self.failed: dict[Position, tuple[Site, str]] = {}
+        self._positions: dict[int, set[Position]] = {}
+        self._summaries: dict[Routine, Summary | None] = {}
+        self._called: set[Function] = set()
+        self._closed: set[Function] = set()
+        self._live_calls: dict[Function, list[Function]] = defaultdict(list)
+        self._budget = _VIEWS_PER_UNIT
+        self._helper_depth = 0
+
+    def analyse(self) -> None:
+        summaries = [(routine, self.summary(routine)) for routine in self.routines.reaching()]
+        roots = []
+        for routine, summary in summaries:
+            if summary and summary.function:
+                uncalled = summary.function not in self._called
+                self.views += summary.views if uncalled else _doubted(summary.views[_VIEWS_PER_CALL:])
+                # An instantiation that no code here calls is an explicit one, or has its address taken.
+                if routine.always_emitted or (uncalled and routine.instantiation and not lc.is_inline(routine.cursor)):
+                    roots.append(summary.function)
+        self._mark_emitted(roots)
+        self._drop_instantiated_patterns()
+
+    def summary(self, routine: Routine) -> Summary | None:
+        if routine not in self._summaries:
+            helper = not routine.reaches_operation
+            if helper and self._helper_depth >= _HELPER_DEPTH:
+                return None
+            self._summaries[routine] = None  # A recursive call sees this.
+            syntax = Tree(routine.cursor)
+            if not helper or len(syntax.nodes) <= _HELPER_NODES:
+                function = None if helper else routine.describe(self._all_on_device)
+                self._helper_depth += helper
+                analysis = FunctionAnalysis(self, routine, syntax, function, self._doubtful_names(routine))
+                self._summaries[routine] = analysis.run()
+                self._helper_depth -= helper
+        return self._summaries[routine]
+
+    def _doubtful_names(self, routine: Routine) -> set[str]:
+        source = self.files.source(self.files.range(routine.cursor)[0])
+        lines = {source.line_of(offset) for offset, _ in self.files.errors_in(routine.cursor)}
+        return {name for line in lines for name in re.findall(r"\w+", source.line(line))}
+
+    def views_for_call(self, caller: Function, callee: Summary, live: bool) -> list[Site]:
+        assert callee.function
+        self._called.add(callee.function)
+        if live:
+            self._live_calls[caller].append(callee.function)
+        views = callee.views[:_VIEWS_PER_CALL]
+        # A call that adds a single view costs no more than the text that spells it.
+        self._budget -= max(len(views) - 1, 0)
+        if self._budget >= 0 or len(views) <= 1:
+            return views
+        if callee.function not in self._closed:
+            self._closed.add(callee.function)
+            self.views += _doubted(views)
+        return []
+
+    def record(self, site: Site, name: lc.Cursor, problem: str | None = None) -> None:
+        where = lc.location(name)
+        positions = {lc.file_position(where), lc.expansion_position(where), lc.spelling_position(where)}
+        if problem is None:
+            self.sites.append(site)
+            self.seen |= positions
+            self._positions[id(site)] = positions
+        else:
+            self.failed.setdefault(lc.file_position(where), (site, problem))
+
+    def positions(self, site: Site) -> set[Position]:
+        return self._positions[id(site)]
+
+    def _mark_emitted(self, pending: list[Function]) -> None:
+        elsewhere = (Side.KERNEL, Side.DEVICE) if self.host else (Side.HOST,)
+        while pending:
+            function = pending.pop()
+            if not function.emitted and function.side not in elsewhere:
+                function.emitted = True
+                pending += self._live_calls[function]
+
+    def _drop_instantiated_patterns(self) -> None:
+        """A template's own text counts as a site only where no instantiation does."""
+        instantiated = {(site.span, site.macro) for site in self.sites if not site.function.pattern}
+        kept = [s for s in self.sites if not (s.function.pattern and (s.span, s.macro) in instantiated)]
+        identities = set(map(id, kept))
+        self.sites = kept
+        self.views = [view for view in self.views if id(view.origin) in identities]
+
+
+def _doubted(views: list[Site]) -> list[Site]:
+    """Views whose callers were not followed, and might have ruled any particular case out."""
+    doubt = truth(unknown())
+    return [view._replace(guards=(doubt, *view.guards), inner=view.inner or view) for view in views]

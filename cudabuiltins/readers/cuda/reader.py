@@ -1,0 +1,149 @@
+"""Reads a CUDA, C++ or C file under one target, with as many parses as that takes."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from cudabuiltins.isa.builtins import BUILTINS, FAMILY
+from cudabuiltins.isa.targets import ARCHES, NEWEST_PTX, Arch, Target, oldest_ptx
+from cudabuiltins.model.options import Dialect
+from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
+from cudabuiltins.model.source import Source
+from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
+from cudabuiltins.readers.cuda.files import Files
+from cudabuiltins.readers.cuda.markers import markers_of
+from cudabuiltins.readers.cuda.prelude import Setup
+from cudabuiltins.readers.cuda.program import Program
+
+_USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
+_UNDECLARED = re.compile(r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$")
+
+
+class _Pass(NamedTuple):
+    reading: Reading
+    inactive: list[Inactive]
+
+
+class CudaReader:
+    def __init__(self, source: Source, dialect: Dialect, others: frozenset[str], tick: Callable[[], None]) -> None:
+        """`others` holds the real paths of all files in the run. `tick` is called before each parse."""
+        self._others = others
+        self._tick = tick
+        self._setup = Setup(source, dialect, _USUAL_ARCHES[0], NEWEST_PTX)
+        self._skipped: dict[Arch, dict[str, list[tuple[int, int]]]] = {}
+
+    def read(self, target: Target) -> Iterator[Reading]:
+        """One reading for a given architecture; with none, as many as it takes to see all the code."""
+        pending = [target.arch or _USUAL_ARCHES[0]]
+        tried = set(pending)
+        covered: set[Key] = set()
+        while pending:
+            arch = pending.pop(0)
+            reading, inactive = self._both_sides(self._setup._replace(arch=arch, ptx=target.ptx))
+            covered |= reading.covered
+            for each in inactive:
+                other = self._enabling_arch(each, target) if each.gap.key not in covered else None
+                reading.gaps.append(_needs_target(each.gap, other, arch, target) if other else each.gap)
+                if other and target.arch is None and other not in tried:
+                    tried.add(other)
+                    pending.append(other)
+            yield reading
+
+    def _both_sides(self, setup: Setup) -> _Pass:
+        """The device pass, and the host pass too where it might see a builtin."""
+        device = self._pass(setup)
+        sites = device.reading.sites
+        on_host = any(site.spelling is Spelling.BUILTIN and _runs_on_host(site) for site in sites)
+        if setup.plain_c or not (on_host or any(each.may_depend_on_arch for each in device.inactive)):
+            return device
+        host = self._pass(setup._replace(host=True)).reading
+        sites += host.sites
+        device.reading.covered.update(host.covered)
+        return _Pass(device.reading, [each for each in device.inactive if each.gap.key not in host.covered])
+
+    def _pass(self, setup: Setup) -> _Pass:
+        setup = setup._replace(
+            unknown_builtins=self._setup.unknown_builtins, unknown_functions=self._setup.unknown_functions
+        )
+        self._tick()
+        with closing(setup.parse()) as unit:
+            files = Files(unit, setup.source)
+            if not any(markers_of(source).found for source in files.own.values()):
+                return _Pass(Reading([], [], [], set()), [])
+            program = Program(files, setup)
+            if not self._repair(program):
+                self._tick()
+                program.analyse()
+                coverage = Coverage(program, self._others)
+                if not setup.host:
+                    return _Pass(Reading(program.sites, program.views, coverage.gaps, coverage.covered), coverage.inactive)
+                sites = [site for site in program.sites if site.spelling is Spelling.BUILTIN and _runs_on_host(site)]
+                covered = coverage.keys(set().union(*map(program.positions, sites)))
+                return _Pass(Reading([site._replace(host_pass=True) for site in sites], [], [], covered), [])
+        return self._pass(setup)
+
+    def _repair(self, program: Program) -> bool:
+        """Declare the names whose absence cost calls or whole bodies. True if another parse is worthwhile."""
+        files, setup = program.files, self._setup
+        builtins, functions = set(), set()
+        for source in files.own.values():
+            names = (marker.name for marker in markers_of(source).found if not marker.macro)
+            builtins |= {name for name in names if FAMILY.fullmatch(name)}
+        for file, source in files.own.items():
+            for offset, text in files.errors.get(file, ()):
+                if not (undeclared := _UNDECLARED.match(text)):
+                    continue
+                name = undeclared[1]
+                if FAMILY.fullmatch(name):
+                    builtins.add(name)
+                elif program.routines.broken and source.data.startswith(name.encode() + b"(", offset):
+                    functions.add(name)
+        builtins -= {*BUILTINS, *setup.unknown_builtins}
+        if builtins:
+            builtins -= program.routines.names()
+        if setup.unknown_functions:
+            functions = set()  # One round mends nearly all that can be mended.
+        if setup.plain_c or not (builtins or functions):
+            return False
+        self._setup = setup._replace(
+            unknown_builtins=(*setup.unknown_builtins, *sorted(builtins)),
+            unknown_functions=(*setup.unknown_functions, *sorted(functions)),
+        )
+        return True
+
+    def _enabling_arch(self, inactive: Inactive, target: Target) -> Arch | None:
+        if not inactive.may_depend_on_arch:
+            return None
+        numbers = {int(n) // 10 for n in re.findall(r"\b\d{3,4}\b", " ".join(inactive.conditions))}
+        named = [arch for arch in ARCHES if arch.number in numbers and arch.suffix != "f"]
+        # One architecture that enables everything spares a reading for each of several.
+        usual = _USUAL_ARCHES if target.arch else [arch for arch in _USUAL_ARCHES if arch != Arch(90)]
+        candidates = (*named, *usual) if target.arch else (*usual, *named)
+        path, offset = inactive.gap.key
+        for arch in dict.fromkeys((*candidates, Arch(70), Arch(50))):
+            skipped = self._skipped_under(arch).get(path)
+            if skipped is not None and not any(start <= offset < end for start, end in skipped):
+                return arch
+        return None
+
+    def _skipped_under(self, arch: Arch) -> dict[str, list[tuple[int, int]]]:
+        if arch not in self._skipped:
+            self._tick()
+            with closing(self._setup._replace(arch=arch).preprocess()) as unit:
+                self._skipped[arch] = {
+                    os.path.realpath(source.path): unit.skipped(file)
+                    for file, source in Files(unit, self._setup.source).own.items()
+                    if source is self._setup.source or markers_of(source).found
+                }
+        return self._skipped[arch]
+
+
+def _runs_on_host(site: Site) -> bool:
+    return site.function.side in (Side.HOST, Side.BOTH)
+
+
+def _needs_target(gap: Gap, other: Arch, arch: Arch, target: Target) -> Gap:
+    cure = f"--arch {other}" + (f" --ptx {oldest_ptx(other)}" if target.ptx < oldest_ptx(other) else "")
+    return gap._replace(reason=f"it is compiled only for another target, not for {arch}; pass {cure}")

@@ -1,0 +1,221 @@
+"""The functions of a translation unit, and which of them can reach an asynchronous operation."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cudabuiltins.isa.builtins import FAMILY
+from cudabuiltins.model.site import Function, Side
+from cudabuiltins.readers.cuda import libclang as lc
+from cudabuiltins.readers.cuda.files import Files
+from cudabuiltins.readers.cuda.libclang import K
+
+FUNCTIONS = frozenset({K.FUNCTION, K.METHOD, K.CONSTRUCTOR, K.DESTRUCTOR, K.CONVERSION})
+_RECORDS = frozenset({K.STRUCT, K.UNION, K.CLASS})
+_TEMPLATES = frozenset({K.FUNCTION_TEMPLATE, K.CLASS_TEMPLATE, K.PARTIAL_SPECIALIZATION})
+_SCOPES = _RECORDS | _TEMPLATES | {K.NAMESPACE, K.LINKAGE_SPEC, K.UNEXPOSED_DECL, K.FRIEND}
+_DECLARATIONS = FUNCTIONS | _SCOPES | {K.VAR}
+_NOTABLE = _RECORDS | {K.CALL, K.OVERLOADED_REF, K.LAMBDA}
+
+
+def scopes(cursor: lc.Cursor) -> Iterator[lc.Cursor]:
+    """A declaration and all that enclose it, innermost first."""
+    while cursor.kind < 100 or cursor.kind == K.FRIEND:
+        yield cursor
+        cursor = lc.parent(cursor)
+
+
+@dataclass(eq=False)
+class Routine:
+    """A function with a body: a plain one, a template as written, an instantiation or a lambda."""
+
+    cursor: lc.Cursor
+    files: Files
+    callees: set[int] = field(default_factory=set)
+    holds_operation: bool = False
+    reaches_operation: bool = False
+
+    @cached_property
+    def pattern(self) -> bool:
+        return self.cursor.kind == K.LAMBDA or any(scope.kind in _TEMPLATES for scope in scopes(self.cursor))
+
+    @cached_property
+    def instantiation(self) -> bool:
+        """Whether a template produced its body. An explicit specialisation has a body of its own."""
+        here = lc.file_position(lc.location(self.cursor))
+        for scope in () if self.pattern else scopes(self.cursor):
+            if lc.template_of(scope).kind < 70:
+                return scope.decl != self.cursor.decl or not self._written_out(*here)
+        return False
+
+    def _written_out(self, file: int, offset: int) -> bool:
+        _, start, _ = self.files.range(self.cursor)
+        return re.match(rb"template\s*<\s*>", self.files.source(file).data[start:offset]) is not None
+
+    @cached_property
+    def attributes(self) -> set[int]:
+        return {child.kind for child in lc.children(self.cursor)}
+
+    @property
+    def is_kernel(self) -> bool:
+        return K.GLOBAL_ATTR in self.attributes
+
+    @property
+    def is_lambda(self) -> bool:
+        return self.cursor.kind == K.LAMBDA or lc.spelling(lc.parent(self.cursor)).startswith("(lambda")
+
+    @property
+    def always_emitted(self) -> bool:
+        """Whether the compiler generates it even if nothing calls it."""
+        external = lc.linkage(self.cursor) == lc.EXTERNAL_LINKAGE and not lc.is_inline(self.cursor)
+        return not self.pattern and (self.is_kernel or (external and not self.instantiation))
+
+    def describe(self, all_on_device: bool) -> Function:
+        side = Side.DEVICE if all_on_device else self._side()
+        return Function(self._name(), self.files.name_span(self.cursor), side, self.instantiation, self.pattern)
+
+    def _side(self) -> Side:
+        if self.is_kernel:
+            return Side.KERNEL
+        if K.DEVICE_ATTR in self.attributes:
+            return Side.BOTH if K.HOST_ATTR in self.attributes else Side.DEVICE
+        # Clang lets lambdas and constexpr functions run on either side.
+        if self.is_lambda or "constexpr " in lc.printed(self.cursor).partition("(")[0]:
+            return Side.BOTH
+        return Side.HOST
+
+    def _name(self) -> str:
+        parts = []
+        for scope in scopes(self.cursor):
+            name, shown = lc.spelling(scope), lc.display_name(scope)
+            if name.startswith("(lambda"):
+                parts[-1:] = ["lambda"]
+            elif scope.kind in FUNCTIONS and lc.template_of(scope).kind == K.FUNCTION_TEMPLATE:
+                parts.append(name + _template_arguments(lc.printed(scope), name))
+            elif name and scope.kind != K.LINKAGE_SPEC:
+                parts.append(shown if scope.kind in _RECORDS else name)
+        name = "::".join(reversed(parts)) or "lambda"
+        return re.sub(r"\((lambda|unnamed \w+) at .*?:\d+:\d+\)", r"\1", name)
+
+
+def _template_arguments(declaration: str, name: str) -> str:
+    """The `<...>` after a name in a printed declaration."""
+    start = declaration.find(name + "<")
+    depth = 0
+    for end in range(start + len(name), len(declaration)) if start >= 0 else ():
+        depth += {"<": 1, ">": -1}.get(declaration[end], 0)
+        if depth == 0:
+            return declaration[start + len(name) : end + 1]
+    return ""
+
+
+class Routines:
+    """The call graph of the user's code."""
+
+    def __init__(self, files: Files, marked: set[int], plain_c: bool) -> None:
+        self.files = files
+        self.all: dict[int, Routine] = {}
+        #: Instantiations that lost their body to an error.
+        self.broken: list[lc.Cursor] = []
+        self._marked = marked
+        self._notable = _NOTABLE | ({K.DECL_REF} if plain_c else set())
+        self._unscanned: list[Routine] = []
+        self._callees: dict[int, tuple[int, bool]] = {}
+        self._destructors: dict[int, int] = {}
+        self._collect(files.unit.cursor, in_template=False)
+        while self._unscanned:
+            self._scan(self._unscanned.pop())
+        self._spread()
+
+    def find(self, callee: lc.Cursor) -> Routine | None:
+        return self.all.get(self._callee(callee)[0]) if callee.kind in FUNCTIONS else None
+
+    def destructor(self, constructor: lc.Cursor) -> Routine | None:
+        """A destructor's call has no cursor, so it is counted where the object is made."""
+        return self.all.get(self._destructors.get(lc.parent(constructor).decl, 0))
+
+    def names(self) -> set[str]:
+        return {lc.spelling(routine.cursor) for routine in self.all.values()}
+
+    def reaching(self) -> Iterable[Routine]:
+        return [routine for routine in self.all.values() if routine.reaches_operation]
+
+    def _collect(self, scope: lc.Cursor, in_template: bool) -> None:
+        for cursor in lc.children(scope):
+            if cursor.kind not in _DECLARATIONS:
+                continue
+            file, _ = lc.expansion_position(lc.location(cursor))
+            if file not in self.files.own:
+                continue
+            template = in_template or cursor.kind in _TEMPLATES
+            if template and file not in self._marked:
+                continue  # Only its instantiations can matter.
+            if cursor.kind in FUNCTIONS or cursor.kind == K.FUNCTION_TEMPLATE:
+                self._add(cursor)
+            elif cursor.kind != K.VAR:
+                self._collect(cursor, template)
+            elif file in self._marked:
+                self._scan(Routine(cursor, self.files))  # Its initialiser may hold a lambda.
+
+    def _add(self, cursor: lc.Cursor) -> None:
+        if cursor.kind != K.LAMBDA and not lc.is_definition(cursor):
+            if lc.is_invalid(cursor) and lc.template_of(cursor).kind < 70:
+                self.broken.append(cursor)
+            return
+        key = cursor.stmt if cursor.kind == K.LAMBDA else cursor.decl
+        if key not in self.all:
+            self.all[key] = Routine(cursor, self.files)
+            self._unscanned.append(self.all[key])
+            if cursor.kind == K.DESTRUCTOR:
+                self._destructors[lc.parent(cursor).decl] = key
+
+    def _callee(self, callee: lc.Cursor) -> tuple[int, bool]:
+        """The key of a function's definition, and whether the function is itself an operation."""
+        known = self._callees.get(callee.decl)
+        if known is None:
+            operation = FAMILY.fullmatch(lc.spelling(callee)) is not None
+            known = self._callees[callee.decl] = (lc.definition(callee).decl, operation)
+        return known
+
+    def _scan(self, routine: Routine) -> None:
+        notable = self._notable
+        found: list[lc.Cursor] = []
+
+        def note(cursor: lc.Cursor, _parent: lc.Cursor, _data: None) -> int:
+            kind = cursor.kind
+            if kind in notable:
+                found.append(cursor)
+                if kind == K.LAMBDA or kind < 100:
+                    return lc.NEXT_SIBLING
+            return lc.DESCEND
+
+        lc.visit(routine.cursor, lc.Visitor(note), None)
+        for cursor in found:
+            if cursor.kind == K.LAMBDA:
+                methods = lc.methods(lc.type_of(cursor))
+                self._add(next((m for m in methods if lc.spelling(m) == "operator()"), cursor))
+            elif cursor.kind in _RECORDS:
+                self._collect(cursor, in_template=False)
+            elif cursor.kind == K.OVERLOADED_REF:
+                routine.holds_operation |= FAMILY.fullmatch(lc.spelling(cursor)) is not None
+            elif (callee := lc.referenced(cursor)).kind in FUNCTIONS:
+                key, operation = self._callee(callee)
+                routine.callees.add(key)
+                routine.holds_operation |= operation
+                if callee.kind == K.CONSTRUCTOR:
+                    routine.callees.add(self._destructors.get(lc.parent(callee).decl, 0))
+
+    def _spread(self) -> None:
+        callers: dict[int, list[int]] = {}
+        for key, routine in self.all.items():
+            for callee in routine.callees:
+                callers.setdefault(callee, []).append(key)
+        pending = [key for key, routine in self.all.items() if routine.holds_operation]
+        while pending:
+            key = pending.pop()
+            routine = self.all[key]
+            if not routine.reaches_operation:
+                routine.reaches_operation = True
+                if not routine.is_kernel:
+                    pending += callers.get(key, ())

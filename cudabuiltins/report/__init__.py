@@ -1,0 +1,1 @@
+"""Results as terminal views, concise lines and JSON."""

@@ -1,0 +1,64 @@
+"""What a rule is, and the registry of them."""
+
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.errors import Error, suggestion
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site, Value
+from cudabuiltins.model.source import Span
+from cudabuiltins.rules import catalog
+
+Note = tuple[Span, str]
+
+
+class Fault(NamedTuple):
+    message: str
+    help: str
+    value: Value | None = None  # the operand at fault
+    notes: tuple[Note, ...] = ()
+    severity: Severity | None = None  # where it differs from the rule's
+
+
+class Stage(Enum):
+    """What a rule looks at."""
+
+    WRITTEN = auto()  # the operation as it is written, even in code that never runs
+    TARGET = auto()  # the operation and the target
+    VALUES = auto()  # a well-formed operation's values, from each chain of calls that reaches it
+
+
+Check = Callable[[Site, Target], Iterator[Fault]]
+
+
+class Rule(NamedTuple):
+    name: str
+    severity: Severity
+    stage: Stage
+    check: Check
+
+
+def rule(severity: Severity, stage: Stage) -> Callable[[Check], Rule]:
+    return lambda check: Rule(check.__name__.replace("_", "-"), severity, stage, check)
+
+
+@cache
+def all_rules() -> dict[str, Rule]:
+    names = sorted(module.name for module in pkgutil.iter_modules(catalog.__path__))
+    rules: list[Rule] = [getattr(import_module(f"{catalog.__name__}.{name}"), name) for name in names]
+    return {each.name: each for each in rules}
+
+
+def named_rules(lists: Iterable[str]) -> frozenset[str]:
+    """The rules in some comma-separated lists of names."""
+    names = frozenset(name.strip() for text in lists for name in text.split(",") if name.strip())
+    for name in sorted(names):
+        if name not in all_rules():
+            hint = suggestion(name, all_rules()) or "`cudabuiltins explain` lists the rules"
+            raise Error(f"unknown rule '{name}'; {hint}")
+    return names

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+from cudabuiltins.isa.operations import Role, Space
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site
+from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.proofs import whereabouts, declared, misplaced
+
+@rule(Severity.ERROR, Stage.VALUES)
+def barrier_not_shared(site: Site, _: Target) -> Iterator[Fault]:
+    """An mbarrier is not in shared memory.
+
+    The builtins that take a generic pointer accept any address, but a barrier anywhere else is undefined.
+
+    ```cuda bad
+    __device__ long barrier;
+    __global__ void kernel() { __nvvm_mbarrier_init(&barrier, 32); }
+    ```
+    ```cuda good
+    __shared__ long barrier;
+    __global__ void kernel() { __nvvm_mbarrier_init(&barrier, 32); }
+    ```
+    """
+    operand = site.operand(Role.BARRIER)
+    if operand is None:
+        return
+    message, cure = "an mbarrier must be in shared memory", "declare the barrier `__shared__`"
+    typed = operand.value.type.space
+    if place := misplaced(site, operand):
+        yield Fault(f"{message}, but {whereabouts(place)}", cure, operand.value, declared(place))
+    elif typed in (Space.GLOBAL, Space.CONSTANT, Space.LOCAL):
+        yield Fault(f"{message}, but this is a pointer to {typed} memory", cure, operand.value)

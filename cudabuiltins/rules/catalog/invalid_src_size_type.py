@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site, Category
+from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.conversions import arguments
+
+@rule(Severity.ERROR, Stage.WRITTEN)
+def invalid_src_size_type(site: Site, _: Target) -> Iterator[Fault]:
+    """A builtin's `src_size` is not a 32-bit integer.
+
+    The third argument goes through `...`, so Clang never converts it to `int` and never checks it. A
+    64-bit integer, a float or a pointer gives invalid IR: the verifier refuses it, and without the verifier
+    the back end crashes. A 64-bit constant such as `sizeof(float)` gets through by accident.
+
+    ```cuda bad
+    __nvvm_cp_async_ca_shared_global_16(dst, src, 3 * sizeof(float));
+    ```
+    ```cuda good
+    __nvvm_cp_async_ca_shared_global_16(dst, src, (int)(3 * sizeof(float)));
+    ```
+    """
+    for argument in arguments(site):
+        value, given = argument.value, argument.value.type
+        promoted = given.category is Category.INTEGER and given.bits <= 32
+        if not argument.param.optional or promoted or given.category in (Category.BOOL, Category.UNKNOWN):
+            continue
+        if given.category is Category.VOID:
+            yield Fault("cannot pass expression of type 'void' to variadic function", "pass a count of bytes", value)
+        elif given.category in (Category.POINTER, Category.NULLPTR):
+            message = f"`src_size` is a pointer ('{given.spelling}'), so Clang emits invalid IR"
+            yield Fault(message, "pass the number of bytes to read, as an `int`", value)
+        elif given.category is not Category.SCOPED_ENUM or given.bits != 32:
+            what = {Category.FLOAT: "floating-point", Category.RECORD: "an object"}.get(given.category)
+            yield Fault(
+                f"`src_size` is {what or f'{given.bits}-bit'} ('{given.spelling}'), and Clang does not convert it "
+                "to the 32-bit integer that the intrinsic takes",
+                f"cast it: `(int)({value.text})`",
+                value,
+            )

@@ -1,0 +1,78 @@
+"""C's and C++'s rules for passing an argument to a builtin, which several rules share."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from cudabuiltins.isa.builtins import Builtin, Param, pointer_spelling
+from cudabuiltins.isa.operations import Space
+from cudabuiltins.model.site import Category, Site, Value
+
+_NUMBERS = (Category.INTEGER, Category.BOOL, Category.FLOAT)
+
+
+class Mismatch(Enum):
+    TYPE = auto()
+    SPACE = auto()
+    QUALIFIER = auto()
+
+
+class Argument(NamedTuple):
+    param: Param
+    value: Value
+    plain_c: bool
+
+    @property
+    def base(self) -> str:
+        """The parameter's type, or what it points to, as the compiler spells it."""
+        if self.param.base != "int64_t":
+            return self.param.base
+        return "long long" if self.plain_c else "long"
+
+    @property
+    def wanted(self) -> str:
+        space = self.param.space
+        return self.base if space is None else pointer_spelling(self.base, space, self.param.const)
+
+    @property
+    def mismatch(self) -> Mismatch | None:
+        given, space = self.value.type, self.param.space
+        if given.category is Category.UNKNOWN or self.param.optional:
+            return None
+        if space is None:
+            return None if given.category in _NUMBERS else Mismatch.TYPE
+        if given.category is Category.NULLPTR or self.value.null_literal:
+            return None
+        if given.category is not Category.POINTER:
+            return Mismatch.TYPE
+        if given.space is not space and space is not Space.GENERIC:
+            return Mismatch.SPACE
+        if self.base not in ("void", given.pointee) and not (self.plain_c and given.pointee == "void"):
+            return Mismatch.TYPE
+        return Mismatch.QUALIFIER if given.volatile or (given.const and not self.param.const) else None
+
+    @property
+    def refusal(self) -> str:
+        """Clang's words for an argument that C++ does not convert."""
+        kind = "an lvalue" if self.value.lvalue else "an rvalue"
+        given = self.value.type.spelling
+        return f"cannot initialize a parameter of type '{self.wanted}' with {kind} of type '{given}'"
+
+    @property
+    def passing(self) -> str:
+        """The core of Clang's words for the same in C."""
+        return f"passing '{self.value.type.spelling}' to parameter of type '{self.wanted}'"
+
+
+def builtin_call(site: Site) -> tuple[Builtin, tuple[Value, ...]] | None:
+    """The builtin and the arguments, if the site is a call of one."""
+    call = site.call
+    return (call.builtin, call.arguments) if call and call.builtin and call.called else None
+
+
+def arguments(site: Site) -> Iterator[Argument]:
+    """Each argument with its parameter. A call with the wrong number of them has none."""
+    call = site.call
+    if call and call.builtin and site.operands:
+        for param, value in zip(call.builtin.params, call.arguments, strict=False):
+            yield Argument(param, value, call.plain_c)

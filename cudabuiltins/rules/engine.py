@@ -1,0 +1,138 @@
+"""Applies the rules to a reading, and decides at whose line each finding stands.
+
+A fault in how an operation is written stands at the operation. A fault in its values stands at the
+innermost call that supplies them, or that supplies the template arguments which they come from.
+"""
+
+from collections.abc import Iterator
+
+from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.ranges import Facts
+from cudabuiltins.model.results import Finding, Related, Severity
+from cudabuiltins.model.site import Reading, Site
+from cudabuiltins.model.source import Span
+from cudabuiltins.rules.base import Fault, Note, Rule, Stage, all_rules
+
+_LONGEST_CHAIN = 8
+
+
+class Verdict:
+    """The findings of one reading."""
+
+    def __init__(self, reading: Reading, target: Target) -> None:
+        self._target = target
+        self._found: dict[tuple[str, Span, int], Finding] = {}
+        self._errors: dict[object, str] = {}
+        self._callers = {id(view.origin): view for view in reversed(reading.views)}
+        rules = {stage: [each for each in all_rules().values() if each.stage is stage] for stage in Stage}
+        for site in reading.sites:
+            self._judge_text(site, rules[Stage.WRITTEN])
+        views = [view for view in reading.views if self.error_in(view.origin) is None]
+        for site in reading.sites:
+            self._judge_text(site, rules[Stage.TARGET])
+        for view in views:
+            if Facts(view.guards).possible:
+                self._judge_values(view, rules[Stage.VALUES])
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._found.values())
+
+    def error_in(self, site: Site) -> str | None:
+        """The rule that makes the operation an error whoever calls it, if there is one."""
+        return self._errors.get(id(site)) or self._errors.get((site.span, site.macro))
+
+    def _judge_text(self, site: Site, rules: list[Rule]) -> None:
+        for rule in rules:
+            for fault in rule.check(site, self._target):
+                self._condemn(site, rule, fault)
+                notes = _macro_note(site)
+                if site.function.instantiation or rule.stage is Stage.TARGET:
+                    view = self._callers.get(id(site), site)
+                    notes += _instantiation_note(site)
+                    notes += [(frame.span, f"`{frame.callee.name}` is called here") for frame in view.frames]
+                self._add(rule, fault, site, notes)
+
+    def _judge_values(self, view: Site, rules: list[Rule]) -> None:
+        for rule in rules:
+            for fault in rule.check(view, self._target):
+                levels = _levels(view)
+                first = next(i for i, level in enumerate(levels) if self._shows(level, rule, fault))
+                if first == 0:
+                    self._condemn(levels[0], rule, fault)
+                blamed = levels[_source_of_arguments(levels, first, _position(view, fault))]
+                self._add(rule, fault, blamed, _chain(blamed))
+
+    def _shows(self, level: Site, rule: Rule, fault: Fault) -> bool:
+        place = fault.value and fault.value.span
+        return any((other.value and other.value.span) == place for other in rule.check(level, self._target))
+
+    def _condemn(self, site: Site, rule: Rule, fault: Fault) -> None:
+        if (fault.severity or rule.severity) is Severity.ERROR:
+            # The host pass has a site of its own for the same text.
+            self._errors.setdefault((site.span, site.macro) if site.host_pass else id(site), rule.name)
+
+    def _add(self, rule: Rule, fault: Fault, blamed: Site, notes: list[Note]) -> None:
+        span = blamed.frames[-1].span if blamed.frames else blamed.span
+        key = (rule.name, span, _position(blamed, fault))
+        if fault.value and not blamed.frames and fault.value.span != span:
+            if fault.value.span[:2] == span[:2]:
+                span = fault.value.span
+            else:
+                notes = [(fault.value.span, "this is the operand"), *notes]
+        if len(notes) > _LONGEST_CHAIN:
+            notes = [*notes[: _LONGEST_CHAIN // 2], *notes[-_LONGEST_CHAIN // 2 :]]
+        related = tuple(Related(*at[:3], text, at.length) for at, text in dict.fromkeys((*notes, *fault.notes)))
+        severity = fault.severity or rule.severity
+        self._found.setdefault(key, Finding(rule.name, severity, fault.message, fault.help, *span, related))
+
+
+def _position(site: Site, fault: Fault) -> int:
+    """Which operand the fault is about, or -1."""
+    values = [operand.value for operand in site.operands]
+    wanted = fault.value and fault.value[:2]
+    return next((index for index, value in enumerate(values) if value[:2] == wanted), -1)
+
+
+def _levels(view: Site) -> list[Site]:
+    """The views of an operation from ever further out, starting with its own."""
+    levels = [view]
+    while levels[-1].inner:
+        levels.append(levels[-1].inner)
+    return levels[::-1]
+
+
+def _templated(level: Site, position: int) -> set[Role]:
+    operands = (each for i, each in enumerate(level.operands) if i == position or each.role is Role.SIZE)
+    return {operand.role for operand in operands if operand.value.expr.templated}
+
+
+def _source_of_arguments(levels: list[Site], index: int, position: int) -> int:
+    """Move outward while the faulty value may come from the template arguments of the function at hand."""
+    while index + 1 < len(levels) and levels[index].outermost.instantiation:
+        here = _templated(levels[index], position)
+        inherited = _templated(levels[index - 1], position) if index else set()
+        frames = levels[index].frames
+        if not (here - inherited or (here and frames and frames[-1].forwards)):
+            break
+        index += 1
+    return index
+
+
+def _macro_note(site: Site) -> list[Note]:
+    return [(site.macro, "the operation is written in this macro")] if site.macro else []
+
+
+def _instantiation_note(site: Site) -> Iterator[Note]:
+    function = site.outermost
+    if function.instantiation:
+        yield function.span, f"in the instantiation `{function.name}`"
+
+
+def _chain(blamed: Site) -> list[Note]:
+    """The way from the blamed call in to the operation."""
+    notes = [(frame.span, f"`{frame.caller.name}` calls `{frame.callee.name}`") for frame in blamed.frames[-2::-1]]
+    if blamed.frames:
+        notes.append((blamed.span, f"the operation is here, in `{blamed.function.name}`"))
+    return [*notes, *_macro_note(blamed), *_instantiation_note(blamed)]

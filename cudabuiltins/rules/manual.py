@@ -1,0 +1,34 @@
+"""A rule's manual page, taken from its docstring."""
+
+import inspect
+import re
+from typing import NamedTuple
+
+from cudabuiltins.rules.base import Rule
+
+#: What the examples take for granted.
+SETTING = (
+    "In the examples, `SHARED` and `GLOBAL` stand for `__attribute__((address_space(3)))` and "
+    "`__attribute__((address_space(1)))`. Bare statements stand in a device function with the parameters "
+    "`SHARED void *dst, const GLOBAL void *src, SHARED long *bar, int n`."
+)
+_EXAMPLE = re.compile(r"^```(\w+) (bad|good)\n(.*?)^```\n?", re.DOTALL | re.MULTILINE)
+
+
+class Example(NamedTuple):
+    language: str
+    good: bool
+    code: str
+
+
+class Page(NamedTuple):
+    summary: str
+    paragraphs: list[str]
+    examples: list[Example]
+
+
+def page_of(rule: Rule) -> Page:
+    text = inspect.getdoc(rule.check) or ""
+    summary, *paragraphs = (" ".join(part.split()) for part in _EXAMPLE.sub("", text).strip().split("\n\n"))
+    examples = [Example(language, verdict == "good", code) for language, verdict, code in _EXAMPLE.findall(text)]
+    return Page(summary, paragraphs, examples)
