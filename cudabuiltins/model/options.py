@@ -22,6 +22,17 @@ def one_or_many(values: T | Iterable[T]) -> list[T]:
     return [values]  # type: ignore[list-item]
 
 
+def path_text(path: StrPath) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"{path!r} is not a path")
+    return os.fsdecode(path)
+
+
+def path_list(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    given: list[StrPath] = one_or_many(paths)
+    return [path_text(path) for path in given]
+
+
 class Dialect(NamedTuple):
     """The preprocessor and language options."""
 
@@ -48,12 +59,11 @@ class Options(NamedTuple):
             arches = sorted({parse_arch(str(name)) for name in one_or_many(() if arch is None else arch)})
         except ValueError as error:
             raise Error(str(error)) from None
-        if std is not None and not _STANDARD.fullmatch(std):
+        if std is not None and not _STANDARD.fullmatch(str(std)):
             raise Error(f"unknown language standard '{std}'; write one such as c++17, c++20 or c11")
         definitions = tuple(one_or_many(define))
         for definition in definitions:
-            if not _DEFINITION.fullmatch(definition):
+            if not (isinstance(definition, str) and _DEFINITION.fullmatch(definition)):
                 raise Error(f"bad macro definition '{definition}'; write NAME or NAME=VALUE")
-        folders: list[StrPath] = one_or_many(include)
-        dialect = Dialect(tuple(os.fspath(folder) or "." for folder in folders), definitions, std)
+        dialect = Dialect(tuple(folder or "." for folder in path_list(include)), definitions, std)
         return cls(tuple(Target(each, version) for each in arches) or (Target(None, version),), dialect)

@@ -140,6 +140,13 @@ class Site(NamedTuple):
         return operand.value.expr.constant if operand else None
 
     @property
+    def written(self) -> str:
+        """The operation on one line, with any macro around it expanded."""
+        if self.call and self.call.called:
+            return f"{self.name}({', '.join(value.text for value in self.call.arguments)})"
+        return self.name
+
+    @property
     def emitted(self) -> bool:
         return self.live and self.function.emitted
 

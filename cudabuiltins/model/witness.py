@@ -63,7 +63,9 @@ def bearing_on(atoms: set[Expr], guards: Guards) -> list[Expr]:
     return [guard for guard in map(first, guards) if guard.atoms & atoms or is_opaque(guard)]
 
 
-def witnesses(expr: Expr, guards: Guards, block: Block | None, generous: bool = False) -> Iterator[Assignment]:
+def witnesses(
+    expr: Expr, guards: Guards, block: Block | None, generous: bool = False
+) -> Iterator[Assignment]:
     """Values for the thread indices and loop counters, in the order in which they occur.
 
     With `generous`, the problem is taken to be large enough for every thread to have work. That is fair
@@ -98,7 +100,9 @@ def _large_problem(guards: Sequence[Expr]) -> dict[Expr, int]:
     values = {}
     for atom in (atom for guard in guards for atom in guard.atoms if is_uniform(atom)):
         if atom.op != "special":
-            values[atom] = _ALIGNED if atom.op == "object" or (atom.op == "input" and atom.data.pointer) else _LARGE
+            values[atom] = (
+                _ALIGNED if atom.op == "object" or (atom.op == "input" and atom.data.pointer) else _LARGE
+            )
     return values
 
 
@@ -119,5 +123,7 @@ def describe(witness: Assignment, expr: Expr) -> str:
     if any(map(is_thread, expr.atoms)):
         x, y, z = (witness[axis] for axis in THREAD)
         text = f" for thread {(x, y, z) if y or z else x}"
-    iterations = [str(value) for atom, value in witness.items() if atom.op == "counter" and atom in expr.atoms]
+    iterations = [
+        str(value) for atom, value in witness.items() if atom.op == "counter" and atom in expr.atoms
+    ]
     return text + (f" in iteration {', '.join(iterations)}" if iterations else "")

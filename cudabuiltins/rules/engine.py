@@ -83,7 +83,9 @@ class Verdict:
                 notes = [(fault.value.span, "this is the operand"), *notes]
         if len(notes) > _LONGEST_CHAIN:
             notes = [*notes[: _LONGEST_CHAIN // 2], *notes[-_LONGEST_CHAIN // 2 :]]
-        related = tuple(Related(*at[:3], text, at.length) for at, text in dict.fromkeys((*notes, *fault.notes)))
+        related = tuple(
+            Related(*at[:3], text, at.length) for at, text in dict.fromkeys((*notes, *fault.notes))
+        )
         severity = fault.severity or rule.severity
         self._found.setdefault(key, Finding(rule.name, severity, fault.message, fault.help, *span, related))
 
@@ -132,7 +134,9 @@ def _instantiation_note(site: Site) -> Iterator[Note]:
 
 def _chain(blamed: Site) -> list[Note]:
     """The way from the blamed call in to the operation."""
-    notes = [(frame.span, f"`{frame.caller.name}` calls `{frame.callee.name}`") for frame in blamed.frames[-2::-1]]
+    notes = [
+        (frame.span, f"`{frame.caller.name}` calls `{frame.callee.name}`") for frame in blamed.frames[-2::-1]
+    ]
     if blamed.frames:
         notes.append((blamed.span, f"the operation is here, in `{blamed.function.name}`"))
     return [*notes, *_macro_note(blamed), *_instantiation_note(blamed)]

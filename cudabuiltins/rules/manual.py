@@ -30,5 +30,7 @@ class Page(NamedTuple):
 def page_of(rule: Rule) -> Page:
     text = inspect.getdoc(rule.check) or ""
     summary, *paragraphs = (" ".join(part.split()) for part in _EXAMPLE.sub("", text).strip().split("\n\n"))
-    examples = [Example(language, verdict == "good", code) for language, verdict, code in _EXAMPLE.findall(text)]
+    examples = [
+        Example(language, verdict == "good", code) for language, verdict, code in _EXAMPLE.findall(text)
+    ]
     return Page(summary, paragraphs, examples)

@@ -40,10 +40,14 @@ def argument(analysis: Expressions, node: Node, plain_c: bool = False) -> Value:
         is_constant = None if _may_depend(written) else False
     else:
         is_constant = not (plain_c and _reads_variable(written))
-    null = written.kind == K.GNU_NULL or (expr.constant == 0 and (written.kind == K.INTEGER or plain_c and is_constant))
+    null = written.kind == K.GNU_NULL or (
+        expr.constant == 0 and (written.kind == K.INTEGER or (plain_c and is_constant))
+    )
     files = analysis.objects.files
     text = files.text(written.cursor) or _stand_in(written, expr)
-    return Value(text, files.span(node.cursor), info.written, expr, is_constant, bool(null), _is_lvalue(written))
+    return Value(
+        text, files.span(node.cursor), info.written, expr, is_constant, bool(null), _is_lvalue(written)
+    )
 
 
 def _is_lvalue(node: Node) -> bool:

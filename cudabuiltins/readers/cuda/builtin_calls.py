@@ -6,7 +6,9 @@ from cudabuiltins.readers.cuda.arguments import argument, macro_span
 from cudabuiltins.readers.cuda.expressions import Expressions
 from cudabuiltins.readers.cuda.tree import Node
 
-UNINSTANTIATED = "its arguments depend on template parameters, and no instantiation reaches it; instantiate the template"
+UNINSTANTIATED = (
+    "its arguments depend on template parameters, and no instantiation reaches it; instantiate the template"
+)
 
 
 def builtin_site(
@@ -23,7 +25,9 @@ def builtin_site(
     values = [argument(analysis, each, plain_c) for each in arguments or ()]
     if not function.pattern:
         values = [value._replace(is_constant=bool(value.is_constant)) for value in values]
-    site = site_of_call(spelling, None if arguments is None else values, files.span(node.cursor), function, plain_c)
+    site = site_of_call(
+        spelling, None if arguments is None else values, files.span(node.cursor), function, plain_c
+    )
     site = site._replace(
         guards=analysis.flow.conditions, live=analysis.flow.live, macro=macro_span(files, name.cursor)
     )

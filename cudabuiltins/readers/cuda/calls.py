@@ -102,14 +102,18 @@ class FunctionAnalysis(Statements):
             return None
         name = operands[0].bare()
         # What Clang keeps of a refused call is its callee and its arguments, or with none just the callee.
-        called = len(operands) > 1 or self.objects.files.range(node.cursor) != self.objects.files.range(name.cursor)
+        called = len(operands) > 1 or self.objects.files.range(node.cursor) != self.objects.files.range(
+            name.cursor
+        )
         return self._operation(node, name, operands[1:] if called else None)
 
     def _operation(self, node: Node, name: Node, arguments: list[Node] | None) -> Expr | None:
         spelling = lc.spelling(next((kid for kid in name.kids if kid.kind == K.OVERLOADED_REF), name).cursor)
         if not (self.function and FAMILY.fullmatch(spelling)) or self.program.routines.find(name.target):
             return None
-        site, problem = builtin_site(self, self.function, node, name, spelling, arguments, self.program.plain_c)
+        site, problem = builtin_site(
+            self, self.function, node, name, spelling, arguments, self.program.plain_c
+        )
         self.program.record(site, name.cursor, problem)
         if problem is None:
             self.views.append(site)
@@ -131,7 +135,9 @@ class FunctionAnalysis(Statements):
             return known
         summary = self.program.summary(routine) if routine and (reaches or (wanted and not folded)) else None
         if summary:
-            result = self._enter(node, summary, owner, arguments, unknown() if callee.kind == K.CONSTRUCTOR else THIS)
+            result = self._enter(
+                node, summary, owner, arguments, unknown() if callee.kind == K.CONSTRUCTOR else THIS
+            )
         else:
             for kid in node.kids:
                 self.effects(kid)
@@ -166,7 +172,9 @@ class FunctionAnalysis(Statements):
 
     def _as(self, argument: Node, result: Node) -> Expr:
         value, old, new = self.value(argument), self.type(argument).written, self.type(result)
-        return value if (old.bits, old.signed) == (new.written.bits, new.written.signed) else fitted(value, new)
+        return (
+            value if (old.bits, old.signed) == (new.written.bits, new.written.signed) else fitted(value, new)
+        )
 
     def _enter(
         self, node: Node, callee: Summary, owner: Node | None, arguments: list[Node], this: Expr
@@ -199,7 +207,9 @@ class FunctionAnalysis(Statements):
 
     def _seen_from_here(self, view: Site, frame: Frame, substitute: Callable[[Expr], Expr]) -> Site:
         operands = tuple(
-            operand if expr is operand.value.expr else operand._replace(value=operand.value._replace(expr=expr))
+            operand
+            if expr is operand.value.expr
+            else operand._replace(value=operand.value._replace(expr=expr))
             for operand in view.operands
             for expr in [substitute(operand.value.expr)]
         )
@@ -207,10 +217,16 @@ class FunctionAnalysis(Statements):
         return view._replace(operands=operands, guards=guards, frames=(*view.frames, frame), inner=view)
 
     def _forwards(self, node: Node) -> bool:
-        if not (self.instantiation and self.function) or self.function.side is Side.KERNEL or not node.operands:
+        if (
+            not (self.instantiation and self.function)
+            or self.function.side is Side.KERNEL
+            or not node.operands
+        ):
             return False
         explicit = node.operands[0].bare().operands
-        return not explicit or any(self.fold(part) and part.kind == K.DECL_REF for arg in explicit for part in arg.walk())
+        return not explicit or any(
+            self.fold(part) and part.kind == K.DECL_REF for arg in explicit for part in arg.walk()
+        )
 
 
 def _call_parts(node: Node, callee: lc.Cursor) -> tuple[Node | None, list[Node]]:

@@ -57,7 +57,13 @@ class Coverage:
                 if reason := self._active_reason(file, source, marker):
                     self.gaps.append(Gap(span, reason, key))
             elif marker.macro not in self._used:
-                self.gaps.append(Gap(span, f"it is in the macro `{marker.macro}`, which nothing here uses; check a file that does", key))
+                self.gaps.append(
+                    Gap(
+                        span,
+                        f"it is in the macro `{marker.macro}`, which nothing here uses; check a file that does",
+                        key,
+                    )
+                )
 
     def _may_depend_on_arch(self, marker: Marker) -> bool:
         text = " ".join(marker.conditions)
@@ -82,7 +88,11 @@ class Coverage:
 
     def _compile_error(self, what: str, line: int, text: str) -> str:
         missing = self._files.missing_headers
-        cure = f"pass -I with the folder that holds `{missing[0]}`" if missing else "mend that, or pass the -I or -D that it needs"
+        cure = (
+            f"pass -I with the folder that holds `{missing[0]}`"
+            if missing
+            else "mend that, or pass the -I or -D that it needs"
+        )
         return f"{what} (line {line}: {text}); {cure}"
 
     def _lost_instantiations(self) -> Iterator[Gap]:
@@ -94,14 +104,20 @@ class Coverage:
                 if site.function.span == span and file in self._real:
                     source = files.source(file)
                     errors = [e for e in files.errors.get(file, ()) if source.line_of(e[0]) >= span.line]
-                    line, text = (source.line_of(errors[0][0]), errors[0][1]) if errors else (span.line, "see there")
-                    reason = self._compile_error("an instantiation of its template did not compile", line, text)
+                    line, text = (
+                        (source.line_of(errors[0][0]), errors[0][1]) if errors else (span.line, "see there")
+                    )
+                    reason = self._compile_error(
+                        "an instantiation of its template did not compile", line, text
+                    )
                     yield Gap(site.span, reason, (self._real[file], offset))
 
 
 def _inactive_reason(source: Source, start: int, marker: Marker) -> str:
     condition = " && ".join(marker.conditions[-2:])
-    wanted = re.findall(r"(?<![!\w(])\(?(?:defined ?\(? ?)?([A-Za-z]\w*)", condition.replace("!(defined", "!defined"))
+    wanted = re.findall(
+        r"(?<![!\w(])\(?(?:defined ?\(? ?)?([A-Za-z]\w*)", condition.replace("!(defined", "!defined")
+    )
     names = [name for name in wanted if name != "defined"]
     cure = f"pass -D {names[-1]}" if names else "pass the -D that selects it"
     return f"it is in the inactive `#if` branch at line {source.line_of(start)} (`{condition}`); {cure}"

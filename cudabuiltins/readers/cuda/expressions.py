@@ -35,7 +35,9 @@ _OPERATORS = {
     **dict(enumerate(("mul", "div", "rem", "add", "sub", "shl", "shr"), start=3)),
     **dict(enumerate(("lt", "gt", "le", "ge", "eq", "ne", "and", "xor", "or", "both", "either"), start=11)),
 }
-COMPOUND_OPERATORS = dict(enumerate(("mul", "div", "rem", "add", "sub", "shl", "shr", "and", "xor", "or"), start=23))
+COMPOUND_OPERATORS = dict(
+    enumerate(("mul", "div", "rem", "add", "sub", "shl", "shr", "and", "xor", "or"), start=23)
+)
 _CASTS = frozenset({K.C_CAST, K.STATIC_CAST, K.REINTERPRET_CAST, K.CONST_CAST, K.FUNCTIONAL_CAST})
 _LITERALS = frozenset({K.INTEGER, K.CHARACTER, K.BOOL})
 _SPECIALS = {"threadIdx": "tid", "blockIdx": "ctaid", "blockDim": "ntid", "gridDim": "nctaid"}
@@ -119,7 +121,9 @@ class Expressions(ABC):
         return const(value, self.instantiation and node.kind not in _LITERALS)
 
     def _measures_unknown(self, node: Node) -> bool:
-        return any(self.type(kid).written.category is Category.UNKNOWN for kid in node.kids if kid.kind == K.TYPE_REF)
+        return any(
+            self.type(kid).written.category is Category.UNKNOWN for kid in node.kids if kid.kind == K.TYPE_REF
+        )
 
     def reference(self, node: Node) -> tuple[Expr, Expr]:
         """The address and the value of an expression that may name a place in memory."""
@@ -143,7 +147,11 @@ class Expressions(ABC):
             address = self.value(node.kids[0])
         elif kind == K.CONDITIONAL and len(operands) == 3 and not self.type(node).tracked:
             address = self._choice(node, lambda arm: self.reference(arm)[0])
-        elif (kind in _CASTS or kind in (K.UNEXPOSED, K.PAREN)) and len(operands) == 1 and self._same_place(node):
+        elif (
+            (kind in _CASTS or kind in (K.UNEXPOSED, K.PAREN))
+            and len(operands) == 1
+            and self._same_place(node)
+        ):
             address, value = self.reference(operands[0])
             return self._rebased(address, node), self._converted(value, node)
         else:
@@ -278,7 +286,9 @@ class Expressions(ABC):
         value = self.value(right)
         if op:
             value = self.updated(op, left, right, self.flow.values[name.target.decl], value)
-        self.flow.values[name.target.decl] = value if self.type(right).written.category is not Category.UNKNOWN else unknown()
+        self.flow.values[name.target.decl] = (
+            value if self.type(right).written.category is not Category.UNKNOWN else unknown()
+        )
         return value
 
     def updated(self, op: str, variable: Node, amount: Node | None, old: Expr, change: Expr) -> Expr:
@@ -314,7 +324,12 @@ class Expressions(ABC):
         return fitted(old, self.type(node))
 
     def branch(
-        self, node: Node, test: Node, condition: Expr, then: Callable[[], object], otherwise: Callable[[], object]
+        self,
+        node: Node,
+        test: Node,
+        condition: Expr,
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
     ) -> None:
         folded = condition.op == "const" and lc.evaluate(test.cursor) is not None
         changed = {name.target.decl for name, _ in self.tree.writes(node, node)}
@@ -326,7 +341,13 @@ class Expressions(ABC):
         if not node.active:
             return select(condition, evaluate(then), evaluate(otherwise))
         arms: list[Expr] = []
-        self.branch(node, test, condition, lambda: arms.append(evaluate(then)), lambda: arms.append(evaluate(otherwise)))
+        self.branch(
+            node,
+            test,
+            condition,
+            lambda: arms.append(evaluate(then)),
+            lambda: arms.append(evaluate(otherwise)),
+        )
         return select(condition, arms[0], arms[1])
 
     def _short_circuit(self, node: Node, op: str) -> Expr:

@@ -70,7 +70,9 @@ class Flow:
         self.live = first.live or second.live
         self.reached = first.reached or second.reached
         if first.reached and second.reached:
-            self.values.update({v: select(condition, first.values[v], second.values[v], True) for v in before})
+            self.values.update(
+                {v: select(condition, first.values[v], second.values[v], True) for v in before}
+            )
             self.guards = guards
             if not fell_through:
                 ways = [conjunction(g for g in each.guards if g not in guards) for each in exits]

@@ -67,7 +67,16 @@ class K:
     VALUE_PARAMETER, FUNCTION_TEMPLATE, CLASS_TEMPLATE, PARTIAL_SPECIALIZATION = 28, 30, 31, 32
     TYPE_ALIAS, TYPE_REF, NAMESPACE_REF, OVERLOADED_REF = 36, 43, 46, 49
     UNEXPOSED, DECL_REF, MEMBER_REF, CALL = 100, 101, 102, 103
-    INTEGER, FLOAT, STRING, CHARACTER, PAREN, UNARY, SUBSCRIPT, BINARY = 106, 107, 109, 110, 111, 112, 113, 114
+    INTEGER, FLOAT, STRING, CHARACTER, PAREN, UNARY, SUBSCRIPT, BINARY = (
+        106,
+        107,
+        109,
+        110,
+        111,
+        112,
+        113,
+        114,
+    )
     COMPOUND_ASSIGN, CONDITIONAL, C_CAST, INIT_LIST, STATEMENT_EXPR, GNU_NULL = 115, 116, 117, 119, 121, 123
     STATIC_CAST, REINTERPRET_CAST, CONST_CAST, FUNCTIONAL_CAST = 124, 126, 127, 128
     BOOL, NULLPTR, THIS, SIZEOF, PACK_EXPANSION, LAMBDA = 130, 131, 132, 136, 142, 144
@@ -117,7 +126,7 @@ def _bind_text(name: str, *takes: Any) -> Callable[..., str]:
 Visitor = CFUNCTYPE(c_int, Cursor, Cursor, c_void_p)
 _MemberVisitor = CFUNCTYPE(c_int, Cursor, c_void_p)
 _InclusionVisitor = CFUNCTYPE(None, c_void_p, c_void_p, c_uint, c_void_p)
-NEXT_SIBLING, DESCEND = 1, 2
+STOP, NEXT_SIBLING, DESCEND = 0, 1, 2
 
 visit: Callable[[Cursor, Any, None], int] = _bind("visitChildren", c_uint, Cursor, Visitor, c_void_p)
 spelling = _bind_text("getCursorSpelling", Cursor)
@@ -275,14 +284,18 @@ _ERROR_SEVERITY = 3
 class Unit:
     """A parsed translation unit."""
 
-    def __init__(self, path: str, arguments: Sequence[str], virtual_files: dict[str, bytes], bodies: bool = True) -> None:
+    def __init__(
+        self, path: str, arguments: Sequence[str], virtual_files: dict[str, bytes], bodies: bool = True
+    ) -> None:
         argv = (c_char_p * len(arguments))(*map(os.fsencode, arguments))
         files = (_UnsavedFile * len(virtual_files))(
             *(_UnsavedFile(os.fsencode(name), data, len(data)) for name, data in virtual_files.items())
         )
         self._handle = c_void_p()
         options = _RECORD_PREPROCESSING | _KEEP_GOING | (0 if bodies else _SKIP_BODIES)
-        if _parse(_index, os.fsencode(path), argv, len(argv), files, len(files), options, byref(self._handle)):
+        if _parse(
+            _index, os.fsencode(path), argv, len(argv), files, len(files), options, byref(self._handle)
+        ):
             raise Error("libclang could not parse it: it crashed, or it refused an option")
         self.cursor: Cursor = _unit_cursor(self._handle)
 

@@ -41,9 +41,16 @@ def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
         macros |= holders
 
 
+def may_hold_operations(source: Source) -> bool:
+    """True too where `##` might paste a builtin's name together."""
+    return bool(markers_of(source).found) or (b"__nvvm" in source.data and b"##" in source.data)
+
+
 def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
     names = b"|".join([_OPERATION, *(re.escape(name.encode()) + rb"\b" for name in sorted(macros))])
-    tokens = re.compile(b"|".join([_COMMENT, _STRING, _DIRECTIVE, rb"\b(?P<name>%s)" % names]), re.DOTALL | re.MULTILINE)
+    tokens = re.compile(
+        b"|".join([_COMMENT, _STRING, _DIRECTIVE, rb"\b(?P<name>%s)" % names]), re.DOTALL | re.MULTILINE
+    )
     found = []
     conditions = _Conditions()
     directive_end, body_start, macro = 0, 0, None

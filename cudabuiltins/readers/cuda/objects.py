@@ -9,7 +9,11 @@ from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.typeinfo import TypeInfo, Types
 
-_ATTRIBUTE_SPACES = {K.SHARED_ATTR: Space.SHARED, K.CONSTANT_ATTR: Space.CONSTANT, K.DEVICE_ATTR: Space.GLOBAL}
+_ATTRIBUTE_SPACES = {
+    K.SHARED_ATTR: Space.SHARED,
+    K.CONSTANT_ATTR: Space.CONSTANT,
+    K.DEVICE_ATTR: Space.GLOBAL,
+}
 _ALIGNMENT = re.compile(r"\b(?:aligned|alignas|_Alignas)\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 #: These return one of their reference arguments, and analysis treats them as returning its value.
 BY_VALUE = frozenset({"min", "max", "clamp", "move", "forward"})

@@ -88,7 +88,8 @@ class Setup(NamedTuple):
 
     def parse(self) -> libclang.Unit:
         libcxx = [] if self.plain_c else ["-isystem", os.path.join(libclang.NATIVE, "libcxx")]
-        return libclang.Unit(self.source.path, self._arguments(libcxx), self._virtual_files())
+        path = os.path.join(os.curdir, self.source.path)  # A name that starts with `-` is no option.
+        return libclang.Unit(path, self._arguments(libcxx), self._virtual_files())
 
     def preprocess(self) -> libclang.Unit:
         """Parse the file inside a skipped function body, which is far quicker and still follows each `#if`."""
@@ -109,7 +110,12 @@ class Setup(NamedTuple):
         return [
             *self._language(),
             *("-nostdinc", "-ffreestanding", "-ferror-limit=0", "-w", "-fno-spell-checking"),
-            *("-Wno-non-pod-varargs", "-Wno-c++11-narrowing", "-Wno-invalid-constexpr", "-fbracket-depth=1024"),
+            *(
+                "-Wno-non-pod-varargs",
+                "-Wno-c++11-narrowing",
+                "-Wno-invalid-constexpr",
+                "-fbracket-depth=1024",
+            ),
             *(f"-I{folder}" for folder in self.dialect.include),
             *(f"-D{definition}" for definition in self.dialect.define),
             *("-resource-dir", _RESOURCES, "-isystem", INCLUDE),

@@ -8,7 +8,7 @@ from cudabuiltins.model.site import Function, Side, Site
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.calls import FunctionAnalysis, Summary
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import markers_of
+from cudabuiltins.readers.cuda.markers import may_hold_operations
 from cudabuiltins.readers.cuda.objects import Objects
 from cudabuiltins.readers.cuda.prelude import Setup, uses_cuda_attributes
 from cudabuiltins.readers.cuda.routines import Routine, Routines
@@ -28,11 +28,14 @@ class Program:
         self.host = setup.host
         self.plain_c = setup.plain_c
         self.objects = Objects(files)
-        marked = {file for file, source in files.own.items() if source is files.main or markers_of(source).found}
+        marked = {
+            file for file, source in files.own.items() if source is files.main or may_hold_operations(source)
+        }
         self.routines = Routines(files, marked, self.plain_c)
         # A file with no CUDA attributes is plain C or C++ for the GPU, unless its name says otherwise.
         self._all_on_device = not (
-            files.main.path.lower().endswith((".cu", ".cuh")) or any(map(uses_cuda_attributes, files.own.values()))
+            files.main.path.lower().endswith((".cu", ".cuh"))
+            or any(map(uses_cuda_attributes, files.own.values()))
         )
         self.sites: list[Site] = []
         self.views: list[Site] = []
@@ -55,7 +58,9 @@ class Program:
                 uncalled = summary.function not in self._called
                 self.views += summary.views if uncalled else _doubted(summary.views[_VIEWS_PER_CALL:])
                 # An instantiation that no code here calls is an explicit one, or has its address taken.
-                if routine.always_emitted or (uncalled and routine.instantiation and not lc.is_inline(routine.cursor)):
+                if routine.always_emitted or (
+                    uncalled and routine.instantiation and not lc.is_inline(routine.cursor)
+                ):
                     roots.append(summary.function)
         self._mark_emitted(roots)
         self._drop_instantiated_patterns()

@@ -13,12 +13,14 @@ from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import markers_of
+from cudabuiltins.readers.cuda.markers import markers_of, may_hold_operations
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.program import Program
 
 _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
-_UNDECLARED = re.compile(r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$")
+_UNDECLARED = re.compile(
+    r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$"
+)
 
 
 class _Pass(NamedTuple):
@@ -27,7 +29,9 @@ class _Pass(NamedTuple):
 
 
 class CudaReader:
-    def __init__(self, source: Source, dialect: Dialect, others: frozenset[str], tick: Callable[[], None]) -> None:
+    def __init__(
+        self, source: Source, dialect: Dialect, others: frozenset[str], tick: Callable[[], None]
+    ) -> None:
         """`others` holds the real paths of all files in the run. `tick` is called before each parse."""
         self._others = others
         self._tick = tick
@@ -70,7 +74,7 @@ class CudaReader:
         self._tick()
         with closing(setup.parse()) as unit:
             files = Files(unit, setup.source)
-            if not any(markers_of(source).found for source in files.own.values()):
+            if not any(may_hold_operations(source) for source in files.own.values()):
                 return _Pass(Reading([], [], [], set()), [])
             program = Program(files, setup)
             if not self._repair(program):
@@ -78,8 +82,15 @@ class CudaReader:
                 program.analyse()
                 coverage = Coverage(program, self._others)
                 if not setup.host:
-                    return _Pass(Reading(program.sites, program.views, coverage.gaps, coverage.covered), coverage.inactive)
-                sites = [site for site in program.sites if site.spelling is Spelling.BUILTIN and _runs_on_host(site)]
+                    return _Pass(
+                        Reading(program.sites, program.views, coverage.gaps, coverage.covered),
+                        coverage.inactive,
+                    )
+                sites = [
+                    site
+                    for site in program.sites
+                    if site.spelling is Spelling.BUILTIN and _runs_on_host(site)
+                ]
                 covered = coverage.keys(set().union(*map(program.positions, sites)))
                 return _Pass(Reading([site._replace(host_pass=True) for site in sites], [], [], covered), [])
         return self._pass(setup)

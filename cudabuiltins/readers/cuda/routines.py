@@ -73,7 +73,9 @@ class Routine:
 
     def describe(self, all_on_device: bool) -> Function:
         side = Side.DEVICE if all_on_device else self._side()
-        return Function(self._name(), self.files.name_span(self.cursor), side, self.instantiation, self.pattern)
+        return Function(
+            self._name(), self.files.name_span(self.cursor), side, self.instantiation, self.pattern
+        )
 
     def _side(self) -> Side:
         if self.is_kernel:

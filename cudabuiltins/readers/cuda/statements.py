@@ -61,14 +61,18 @@ class Statements(Expressions):
             for kid in node.kids:
                 self.execute(kid)
 
-    def declare(self, variable: lc.Cursor, address: Expr, value: Expr, follow_reference: bool = False) -> None:
+    def declare(
+        self, variable: lc.Cursor, address: Expr, value: Expr, follow_reference: bool = False
+    ) -> None:
         info, key = self.types.of(variable), variable.decl
         self.declared.add(key)
         if info.reference:
             self.bindings[key] = address
             if not (follow_reference and info.const):
                 return
-        changes_unseen = key in self.tree.escaped or (self.doubtful and lc.spelling(variable) in self.doubtful)
+        changes_unseen = key in self.tree.escaped or (
+            self.doubtful and lc.spelling(variable) in self.doubtful
+        )
         if info.tracked and (info.const or not changes_unseen):
             self.flow.values[key] = value
 
@@ -135,17 +139,23 @@ class Statements(Expressions):
         jumps = self.tree.jumps(body)
         guards, live, reached = flow.guards, flow.live, flow.reached
         iteration = counter()
-        every_time = steps if K.CONTINUE in jumps else [*steps, *(body.kids if body.kind == K.COMPOUND else ())]
+        every_time = (
+            steps if K.CONTINUE in jumps else [*steps, *(body.kids if body.kind == K.COMPOUND else ())]
+        )
         self._generalise(writes, every_time, iteration)
         others = [kid for kid in node.kids if kid not in (*start, test, *steps, body)]
         for part in others:
             self.execute(part)
-        goes_on = truth(self.value(test)) if test and test.is_expression else truth(unknown()) if others else ONE
+        goes_on = (
+            truth(self.value(test)) if test and test.is_expression else truth(unknown()) if others else ONE
+        )
         flow.assume(goes_on)
         proven = goes_on
         if iteration not in goes_on.atoms or jumps & {K.BREAK, *_LEAVING}:
             # Nothing shows that there is a second iteration.
-            proven = binary("both", goes_on, binary("either", binary("eq", iteration, ZERO), truth(unknown())))
+            proven = binary(
+                "both", goes_on, binary("either", binary("eq", iteration, ZERO), truth(unknown()))
+            )
         flow.assume(binary("loop", iteration, proven))
         inside = flow.guards, flow.reached
         self.execute(body)
@@ -185,7 +195,11 @@ class Statements(Expressions):
         if write.kind == K.UNARY:
             rises = lc.unary_operator(write.cursor) in (tree.INCREMENT, tree.POST_INCREMENT)
             return "add" if rises else "sub", None, ONE
-        op = COMPOUND_OPERATORS.get(lc.binary_operator(write.cursor)) if write.kind == K.COMPOUND_ASSIGN else None
+        op = (
+            COMPOUND_OPERATORS.get(lc.binary_operator(write.cursor))
+            if write.kind == K.COMPOUND_ASSIGN
+            else None
+        )
         if op not in ("add", "sub"):
             return None
         amount = write.kids[1]

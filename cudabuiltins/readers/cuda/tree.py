@@ -3,11 +3,15 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
+from cudabuiltins.model.errors import Error
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.libclang import K
 
+MAX_DEPTH = 4000
 ASSIGN, COMMA = 22, 33
-POST_INCREMENT, POST_DECREMENT, INCREMENT, DECREMENT, ADDRESS_OF, DEREFERENCE, PLUS, MINUS, INVERT, NOT = range(1, 11)
+POST_INCREMENT, POST_DECREMENT, INCREMENT, DECREMENT, ADDRESS_OF, DEREFERENCE, PLUS, MINUS, INVERT, NOT = (
+    range(1, 11)
+)
 JUMPS = frozenset({K.RETURN, K.BREAK, K.CONTINUE, K.GOTO})
 _ACTIVE = JUMPS | {K.CALL, K.ASM, K.VAR, K.LABEL, K.CASE, K.DEFAULT, K.OVERLOADED_REF, K.WHILE, K.FOR, K.DO}
 
@@ -91,9 +95,13 @@ class Tree:
             open_nodes[-1].kids.append(node)
             nodes.append(node)
             open_nodes.append(node)
-            return lc.DESCEND
+            return lc.DESCEND if len(open_nodes) <= MAX_DEPTH else lc.STOP
 
-        lc.visit(self.root.cursor, lc.Visitor(add), None)
+        if lc.visit(self.root.cursor, lc.Visitor(add), None):
+            name = lc.spelling(self.root.cursor)
+            raise Error(
+                f"an expression or a statement in `{name}` is past the limit of {MAX_DEPTH} terms or levels"
+            )
         for node in open_nodes:
             node.last = len(nodes) - 1
 
@@ -106,7 +114,11 @@ class Tree:
         use, user = name, name.parent
         while user and user.kind == K.PAREN:
             use, user = user, user.parent
-        if user is None or user.kind in (K.SIZEOF, K.LAMBDA) or (user.kind == K.UNEXPOSED and len(user.kids) == 1):
+        if (
+            user is None
+            or user.kind in (K.SIZEOF, K.LAMBDA)
+            or (user.kind == K.UNEXPOSED and len(user.kids) == 1)
+        ):
             return
         if not _assigns(user, use):
             self.escaped.add(name.target.decl)

@@ -109,7 +109,9 @@ def _describe(written: lc.Type) -> TypeInfo:
         return TypeInfo(pointer, raw, _size(raw), _size(target), array, const=const)
     size = _size(raw)
     number = lc.canonical(lc.enum_type(lc.declaration(raw))) if raw.kind == _ENUM else raw
-    return TypeInfo(CType(spelling, _category(raw), 8 * (size or 0), number.kind in _SIGNED), raw, size, const=const)
+    return TypeInfo(
+        CType(spelling, _category(raw), 8 * (size or 0), number.kind in _SIGNED), raw, size, const=const
+    )
 
 
 def _category(raw: lc.Type) -> Category:

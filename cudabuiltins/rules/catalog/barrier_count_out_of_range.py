@@ -1,10 +1,12 @@
 from collections.abc import Iterator
-from cudabuiltins.isa.operations import Role, MBARRIER_LIMIT
+
+from cudabuiltins.isa.operations import MBARRIER_LIMIT, Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
+
 
 @rule(Severity.ERROR, Stage.VALUES)
 def barrier_count_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
@@ -21,7 +23,11 @@ def barrier_count_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
     """
     for role, what, cure in (
         (Role.EXPECTED, "the barrier's expected count", "pass the number of arrivals that complete a phase"),
-        (Role.COUNT, "the arrive's count", "pass the number of arrivals that it stands for, or skip the arrive"),
+        (
+            Role.COUNT,
+            "the arrive's count",
+            "pass the number of arrivals that it stands for, or skip the arrive",
+        ),
     ):
         value = value_of(site, role)
         if value and (found := breach(site, value.int32, 1, MBARRIER_LIMIT)):

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.expr import CONDITIONS
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site, Category
+from cudabuiltins.model.site import Category, Site
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import value_of
+
 
 @rule(Severity.WARNING, Stage.VALUES)
 def boolean_src_size(site: Site, _: Target) -> Iterator[Fault]:

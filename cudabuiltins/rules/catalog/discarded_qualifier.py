@@ -1,10 +1,11 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.expr import const
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.conversions import Mismatch, arguments
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def discarded_qualifier(site: Site, _: Target) -> Iterator[Fault]:
@@ -26,6 +27,8 @@ def discarded_qualifier(site: Site, _: Target) -> Iterator[Fault]:
             else:
                 cure = f"cast the `volatile` away: `({argument.wanted})`"
             if argument.plain_c:
-                yield Fault(f"{argument.passing} discards qualifiers", cure, argument.value, (), Severity.WARNING)
+                yield Fault(
+                    f"{argument.passing} discards qualifiers", cure, argument.value, (), Severity.WARNING
+                )
             else:
                 yield Fault(argument.refusal, cure, argument.value)

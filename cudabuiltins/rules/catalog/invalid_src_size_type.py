@@ -1,9 +1,11 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site, Category
+from cudabuiltins.model.site import Category, Site
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.conversions import arguments
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def invalid_src_size_type(site: Site, _: Target) -> Iterator[Fault]:
@@ -26,7 +28,9 @@ def invalid_src_size_type(site: Site, _: Target) -> Iterator[Fault]:
         if not argument.param.optional or promoted or given.category in (Category.BOOL, Category.UNKNOWN):
             continue
         if given.category is Category.VOID:
-            yield Fault("cannot pass expression of type 'void' to variadic function", "pass a count of bytes", value)
+            yield Fault(
+                "cannot pass expression of type 'void' to variadic function", "pass a count of bytes", value
+            )
         elif given.category in (Category.POINTER, Category.NULLPTR):
             message = f"`src_size` is a pointer ('{given.spelling}'), so Clang emits invalid IR"
             yield Fault(message, "pass the number of bytes to read, as an `int`", value)

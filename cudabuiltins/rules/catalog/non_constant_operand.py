@@ -1,9 +1,11 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.conversions import arguments
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def non_constant_operand(site: Site, _: Target) -> Iterator[Fault]:

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.proofs import value_of, declared, swapped
+from cudabuiltins.rules.proofs import declared, swapped, value_of
+
 
 @rule(Severity.ERROR, Stage.VALUES)
 def swapped_operands(site: Site, _: Target) -> Iterator[Fault]:

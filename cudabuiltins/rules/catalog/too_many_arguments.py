@@ -1,9 +1,11 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.conversions import arguments, builtin_call
+from cudabuiltins.rules.conversions import builtin_call
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def too_many_arguments(site: Site, _: Target) -> Iterator[Fault]:

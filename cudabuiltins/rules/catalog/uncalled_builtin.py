@@ -1,8 +1,10 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def uncalled_builtin(site: Site, _: Target) -> Iterator[Fault]:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.builtins import nearest_builtin
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
@@ -34,7 +35,9 @@ def unknown_builtin(site: Site, _: Target) -> Iterator[Fault]:
     nearest = nearest_builtin(site.name)
     missing = next((what for part, what in _PTX_ONLY.items() if part in site.name), None)
     if missing:
-        cure = f"Clang has no builtin for {missing}; use inline PTX, since `{nearest.name}` does something else"
+        cure = (
+            f"Clang has no builtin for {missing}; use inline PTX, since `{nearest.name}` does something else"
+        )
         yield Fault(message, cure)
     else:
         reason = "`cg` copies move 16 bytes only; " * ("_cg_" in site.name and "_ca_" in nearest.name)

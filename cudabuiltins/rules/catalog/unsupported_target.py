@@ -1,8 +1,10 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target, oldest_ptx
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
+
 
 @rule(Severity.ERROR, Stage.TARGET)
 def unsupported_target(site: Site, target: Target) -> Iterator[Fault]:

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.conversions import Mismatch, arguments, Argument
+from cudabuiltins.rules.conversions import Argument, Mismatch, arguments
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def wrong_address_space(site: Site, _: Target) -> Iterator[Fault]:
@@ -25,14 +27,18 @@ def wrong_address_space(site: Site, _: Target) -> Iterator[Fault]:
     """
     wrong = [argument for argument in arguments(site) if argument.mismatch is Mismatch.SPACE]
     if len(wrong) == 2 and [each.value.type.space for each in wrong] == [Space.GLOBAL, Space.SHARED]:
-        yield _fault(wrong[0], "swap the arguments: the shared destination comes first, then the global source")
+        yield _fault(
+            wrong[0], "swap the arguments: the shared destination comes first, then the global source"
+        )
         return
     for argument in wrong:
         role, needed, given = argument.param.role, argument.param.space, argument.value.type.space
         if given is Space.GENERIC:
             yield _fault(argument, f"a generic pointer needs a C-style cast here: `({argument.wanted})`")
         else:
-            yield _fault(argument, f"`{role}` must point to {needed} memory, not {given or 'any other'} memory")
+            yield _fault(
+                argument, f"`{role}` must point to {needed} memory, not {given or 'any other'} memory"
+            )
 
 
 def _fault(argument: Argument, cure: str) -> Fault:

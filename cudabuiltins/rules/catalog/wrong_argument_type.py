@@ -1,9 +1,11 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site, Category
+from cudabuiltins.model.site import Category, Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.conversions import Mismatch, arguments, Argument
+from cudabuiltins.rules.conversions import Argument, Mismatch, arguments
+
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def wrong_argument_type(site: Site, _: Target) -> Iterator[Fault]:
@@ -23,7 +25,9 @@ def wrong_argument_type(site: Site, _: Target) -> Iterator[Fault]:
     """
     for argument in arguments(site):
         if argument.mismatch is Mismatch.TYPE:
-            yield Fault(_in_c(argument) if argument.plain_c else argument.refusal, _cure(argument), argument.value)
+            yield Fault(
+                _in_c(argument) if argument.plain_c else argument.refusal, _cure(argument), argument.value
+            )
 
 
 def _in_c(argument: Argument) -> str:

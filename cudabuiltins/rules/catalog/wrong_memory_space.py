@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.proofs import whereabouts, declared, misplaced, swapped
+from cudabuiltins.rules.proofs import declared, misplaced, swapped, whereabouts
+
 
 @rule(Severity.ERROR, Stage.VALUES)
 def wrong_memory_space(site: Site, _: Target) -> Iterator[Fault]:

@@ -1,0 +1,87 @@
+"""Check, preview and explain CUDA asynchronous copies, with no GPU.
+
+The names in `__all__` are the whole Python API. Every submodule is private.
+"""
+
+from collections.abc import Iterable
+
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.explanation import Explanation
+from cudabuiltins.model.options import Options, StrPath, one_or_many, path_list, path_text
+from cudabuiltins.model.results import (
+    Emitted,
+    Finding,
+    Needs,
+    Related,
+    Report,
+    Site,
+    SrcSize,
+    Unanalysed,
+    Unreadable,
+)
+
+__all__ = [
+    "Emitted",
+    "Error",
+    "Explanation",
+    "Finding",
+    "Needs",
+    "Related",
+    "Report",
+    "Site",
+    "SrcSize",
+    "Unanalysed",
+    "Unreadable",
+    "check",
+    "emit",
+    "explain",
+]
+
+
+def check(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    arch: str | Iterable[str] = (),
+    ptx: str | None = None,
+    include: StrPath | Iterable[StrPath] = (),
+    define: str | Iterable[str] = (),
+    std: str | None = None,
+    select: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    jobs: int | None = None,
+) -> Report:
+    """Judge every asynchronous operation in these files and folders.
+
+    If a file cannot be read this raises `Error`, whose `report` holds the results of the other files.
+    """
+    from cudabuiltins.project.session import check_paths
+
+    options = Options.parse(arch, ptx, include, define, std)
+    report = check_paths(path_list(paths), options, one_or_many(select), one_or_many(ignore), jobs)
+    if report.unreadable:
+        raise Error("\n".join(f"{each.file}: {each.message}" for each in report.unreadable), report)
+    return report
+
+
+def emit(
+    path: StrPath,
+    *,
+    to: str = "llvm",
+    abi: str = "filled",
+    arch: str | Iterable[str] = (),
+    ptx: str | None = None,
+    include: StrPath | Iterable[StrPath] = (),
+    define: str | Iterable[str] = (),
+    std: str | None = None,
+) -> Emitted:
+    """Preview a file's asynchronous calls as LLVM IR or PTX. A call with an error is reported, not emitted."""
+    from cudabuiltins.project.session import emit_path
+
+    return emit_path(path_text(path), Options.parse(arch, ptx, include, define, std), to, abi)
+
+
+def explain(topic: str | None = None) -> Explanation:
+    """Explain a builtin, an intrinsic, a rule or a call. With no topic, list them all."""
+    from cudabuiltins.report.topics import explain_topic
+
+    return explain_topic(topic)

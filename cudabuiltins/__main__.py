@@ -1,0 +1,5 @@
+import sys
+
+from cudabuiltins.cli.main import main
+
+sys.exit(main())

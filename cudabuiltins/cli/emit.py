@@ -1,0 +1,66 @@
+"""The `emit` command."""
+
+import os
+import sys
+from typing import TextIO
+
+import click
+
+from cudabuiltins.cli.shared import Status, reading_options, status_of
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.options import Options
+from cudabuiltins.model.results import Emitted
+from cudabuiltins.project.session import ABIS, LEVELS, emit_path
+from cudabuiltins.report.plain import as_json, concise
+from cudabuiltins.report.progress import progress_bar
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@click.option("--to", type=click.Choice(LEVELS), default="llvm", help="What to emit. The default is llvm.")
+@click.option(
+    "--abi",
+    type=click.Choice(ABIS),
+    default="filled",
+    help="How src_size appears: always (filled, the default), as Clang has it, or on the unsuffixed intrinsic.",
+)
+@reading_options
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["rich", "text", "json"]),
+    help="The default is rich on a terminal, and text into a pipe or a file.",
+)
+@click.option("-o", "output", type=click.Path(readable=False), help="Write to this file.")
+def emit(file: str, to: str, abi: str, options: Options, style: str | None, output: str | None) -> Status:
+    """Preview a file's asynchronous calls as LLVM IR or PTX.
+
+    The output holds those calls only, and is not the whole kernel. A call with an error is reported and left
+    out.
+    """
+    with progress_bar("Emitting"):
+        emitted = emit_path(file, options, to, abi)
+    if output in (None, "-"):
+        _write(sys.stdout, emitted, style or ("rich" if sys.stdout.isatty() else "text"), to, abi)
+        return status_of(emitted)
+    inputs = {file, *(site.file for site in emitted.sites)}
+    if os.path.exists(output) and any(os.path.samefile(output, each) for each in inputs):
+        raise Error(f"{output}: this is an input; choose another file for -o")
+    with open(output, "w", encoding="utf-8") as stream:
+        _write(stream, emitted, style or "text", to, abi)
+    return status_of(emitted)
+
+
+def _write(stream: TextIO, emitted: Emitted, style: str, to: str, abi: str) -> None:
+    if style == "json":
+        print(as_json(emitted), file=stream)
+    elif style == "text":
+        stream.write(emitted.text)
+        for line in concise(emitted):  # These stay out of the module, which another tool may read.
+            print(line, file=sys.stderr)
+    else:
+        from rich.console import Console
+
+        from cudabuiltins.report.preview import show_emitted
+
+        show_emitted(Console(file=stream), emitted, to, abi)

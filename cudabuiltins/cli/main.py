@@ -1,0 +1,51 @@
+"""The `cudabuiltins` command: it runs a subcommand, and turns every failure into a message and a status."""
+
+import io
+import os
+import sys
+
+import click
+
+from cudabuiltins.cli.check import check
+from cudabuiltins.cli.emit import emit
+from cudabuiltins.cli.explain import explain
+from cudabuiltins.cli.shared import Status, complain
+from cudabuiltins.model.errors import Error
+
+_INTERRUPTED = 130
+
+
+@click.group(commands=[check, emit, explain], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cudabuiltins")
+def cudabuiltins() -> None:
+    """Check, preview and explain CUDA asynchronous copies, with no GPU.
+
+    \b
+    Exit status:
+      0  nothing found
+      1  an error or a warning was found
+      2  bad usage, an unreadable file or a fault in the tool
+      3  nothing found, but something could not be judged (--require-complete)
+    """
+
+
+def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = int(cudabuiltins.main(prog_name="cudabuiltins", standalone_mode=False))
+        sys.stdout.flush()
+        return status
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        return _INTERRUPTED
+    except Error as error:
+        complain(str(error))
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            complain(f"{error.filename or 'output'}: {str(error.strerror).lower()}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it exits.
+    except Exception as error:
+        complain(f"a fault in cudabuiltins: {error!r}")
+    return Status.FAILED

@@ -1,0 +1,55 @@
+"""The job of `check` in a worker: read one file under each target, and apply the rules."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model import results
+from cudabuiltins.model.options import Options
+from cudabuiltins.model.site import Reading, Site
+from cudabuiltins.model.source import Source
+from cudabuiltins.project.outcome import Outcome
+from cudabuiltins.readers.cuda.reader import CudaReader
+from cudabuiltins.rules.engine import Verdict
+
+Tick = Callable[[], None]
+
+
+class Judged(NamedTuple):
+    reading: Reading
+    target: Target
+    verdict: Verdict
+
+
+def judge(path: str, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
+    reader = CudaReader(Source.read(path), options.dialect, others, tick)
+    for target in options.targets:
+        for reading in reader.read(target):
+            tick()
+            yield Judged(reading, target, Verdict(reading, target))
+
+
+def plain_site(site: Site) -> results.Site:
+    return results.Site(*site.span[:3], site.spelling.value, site.instruction, site.function.name)
+
+
+def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.Site] = plain_site) -> None:
+    reading, target, verdict = judged
+    outcome.findings += ((finding, target.arch and str(target.arch)) for finding in verdict.findings)
+    outcome.gaps += ((gap.key, results.Unanalysed(*gap.span[:2], gap.reason)) for gap in reading.gaps)
+    outcome.covered |= reading.covered
+    earlier: Counter[object] = Counter()
+    for site in reading.sites:
+        key = (site.span, site.function.name, site.instruction, site.host_pass)
+        outcome.sites.append((describe(site), earlier[key], site.function.pattern))
+        earlier[key] += 1
+        if site.requires and site.live:
+            outcome.requires.add(site.requires)
+
+
+def check_file(path: str, options: Options, others: frozenset[str], tick: Tick) -> Outcome:
+    outcome = Outcome()
+    for judged in judge(path, options, others, tick):
+        record(outcome, judged)
+    return outcome

@@ -1,0 +1,75 @@
+"""What a worker returns for one file, and how the outcomes of several files become one Report."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+
+from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
+
+Key = tuple[str, int]
+
+
+@dataclass
+class Outcome:
+    #: Each finding with an architecture that shows it.
+    findings: list[tuple[Finding, str | None]] = field(default_factory=list)
+    #: Each site with how many like it came before, as a macro may hold several, and whether it is in a
+    #: template that has no instantiation.
+    sites: list[tuple[Site, int, bool]] = field(default_factory=list)
+    gaps: list[tuple[Key, Unanalysed]] = field(default_factory=list)
+    covered: set[Key] = field(default_factory=set)
+    requires: set[Requirement] = field(default_factory=set)
+    text: str = ""
+
+
+def merge(
+    outcomes: Sequence[Outcome], arches: Sequence[str], unreadable: Iterable[Unreadable] = ()
+) -> Report:
+    """A header is reported once, however many files include it and by whatever path."""
+    real = cache(os.path.realpath)
+    covered = set().union(*(outcome.covered for outcome in outcomes))
+    gaps: dict[Key, Unanalysed] = {}
+    for outcome in outcomes:
+        for key, gap in outcome.gaps:
+            if key not in covered:
+                gaps.setdefault(key, gap)
+    requires = set().union(*(outcome.requires for outcome in outcomes))
+    return Report(
+        findings=_findings(outcomes, arches, real),
+        sites=_sites(outcomes, real),
+        unanalysed=tuple(sorted(gaps.values(), key=lambda gap: (gap.file, gap.line))),
+        unreadable=tuple(unreadable),
+        files=len(outcomes),
+        needs=Needs(*map(str, reduce(Requirement.joined, requires).lowest)) if requires else None,
+    )
+
+
+def _findings(
+    outcomes: Sequence[Outcome], arches: Sequence[str], real: Callable[[str], str]
+) -> tuple[Finding, ...]:
+    found: dict[object, tuple[Finding, set[str | None]]] = {}
+    for outcome in outcomes:
+        for finding, arch in outcome.findings:
+            gating = finding.rule == "unsupported-target"
+            what = finding.message.partition(" needs ")[0] if gating else finding.message
+            key = (real(finding.file), finding.line, finding.column, finding.rule, what)
+            found.setdefault(key, (finding, set()))[1].add(arch)
+    merged = []
+    for finding, seen in found.values():
+        targets = tuple(arch for arch in arches if arch in seen)
+        partial = targets and (len(targets) < len(arches) or finding.rule == "unsupported-target")
+        merged.append(replace(finding, targets=targets) if partial else finding)
+    return tuple(sorted(merged, key=lambda finding: (finding.file, finding.line, finding.column)))
+
+
+def _sites(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> tuple[Site, ...]:
+    entries = [entry for outcome in outcomes for entry in outcome.sites]
+    instantiated = {(real(site.file), site.line, site.column) for site, _, pattern in entries if not pattern}
+    found: dict[object, Site] = {}
+    for site, ordinal, pattern in entries:
+        place = (real(site.file), site.line, site.column)
+        if not (pattern and place in instantiated):
+            found.setdefault((place, site.function, site.instruction, ordinal), site)
+    return tuple(sorted(found.values(), key=lambda site: (site.file, site.line, site.column)))

@@ -1,0 +1,101 @@
+"""Runs jobs in worker processes, since libclang can crash or hang and LLVM can abort.
+
+A worker is a fresh interpreter and not a `multiprocessing` child, so callers need no `__main__` guard.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from cudabuiltins.model.errors import Error
+
+#: The longest that one step of a job may take: one parse, or the analysis of one.
+STEP_SECONDS = 30.0
+_START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.project.worker import main; main()"
+
+
+def _spawn() -> "subprocess.Popen[bytes]":
+    # The current folder stays off the path: it is the checked project's, and may hold Python files.
+    path = [entry for entry in sys.path if os.path.abspath(entry) != os.getcwd() or "-packages" in entry]
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _START, *path, home]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+class _Worker:
+    """One process at a time: after a crash, the next job starts another."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        self._dismissed = False
+
+    def call(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        started = time.monotonic()
+        try:
+            with self._lock:
+                if self._dismissed:
+                    return Error("interrupted")
+                process = self._process = self._process or _spawn()
+        except OSError as error:
+            return Error(f"cannot start a worker process: {error}")
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((name, arguments, STEP_SECONDS), process.stdin)
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            status = process.wait()
+            self._release(process)
+        if status == 1 and time.monotonic() - started >= STEP_SECONDS:
+            return Error(f"one step of reading it took longer than the limit of {STEP_SECONDS:g} seconds")
+        how = f"signal {-status}" if status < 0 else f"status {status}"
+        return Error(
+            f"the process that read it crashed ({how}); the usual cause is an expression or a template "
+            "that is too long or too deep for libclang"
+        )
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self._dismissed = True
+            process = self._process
+        if process:
+            process.kill()
+            process.wait()
+            self._release(process)
+
+    def _release(self, process: "subprocess.Popen[bytes]") -> None:
+        self._process = None
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+
+
+def run_jobs(name: str, jobs: Sequence[tuple[Any, ...]], width: int) -> Iterator[tuple[int, Any]]:
+    """Call `module:function` with each job's arguments and a watchdog to reset between steps.
+
+    It yields each job's index and result as they arrive. The result of a failed job is an `Error`.
+    """
+    pending = enumerate(jobs)
+    done: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+    workers = [_Worker() for _ in range(min(width, len(jobs)))]
+
+    def drive(worker: _Worker) -> None:
+        for index, arguments in pending:
+            done.put((index, worker.call(name, arguments)))
+
+    try:
+        for worker in workers:
+            threading.Thread(target=drive, args=(worker,), daemon=True).start()
+        for _ in jobs:
+            yield done.get()
+    finally:
+        for worker in workers:
+            worker.dismiss()

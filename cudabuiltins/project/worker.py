@@ -1,0 +1,69 @@
+"""The main loop of a worker process: take a pickled call from standard input, and answer it."""
+
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from cudabuiltins.model.errors import Error
+
+MEMORY_BYTES = 4 << 30
+_STACK_BYTES, _RECURSION = 256 << 20, 100_000
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what an interrupt means.
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if not 0 <= soft <= MEMORY_BYTES:
+            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, hard))
+    sys.setrecursionlimit(_RECURSION)
+    threading.stack_size(_STACK_BYTES)
+    thread = threading.Thread(target=_serve)
+    thread.start()
+    thread.join()
+
+
+def _serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Nothing that a native library prints may get into a reply.
+    while sys.stdin.buffer.peek(1):
+        name, arguments, seconds = pickle.load(sys.stdin.buffer)
+        tick = _watchdog(seconds)
+        tick()
+        reply = _answer(name, (*arguments, tick))
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+def _watchdog(seconds: float) -> Callable[[], None]:
+    """Each call starts a step. A step that overruns ends the process, even from inside native code."""
+    return lambda: faulthandler.dump_traceback_later(seconds, exit=True)
+
+
+def _answer(name: str, arguments: tuple[Any, ...]) -> Any:
+    module, _, function = name.partition(":")
+    try:
+        return getattr(import_module(module), function)(*arguments)
+    except Error as error:
+        return Error(str(error))
+    except RecursionError:
+        return Error("its code nests too deeply to follow")
+    except MemoryError:
+        return Error(f"it needs more than the limit of {MEMORY_BYTES >> 30} GiB of memory")
+    except Exception as error:
+        from traceback import extract_tb
+
+        where = extract_tb(error.__traceback__)[-1]
+        return Error(
+            f"a fault in cudabuiltins: {error!r} at {os.path.basename(where.filename)}:{where.lineno}"
+        )

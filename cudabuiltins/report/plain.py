@@ -1,0 +1,28 @@
+"""The formats that programs read: one line for each finding, and JSON."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from cudabuiltins.model.results import Report
+from cudabuiltins.report.words import printable
+
+JSON_VERSION = 1
+
+
+def concise(report: Report) -> Iterator[str]:
+    for each in report.findings:
+        targets = f" ({', '.join(each.targets)})" if each.targets else ""
+        yield printable(
+            f"{each.file}:{each.line}:{each.column}: {each.severity}: {each.message}{targets} [{each.rule}]"
+        )
+    for gap in report.unanalysed:
+        yield printable(f"{gap.file}:{gap.line}: unanalysed: {gap.reason}")
+
+
+def as_json(report: Report) -> str:
+    """The report's fields under their own names. A field that is None is left out."""
+    data = asdict(
+        report, dict_factory=lambda pairs: {key: value for key, value in pairs if value is not None}
+    )
+    return json.dumps({"version": JSON_VERSION, **data}, indent=1)

@@ -1,0 +1,94 @@
+"""The rich view of `emit`: each call's source, IR and PTX, side by side."""
+
+import re
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cudabuiltins.codegen.module import PREVIEW, UNIFIED
+from cudabuiltins.model.results import Emitted, Site
+from cudabuiltins.report.frames import labelled
+from cudabuiltins.report.terminal import details, print_rows, summary
+from cudabuiltins.report.words import printable
+
+_CODE_STYLES = (
+    (r"(?<![\w.%])-?\d+\b(?!\) %)", "magenta"),
+    (r"%\w+", "cyan"),
+    (r"\b(?:call|void|ptr|i\d+|addrspace\(\d\))", "dim"),
+)
+
+
+def show_emitted(console: Console, emitted: Emitted, to: str, abi: str) -> None:
+    width = console.width
+    functions: dict[tuple[str, str], list[Site]] = {}
+    for site in emitted.sites:
+        functions.setdefault((site.file, site.function), []).append(site)
+    for (file, function), sites in functions.items():
+        print_rows(console, labelled(Text(), function, width, "bold"))
+        print_rows(console, [Text(printable(file), "dim")])
+        console.print(_table(sites, width))
+        console.print()
+    if to != "llvm":
+        print_rows(console, map(Text, [*emitted.text.expandtabs(4).splitlines(), ""]))
+    print_rows(console, details(emitted, width))
+    for remark in (PREVIEW, *[UNIFIED] * (abi == "unified"), "`--format text` prints the module."):
+        print_rows(console, labelled(Text(), remark, width, "italic"))
+    print_rows(console, summary(emitted, width))
+
+
+def _table(sites: list[Site], width: int) -> Table:
+    room = max(width - 10, 30)
+    widths = [room * 34 // 100, room * 38 // 100]
+    widths.append(room - sum(widths))
+    table = Table(box=box.ROUNDED, show_lines=True, border_style="dim")
+    for title, each in zip(("Source", "LLVM IR", "PTX"), widths, strict=True):
+        table.add_column(title, width=each, overflow="fold")
+    for site in sites:
+        source = Text.assemble((f"line {site.line}\n", "bold blue"), code(site.source or "", widths[0]))
+        lowered = code(site.llvm, widths[1]) if site.llvm else Text()
+        if site.omitted:
+            lowered = Text(printable(f"not emitted: {site.omitted}"), "red")
+        if size := site.src_size:
+            how = ("implicit", "bold yellow") if size.implicit else ("explicit", "bold green")
+            source.append_text(Text.assemble(f"\nsrc_size {printable(size.text)}: ", how))
+        table.add_row(source, lowered, code(site.ptx or "", widths[2]))
+    return table
+
+
+def code(text: str, width: int) -> Text:
+    """A call or an instruction, on one line if it fits and otherwise with one operand to a line."""
+    text = printable(text)
+    parts = [text] if len(text) <= width else list(_operands(text))
+    shown = Text(
+        "\n".join(line for index, part in enumerate(parts) for line in _folded(part, width, bool(index)))
+    )
+    for pattern, style in _CODE_STYLES:
+        shown.highlight_regex(pattern, style)
+    return shown
+
+
+def _operands(text: str) -> Iterator[str]:
+    head = re.match(r"(?:%\w+ = )?(?:call \w+ )?[@\w.:]+(?:<.*?>)?[( ]", text)
+    start, depth = head.end() if head else 0, 0
+    if head:
+        yield head[0].rstrip()
+    for index in range(start, len(text)):
+        depth += (text[index] in "([{") - (text[index] in ")]}")
+        if (text[index] == "," and depth == 0) or index == len(text) - 1:
+            yield text[start : index + 1].strip()
+            start = index + 1
+
+
+def _folded(part: str, width: int, indented: bool) -> Iterator[str]:
+    """Break at a space if possible, and otherwise after a dot or an underscore."""
+    line = " " * indented
+    for word in re.findall(r"\S+\s*", part):
+        for piece in [word] if len(word.rstrip()) < width else re.findall(r"[._]*[^._]+[._]*|.+", word):
+            if len(line + piece.rstrip()) > width and line.strip():
+                yield line.rstrip()
+                line = " " * (1 + indented)
+            line += piece
+    yield line.rstrip()

@@ -1,0 +1,44 @@
+"""The rich view of a report: its findings, what was not analysed, and a summary."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from rich.console import Console
+from rich.text import Text
+
+from cudabuiltins.model.results import Report, Severity
+from cudabuiltins.report.frames import COLOURS, Frame, labelled, lines_on_disk
+from cudabuiltins.report.words import coverage, has_problems, printable, tally
+
+
+def print_rows(console: Console, rows: Iterable[Text]) -> None:
+    """Rows are already fitted to the width, apart from paths, which must stay whole to be clickable."""
+    rows = iter(rows)
+    while batch := list(islice(rows, 200)):
+        console.print(Text("\n").join(batch), soft_wrap=True)
+
+
+def details(report: Report, width: int) -> Iterator[Text]:
+    lines = lines_on_disk()
+    for finding in report.findings:
+        yield from Frame(finding, lines).rows(width)
+    for gap in report.unanalysed:
+        yield Text.assemble(("unanalysed", "bold magenta"), ": ", printable(f"{gap.file}:{gap.line}"))
+        yield from labelled(Text("  "), gap.reason, width)
+    if report.unanalysed:
+        yield Text()
+
+
+def summary(report: Report, width: int) -> Iterator[Text]:
+    if report.unreadable or any(finding.severity is Severity.ERROR for finding in report.findings):
+        colour = COLOURS[Severity.ERROR]
+    else:
+        colour = COLOURS[Severity.WARNING] if has_problems(report.findings) else "bold green"
+    yield from labelled(Text(), tally(report), width, colour)
+    for sentence in coverage(report).replace(". ", ".\n").splitlines() if report.files else ():
+        yield from labelled(Text(), sentence, width)
+
+
+def show_report(console: Console, report: Report) -> None:
+    print_rows(console, details(report, console.width))
+    print_rows(console, summary(report, console.width))

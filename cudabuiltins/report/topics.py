@@ -1,0 +1,65 @@
+"""Finds the page that `explain` shows for a topic."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from cudabuiltins.isa.builtins import BUILTINS, FAMILY
+from cudabuiltins.model.errors import Error, suggestion
+from cudabuiltins.model.explanation import Explanation
+from cudabuiltins.report.builtin_pages import explain_builtin, explain_call
+from cudabuiltins.report.sheet import Prose, pairs, section, title
+from cudabuiltins.rules.base import Rule, all_rules
+from cudabuiltins.rules.manual import SETTING, page_of
+
+
+def explain_topic(topic: str | None) -> Explanation:
+    topic = " ".join(str(topic or "").split())
+    if not topic:
+        return _index()
+    pages = _pages()
+    name = topic.removeprefix("@").removesuffix("()") if topic.startswith(("@", "llvm.")) else topic
+    for spelling in (name, name.replace("_", "-"), f"__nvvm_{name}", f"__{name}", f"llvm.{name}"):
+        if spelling in pages:
+            return pages[spelling]()
+    first = re.split(r"[\s(]", name, maxsplit=1)[0]
+    if "(" in topic and FAMILY.fullmatch(first):
+        return explain_call(topic)
+    hint = suggestion(first, pages) or "`cudabuiltins explain` lists the topics"
+    raise Error(f"unknown topic '{topic[:200]}'; {hint}")
+
+
+def _pages() -> dict[str, Callable[[], Explanation]]:
+    pages: dict[str, Callable[[], Explanation]] = {}
+    for builtin in BUILTINS.values():
+        for name in (builtin.name, builtin.intrinsic, *[f"{builtin.intrinsic}.s"] * bool(builtin.size)):
+            pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
+    return pages | {name: partial(_rule_page, rule) for name, rule in all_rules().items()}
+
+
+def _rule_page(rule: Rule) -> Explanation:
+    page = page_of(rule)
+    parts: list[RenderableType] = [title(f"{rule.name} ({rule.severity})"), Prose(page.summary)]
+    for paragraph in page.paragraphs:
+        parts += [Text(), Prose(paragraph)]
+    for example in page.examples:
+        heading, style = ("Right", "green") if example.good else ("Wrong", "red")
+        parts.append(section(heading, Text(example.code.rstrip(), style)))
+    return Explanation(rule.name, Group(*parts, Text(), Prose(SETTING, "dim")))
+
+
+def _index() -> Explanation:
+    builtins = Text("\n".join(BUILTINS), "cyan")
+    rules = pairs((name, page_of(rule).summary) for name, rule in all_rules().items())
+    body = Group(
+        title("Topics"),
+        Prose("Name any of these after `cudabuiltins explain`, or type a whole call in quotes:"),
+        Text("  '__nvvm_cp_async_cg_shared_global_16(dst, src, 12)'", "cyan"),
+        section("Builtins", builtins),
+        section("Intrinsics", Prose("Each builtin's, such as `llvm.nvvm.cp.async.wait.group`.")),
+        section("Rules", rules),
+    )
+    return Explanation("", body)
