@@ -74,7 +74,7 @@ def emit(
     define: str | Iterable[str] = (),
     std: str | None = None,
 ) -> Emitted:
-    """Preview a file's asynchronous calls as LLVM IR or PTX. A call with an error is reported, not emitted."""
+    """Preview a file's asynchronous calls as LLVM IR or PTX. A faulty call is reported, not emitted."""
     from cudabuiltins.project.session import emit_path
 
     return emit_path(path_text(path), Options.parse(arch, ptx, include, define, std), to, abi)

@@ -22,7 +22,7 @@ from cudabuiltins.report.progress import progress_bar
     "--abi",
     type=click.Choice(ABIS),
     default="filled",
-    help="How src_size appears: always (filled, the default), as Clang has it, or on the unsuffixed intrinsic.",
+    help="How src_size appears: always (filled, the default), as in Clang, or on the plain intrinsic.",
 )
 @reading_options
 @click.option(

@@ -3,23 +3,22 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cudabuiltins.isa.targets import NEWEST_PTX, Target, parse_arch, parse_ptx_version
 from cudabuiltins.model.errors import Error
 
-T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 _STANDARD = re.compile(r"(c|gnu)(\+\+(11|14|17|20|23|26|1z|2a|2b|2c)|89|90|99|11|17|18|2x|23)")
 _DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\0\r\n]*)?")
 
 
-def one_or_many(values: T | Iterable[T]) -> list[T]:
+def one_or_many(values: object) -> list[Any]:
     """Let API callers pass a lone string or path where a list is wanted."""
     if isinstance(values, Iterable) and not isinstance(values, str):
         return list(values)
-    return [values]  # type: ignore[list-item]
+    return [values]
 
 
 def path_text(path: StrPath) -> str:
@@ -29,8 +28,7 @@ def path_text(path: StrPath) -> str:
 
 
 def path_list(paths: StrPath | Iterable[StrPath]) -> list[str]:
-    given: list[StrPath] = one_or_many(paths)
-    return [path_text(path) for path in given]
+    return [path_text(path) for path in one_or_many(paths)]
 
 
 class Dialect(NamedTuple):

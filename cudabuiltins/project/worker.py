@@ -33,10 +33,10 @@ def main() -> None:
 
 
 def _serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that a native library prints may get into a reply.
-    while sys.stdin.buffer.peek(1):
-        name, arguments, seconds = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        name, arguments, seconds = pickle.load(requests)
         tick = _watchdog(seconds)
         tick()
         reply = _answer(name, (*arguments, tick))

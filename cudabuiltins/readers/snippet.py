@@ -109,7 +109,7 @@ def site_of_text(text: str) -> Site:
         raise Error("cannot read the call; write it as `name(arguments)`, with its parentheses closed")
     builtin = BUILTINS.get(call[1])
     pointers = sum(param.space is not None for param in builtin.params) if builtin else 0
-    values = []
+    values: list[Value] = []
     for start, written in _arguments(call[2], call.start(2)):
         ctype, expr = _parse(written)
         if ctype is _POINTER and len(values) < pointers:

@@ -66,7 +66,7 @@ def _meaning(builtin: Builtin, role: Role) -> str:
     more = {
         Role.DST: f", in shared memory, aligned to {builtin.size}",
         Role.SRC: f", in global memory, aligned to {builtin.size}",
-        Role.SRC_SIZE: f". An optional 32-bit integer from 0 to {builtin.size}, which is {builtin.size} if left out",
+        Role.SRC_SIZE: f". A 32-bit integer from 0 to {builtin.size}, and {builtin.size} if it is left out",
         Role.PENDING: ". It must be a constant",
     }
     return ROLE_MEANINGS[role] + more.get(role, "")

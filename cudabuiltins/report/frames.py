@@ -69,7 +69,7 @@ class Frame:
     def __init__(self, finding: Finding, lines: Lines) -> None:
         self._finding = finding
         self._lines = lines
-        self._margin = max(len(str(place.line)) for place in (finding, *finding.related))
+        self._margin = len(str(max([finding.line, *(note.line for note in finding.related)])))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         return self.rows(options.max_width)
@@ -97,11 +97,11 @@ class Frame:
         if not line.strip():
             return
         start, end = place.column - 1, place.column - 1 + place.length
-        parts = (
+        before, marked, after = (
             printable(part.replace("\t", _TAB))
             for part in (line[:start], line[start:end], line[end:].rstrip())
         )
-        before, marked, after = _fitted(*parts, room=max(width - self._margin - 3, 20))
+        before, marked, after = _fitted(before, marked, after, room=max(width - self._margin - 3, 20))
         yield Text.assemble((f"{'':{self._margin}} |", _GUTTER))
         yield Text.assemble(self._gutter(place.line), before, (marked, "bold"), after)
         yield Text.assemble(self._gutter(), " " * cell_len(before), (mark * max(cell_len(marked), 1), colour))

@@ -61,7 +61,7 @@ def _table(sites: list[Site], width: int) -> Table:
 def code(text: str, width: int) -> Text:
     """A call or an instruction, on one line if it fits and otherwise with one operand to a line."""
     text = printable(text)
-    parts = [text] if len(text) <= width else list(_operands(text))
+    parts = [text] if len(text) <= width or text.endswith("()") else list(_operands(text))
     shown = Text(
         "\n".join(line for index, part in enumerate(parts) for line in _folded(part, width, bool(index)))
     )

@@ -35,7 +35,8 @@ def tally(report: Report) -> str:
 
 
 def coverage(report: Report) -> str:
-    text = f"{counted(len(report.sites), 'asynchronous operation')} checked, {len(report.unanalysed)} not analysed."
+    checked = counted(len(report.sites), "asynchronous operation")
+    text = f"{checked} checked, {len(report.unanalysed)} not analysed."
     return text + (
         f" Lowest target: {report.needs.arch} with PTX {report.needs.ptx}." if report.needs else ""
     )

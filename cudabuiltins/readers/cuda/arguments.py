@@ -44,7 +44,7 @@ def argument(analysis: Expressions, node: Node, plain_c: bool = False) -> Value:
         expr.constant == 0 and (written.kind == K.INTEGER or (plain_c and is_constant))
     )
     files = analysis.objects.files
-    text = files.text(written.cursor) or _stand_in(written, expr)
+    text = files.text(written.cursor, (node.parent or node).cursor) or _stand_in(written, expr)
     return Value(
         text, files.span(node.cursor), info.written, expr, is_constant, bool(null), _is_lvalue(written)
     )

@@ -167,7 +167,8 @@ class FunctionAnalysis(Statements):
             a, b, *rest = (self._as(argument, node) for argument in arguments)
             return binary("min", binary("max", a, b), rest[0]) if rest else binary(name[-3:], a, b)
         if name in _TRANSPARENT and arguments:
-            return [self.value(argument) for argument in arguments][0]
+            first, *_ = map(self.value, arguments)
+            return first
         return None
 
     def _as(self, argument: Node, result: Node) -> Expr:
@@ -233,10 +234,10 @@ def _call_parts(node: Node, callee: lc.Cursor) -> tuple[Node | None, list[Node]]
     """What a method is called on, unless that is an implicit `this`, and the arguments."""
     operands = node.operands
     count = max(lc.argument_count(node.cursor), 0)
-    if len(operands) == count + 1 > 1 and operands[1].bare().target.decl == callee.decl != 0:
-        if operands[1].bare().kind == K.DECL_REF and lc.spelling(callee).startswith("operator"):
-            first, _, *rest = operands
-            return (first, rest) if callee.kind == K.METHOD else (None, [first, *rest])
+    second = operands[1].bare() if len(operands) == count + 1 > 1 else node
+    if second.kind == K.DECL_REF and second.target.decl == callee.decl and callee.kind in FUNCTIONS:
+        first, _, *rest = operands  # An operator stands after its first operand.
+        return (first, rest) if callee.kind == K.METHOD else (None, [first, *rest])
     arguments = operands[len(operands) - count :] if count <= len(operands) else []
     owner = operands[0].bare() if len(operands) > count else None
     return owner.operands[0] if owner and owner.kind == K.MEMBER_REF and owner.operands else None, arguments

@@ -57,13 +57,8 @@ class Coverage:
                 if reason := self._active_reason(file, source, marker):
                     self.gaps.append(Gap(span, reason, key))
             elif marker.macro not in self._used:
-                self.gaps.append(
-                    Gap(
-                        span,
-                        f"it is in the macro `{marker.macro}`, which nothing here uses; check a file that does",
-                        key,
-                    )
-                )
+                reason = f"it is in the macro `{marker.macro}`, which nothing here uses"
+                self.gaps.append(Gap(span, f"{reason}; check a file that does", key))
 
     def _may_depend_on_arch(self, marker: Marker) -> bool:
         text = " ".join(marker.conditions)

@@ -142,7 +142,8 @@ class Expressions(ABC):
                 return unknown(), known
             address = self._member(node)
         elif kind == K.SUBSCRIPT and len(operands) == 2:
-            address = self.arithmetic("add", *operands, *map(self.value, operands))
+            left, right = operands
+            address = self.arithmetic("add", left, right, self.value(left), self.value(right))
         elif kind == K.UNARY and lc.unary_operator(node.cursor) == tree.DEREFERENCE:
             address = self.value(node.kids[0])
         elif kind == K.CONDITIONAL and len(operands) == 3 and not self.type(node).tracked:

@@ -47,7 +47,7 @@ class Files:
 
     @cached_property
     def errors(self) -> dict[int, list[tuple[int, str]]]:
-        """For each file, the offsets and texts of libclang's errors. They explain gaps and are no findings."""
+        """For each file, the offsets and texts of libclang's errors. They serve to explain gaps."""
         found: dict[int, list[tuple[int, str]]] = {}
         for where, text in self.unit.errors():
             file, offset = lc.file_position(where)
@@ -85,12 +85,11 @@ class Files:
     def word_span(self, file: int, start: int) -> Span:
         return self.source(file).span(start, self.word_end(file, start))
 
-    def text(self, cursor: lc.Cursor) -> str | None:
-        """An expression as written, on one line. None where a macro put it together."""
-        first = lc.begin(lc.extent(cursor))
+    def text(self, cursor: lc.Cursor, whole: lc.Cursor) -> str | None:
+        """A part of an expression as written, on one line. None where one macro made both."""
         file, start, end = self.range(cursor)
-        written = self.source(file).data[start:end]
-        if lc.spelling_position(first) != (file, start) and not re.fullmatch(rb"\w+", written):
+        if (file, start) == self.range(whole)[:2]:
             return None
+        written = self.source(file).data[start:end]
         text = " ".join(re.sub(r"//.*|/\*(?s:.*?)\*/|\\\r?\n", " ", decode(written[:_LONGEST_QUOTE])).split())
         return text if text and text.count("(") == text.count(")") else None

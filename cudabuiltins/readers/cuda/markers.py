@@ -9,7 +9,11 @@ from cudabuiltins.model.source import Source, decode
 _OPERATION = rb"__nvvm_(?:cp_async|mbarrier)\w*"
 _HINT = re.compile(rb"__nvvm_(?:cp_async|mbarrier)")
 _COMMENT = rb"//(?:\\\r?\n|[^\r\n])*|/\*.*?(?:\*/|\Z)"
-_STRING = rb"""R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"|"(?:\\\r\n|\\.|[^"\\\r\n])*"|(?<!\w)'(?:\\.|[^'\\\r\n])*'"""
+_STRING = (
+    rb'R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
+    rb'|"(?:\\\r\n|\\.|[^"\\\r\n])*"'
+    rb"|(?<!\w)'(?:\\.|[^'\\\r\n])*'"
+)
 _DIRECTIVE = rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*\#[ \t]*(?P<directive>\w+)"
 _LOGICAL_LINE = re.compile(rb"(?:\\\r?\n|/\*.*?\*/|[^\r\n])*", re.DOTALL)
 _ASKED_ABOUT = re.compile(rb"(?:__has_builtin|defined)\s*\(\s*\Z")
@@ -64,9 +68,10 @@ def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
             macro = decode(defined[1]) if defined else None
             body_start = token.end() + defined.end() if defined else directive_end
         elif token["name"] and token.start() >= body_start and not conditions.never:
-            if not _ASKED_ABOUT.search(data, max(0, token.start() - 40), token.start()):
-                inside = macro if token.start() < directive_end else None
-                found.append(Marker(token.start(), decode(token["name"]), conditions.current, inside))
+            if _ASKED_ABOUT.search(data, max(0, token.start() - 40), token.start()):
+                continue
+            inside = macro if token.start() < directive_end else None
+            found.append(Marker(token.start(), decode(token["name"]), conditions.current, inside))
     return found
 
 

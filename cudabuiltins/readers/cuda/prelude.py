@@ -92,7 +92,7 @@ class Setup(NamedTuple):
         return libclang.Unit(path, self._arguments(libcxx), self._virtual_files())
 
     def preprocess(self) -> libclang.Unit:
-        """Parse the file inside a skipped function body, which is far quicker and still follows each `#if`."""
+        """Parse the file inside a skipped function body, which is quick and still follows each `#if`."""
         wrapper = os.path.join(INCLUDE, "cudabuiltins_probe.h")
         text = b'void probe() {\n#include "%s"\n}\n' % os.fsencode(os.path.abspath(self.source.path))
         files = self._virtual_files() | {wrapper: text}

@@ -88,7 +88,7 @@ class Routine:
         return Side.HOST
 
     def _name(self) -> str:
-        parts = []
+        parts: list[str] = []
         for scope in scopes(self.cursor):
             name, shown = lc.spelling(scope), lc.display_name(scope)
             if name.startswith("(lambda"):

@@ -106,13 +106,11 @@ class Statements(Expressions):
             self.execute(parts.pop(0))
         test, *arms = parts
         condition = self.value(test) if test.is_expression else unknown()
-        self.branch(
-            node,
-            test,
-            condition,
-            lambda: [self.execute(arm) for arm in arms[:1]],
-            lambda: [self.execute(arm) for arm in arms[1:]],
-        )
+        self.branch(node, test, condition, lambda: self._each(arms[:1]), lambda: self._each(arms[1:]))
+
+    def _each(self, statements: list[Node]) -> None:
+        for statement in statements:
+            self.execute(statement)
 
     def _loop_parts(self, node: Node) -> tuple[list[Node], Node | None, list[Node], Node]:
         """What runs once, the condition, what runs after each iteration, and the body."""

@@ -37,8 +37,8 @@ def invalid_src_size_type(site: Site, _: Target) -> Iterator[Fault]:
         elif given.category is not Category.SCOPED_ENUM or given.bits != 32:
             what = {Category.FLOAT: "floating-point", Category.RECORD: "an object"}.get(given.category)
             yield Fault(
-                f"`src_size` is {what or f'{given.bits}-bit'} ('{given.spelling}'), and Clang does not convert it "
-                "to the 32-bit integer that the intrinsic takes",
+                f"`src_size` is {what or f'{given.bits}-bit'} ('{given.spelling}'), and Clang does not "
+                "convert it to the 32-bit integer that the intrinsic takes",
                 f"cast it: `(int)({value.text})`",
                 value,
             )

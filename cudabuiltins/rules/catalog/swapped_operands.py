@@ -32,7 +32,8 @@ def swapped_operands(site: Site, _: Target) -> Iterator[Fault]:
     if pair := swapped(site):
         dst, src = pair
         yield Fault(
-            f"the destination and the source are swapped: `dst` is in {dst.space} memory and `src` in {src.space} memory",
+            "the destination and the source are swapped: "
+            f"`dst` is in {dst.space} memory and `src` in {src.space} memory",
             f"pass the {src.space} address first, as the destination",
             value_of(site, Role.DST),
             declared(dst) + declared(src),

@@ -31,7 +31,8 @@ def unknown_builtin(site: Site, _: Target) -> Iterator[Fault]:
     """
     if site.call is None or site.call.builtin:
         return
-    message = f"{'call to undeclared function' if site.call.plain_c else 'use of undeclared identifier'} '{site.name}'"
+    opening = "call to undeclared function" if site.call.plain_c else "use of undeclared identifier"
+    message = f"{opening} '{site.name}'"
     nearest = nearest_builtin(site.name)
     missing = next((what for part, what in _PTX_ONLY.items() if part in site.name), None)
     if missing:

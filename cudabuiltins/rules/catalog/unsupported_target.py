@@ -46,6 +46,7 @@ def unsupported_target(site: Site, target: Target) -> Iterator[Fault]:
         options.append(f"--ptx {version}")
         cures.append(f"for Clang, `--cuda-feature={version.feature}` or a newer toolkit")
     yield Fault(
-        f"'{site.name}' needs target feature {' and '.join(features)}, but the target is {' with '.join(given)}",
+        f"'{site.name}' needs target feature {' and '.join(features)}, "
+        f"but the target is {' with '.join(given)}",
         f"build for a target that has it (`{' '.join(options)}`)" + "".join(f"; or {cure}" for cure in cures),
     )

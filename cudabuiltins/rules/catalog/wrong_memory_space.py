@@ -29,7 +29,7 @@ def wrong_memory_space(site: Site, _: Target) -> Iterator[Fault]:
     for operand in site.operands:
         if operand.role is not Role.BARRIER and (place := misplaced(site, operand)):
             if operand.space is Space.GLOBAL:
-                cure = "this operation reaches global memory only; use ordinary loads and stores for other memory"
+                cure = "it reaches global memory only; use ordinary loads and stores for other memory"
             else:
                 cure = "use a buffer that is declared `__shared__`"
             yield Fault(

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs benchmarks
+
+demo: $(VENV)/runs
+	$(BIN)/cudabuiltins check fixtures/demo/faulty_tile.cu || test $$? -eq 1
+	$(BIN)/cudabuiltins emit fixtures/demo/tile.cu --format rich
+	$(BIN)/cudabuiltins explain '__nvvm_cp_async_cg_shared_global_16(dst, src, 12)'
+
+test: lint
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/tests
+	$(BIN)/python docs/generate.py
+
+benchmarks: $(VENV)/tests
+	$(BIN)/python benchmarks/small_kernel.py
+
+$(VENV)/runs: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/tests: $(VENV)/runs
+	$(BIN)/python -m pip install -q -e '.[dev,nvcc]'
+	touch $@

@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import margins
+import pytest
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Save a kernel. `SHARED` and `GLOBAL` are defined on its first two lines."""
+
+    def save(text, name="kernel.cu", head=margins.SPACES):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(head + textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    return save
+
+
+@pytest.fixture
+def verify(write):
+    """Check a kernel against the verdicts in its margin, and return the report."""
+    return lambda text, name="kernel.cu", **options: margins.verify(write(text, name), **options)
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run the command in the test's folder."""
+
+    def run(*arguments, **environment):
+        return subprocess.run(
+            [sys.executable, "-m", "cudabuiltins", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {"COLUMNS": "80", "FORCE_COLOR": ""} | environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    return run

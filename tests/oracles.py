@@ -1,0 +1,60 @@
+"""The real compilers that tests compare with. A missing one skips a test, except in CI."""
+
+import os
+import shutil
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+
+def _required(found, name):
+    if not found:
+        (pytest.fail if os.environ.get("REQUIRE_ORACLES") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+def toolkit():
+    """The CUDA toolkit of NVIDIA's wheels."""
+    spec = find_spec("nvidia")
+    roots = [Path(folder, "cu13") for folder in (spec.submodule_search_locations if spec else ())]
+    return _required(next((root for root in roots if (root / "bin/ptxas").exists()), None), "ptxas")
+
+
+def run(tool, *arguments, text=None):
+    path = toolkit() / "bin" / tool if tool in ("ptxas", "nvcc") else _required(shutil.which(tool), tool)
+    command = [path, *map(str, arguments)]
+    return subprocess.run(command, input=text, capture_output=True, text=True, timeout=300)
+
+
+def succeed(tool, *arguments, text=None):
+    result = run(tool, *arguments, text=text)
+    assert result.returncode == 0, result.stderr[:3000]
+    return result.stdout
+
+
+def clang(path, *arguments, arch="sm_80", ptx="7.0", host=False):
+    """One pass of Clang's front end, with no toolkit."""
+    gpu, cpu = "nvptx64-nvidia-cuda", "x86_64-unknown-linux-gnu"
+    target = ["-target-cpu", arch, "-target-feature", "+ptx" + ptx.replace(".", "")]
+    if str(path).endswith(".c"):
+        side = ["-triple", gpu, *target, "-x", "c"]
+    elif host:
+        side = ["-triple", cpu, "-aux-triple", gpu, "-x", "cuda", "-std=gnu++20"]
+    else:
+        side = ["-triple", gpu, "-aux-triple", cpu, "-fcuda-is-device", *target, "-x", "cuda", "-std=gnu++20"]
+    return run("clang-22", "-cc1", *side, "-ferror-limit", "0", *arguments, path)
+
+
+def clang_to_ptx(path, folder, arch="sm_80"):
+    """Compile a file as its author would, with the toolkit's headers."""
+    (folder / "curand_mtgp32_kernel.h").touch()  # Clang's wrapper wants it, and the wheels leave it out.
+    flags = ["--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit()}", "-nocudalib"]
+    flags += ["--cuda-feature=+ptx88", f"-I{folder}", f"-I{toolkit()}/include/cccl", "-std=c++20", "-w"]
+    return succeed("clang-22", "-xcuda", *flags, "-O2", "-S", "-o", "-", path)
+
+
+def ptxas(text, folder, arch="sm_80"):
+    (folder / "module.ptx").write_text(text)
+    return run("ptxas", f"-arch={arch}", "-c", "-o", folder / "module.o", folder / "module.ptx")
