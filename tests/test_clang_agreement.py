@@ -79,7 +79,7 @@ def test_verdicts_and_ir(suffix, arch, ptx, tmp_path):
         for line, case in cases.items()
         if (problem := disagreement(emitted, line, case, errors.get(line), theirs.get(line)))
     ]
-    assert not disagreements, "\n".join(disagreements)
+    assert not disagreements, "\n".join(disagreements[:10])
 
 
 def disagreement(emitted, line, case, error, their_call):

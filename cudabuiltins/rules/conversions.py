@@ -71,8 +71,9 @@ def builtin_call(site: Site) -> tuple[Builtin, tuple[Value, ...]] | None:
 
 
 def arguments(site: Site) -> Iterator[Argument]:
-    """Each argument with its parameter. A call with the wrong number of them has none."""
+    """Each argument with its parameter. With the wrong number of them, only a copy's pointers count."""
     call = site.call
-    if call and call.builtin and site.operands:
+    if call and call.builtin and len(call.arguments) >= call.builtin.required:
         for param, value in zip(call.builtin.params, call.arguments, strict=False):
-            yield Argument(param, value, call.plain_c)
+            if site.operands or (call.builtin.size and not param.optional):
+                yield Argument(param, value, call.plain_c)

@@ -16,6 +16,7 @@ _STRING = (
 )
 _DIRECTIVE = rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*\#[ \t]*(?P<directive>\w+)"
 _LOGICAL_LINE = re.compile(rb"(?:\\\r?\n|/\*.*?\*/|[^\r\n])*", re.DOTALL)
+_CUDA_WORDS = rb"(?P<word>\b__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\))"
 _ASKED_ABOUT = re.compile(rb"(?:__has_builtin|defined)\s*\(\s*\Z")
 
 
@@ -48,6 +49,14 @@ def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
 def may_hold_operations(source: Source) -> bool:
     """True too where `##` might paste a builtin's name together."""
     return bool(markers_of(source).found) or (b"__nvvm" in source.data and b"##" in source.data)
+
+
+@lru_cache(maxsize=4096)
+def uses_cuda_attributes(source: Source, in_macros: bool = False) -> bool:
+    """Whether the file says where functions run. A macro that might say so counts only with `in_macros`."""
+    passed_over = [_COMMENT, _STRING, *[rb"\#[ \t]*\w+" + _LOGICAL_LINE.pattern] * (not in_macros)]
+    tokens = re.finditer(b"|".join([*passed_over, _CUDA_WORDS]), source.data, re.DOTALL)
+    return any(token["word"] for token in tokens)
 
 
 def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:

@@ -1,7 +1,6 @@
 """Parses a file with no toolkit: our own declarations stand in for the CUDA and C headers."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from cudabuiltins.isa.targets import ARCHES, Arch, PtxVersion, Target
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda import libclang
+from cudabuiltins.readers.cuda.markers import uses_cuda_attributes
 
 INCLUDE = os.path.join(os.path.dirname(__file__), "include")
 _RESOURCES = os.path.join(libclang.NATIVE, "resource")
@@ -30,9 +30,9 @@ _C_HEADERS = "stdio.h stdlib.h string.h ctype.h errno.h time.h wchar.h fenv.h un
 _STANDARD_IN_CUDA = "array cassert cfloat climits cmath cstddef cstdint limits tuple type_traits utility"
 _CUDA_STD = "namespace cuda { namespace std { using namespace ::std; } }"
 
+_C_TYPES = {"bool": "_Bool", "int64_t": "long long"}
 _LIBCLANG_PTX = PtxVersion(9, 0)
 _LIBCLANG_ARCHES = [arch for arch in ARCHES if arch.suffix != "f" and arch.number != 107]
-_CUDA_WORDS = re.compile(rb"\b__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\)")
 
 
 def _stand_ins() -> dict[str, bytes]:
@@ -44,10 +44,6 @@ def _stand_ins() -> dict[str, bytes]:
 
 
 _STAND_IN_FILES = _stand_ins()
-
-
-def uses_cuda_attributes(source: Source) -> bool:
-    return _CUDA_WORDS.search(source.data) is not None
 
 
 def _builtin_shadows(unknown: Iterable[str]) -> Iterator[str]:
@@ -100,7 +96,12 @@ class Setup(NamedTuple):
 
     def _virtual_files(self) -> dict[str, bytes]:
         lines = ["#pragma clang system_header"]
-        if not self.plain_c:
+        if self.plain_c:  # C drops a refused call too, and a static declaration hides a builtin.
+            lines += (
+                f"static {_C_TYPES.get(each.returns, each.returns)} {each.name}(__CB_ANY);"
+                for each in BUILTINS.values()
+            )
+        else:
             lines += _builtin_shadows(self.unknown_builtins)
             lines += (f"__CB_VARIADIC __cb_anything {name}(__A &&...);" for name in self.unknown_functions)
         return _STAND_IN_FILES | {os.path.join(INCLUDE, "cudabuiltins_names.h"): "\n".join(lines).encode()}

@@ -8,9 +8,9 @@ from cudabuiltins.model.site import Function, Side, Site
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.calls import FunctionAnalysis, Summary
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import may_hold_operations
+from cudabuiltins.readers.cuda.markers import may_hold_operations, uses_cuda_attributes
 from cudabuiltins.readers.cuda.objects import Objects
-from cudabuiltins.readers.cuda.prelude import Setup, uses_cuda_attributes
+from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.routines import Routine, Routines
 from cudabuiltins.readers.cuda.tree import Tree
 
@@ -31,11 +31,11 @@ class Program:
         marked = {
             file for file, source in files.own.items() if source is files.main or may_hold_operations(source)
         }
-        self.routines = Routines(files, marked, self.plain_c)
+        self.routines = Routines(files, marked)
         # A file with no CUDA attributes is plain C or C++ for the GPU, unless its name says otherwise.
-        self._all_on_device = not (
+        self._all_on_device = self.plain_c or not (
             files.main.path.lower().endswith((".cu", ".cuh"))
-            or any(map(uses_cuda_attributes, files.own.values()))
+            or any(uses_cuda_attributes(source, in_macros=True) for source in files.own.values())
         )
         self.sites: list[Site] = []
         self.views: list[Site] = []

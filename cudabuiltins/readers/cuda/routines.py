@@ -115,13 +115,15 @@ def _template_arguments(declaration: str, name: str) -> str:
 class Routines:
     """The call graph of the user's code."""
 
-    def __init__(self, files: Files, marked: set[int], plain_c: bool) -> None:
+    def __init__(self, files: Files, marked: set[int]) -> None:
         self.files = files
         self.all: dict[int, Routine] = {}
         #: Instantiations that lost their body to an error.
         self.broken: list[lc.Cursor] = []
         self._marked = marked
-        self._notable = _NOTABLE | ({K.DECL_REF} if plain_c else set())
+        # Only a builtin can be an operation without a call around its name, and looking at names is slow.
+        builtins = any(b"__nvvm" in files.source(file).data for file in marked)
+        self._notable = _NOTABLE | ({K.DECL_REF} if builtins else set())
         self._unscanned: list[Routine] = []
         self._callees: dict[int, tuple[int, bool]] = {}
         self._destructors: dict[int, int] = {}

@@ -12,6 +12,12 @@
 #define __builtin_align__(n) __align__(n)
 
 #ifndef __cplusplus
+// The parameter list that accepts any arguments.
+#if __STDC_VERSION__ >= 202311L
+#define __CB_ANY ...
+#else
+#define __CB_ANY
+#endif
 #include <cudabuiltins_libc.h>
 #else
 
