@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 import cudabuiltins
+from cudabuiltins.report.plain import concise
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -41,5 +42,5 @@ def verdicts(report):
 def verify(path, **options):
     text = path.read_text()
     report = cudabuiltins.check(path, **options_in(text) | options)
-    assert verdicts(report) == expected(text), (report.findings, report.unanalysed)
+    assert verdicts(report) == expected(text), "\n".join(concise(report)) or "no findings"
     return report

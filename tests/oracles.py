@@ -52,6 +52,7 @@ def clang_to_ptx(path, folder, arch="sm_80"):
     (folder / "curand_mtgp32_kernel.h").touch()  # Clang's wrapper wants it, and the wheels leave it out.
     flags = ["--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit()}", "-nocudalib"]
     flags += ["--cuda-feature=+ptx88", f"-I{folder}", f"-I{toolkit()}/include/cccl", "-std=c++20", "-w"]
+    flags += ["-Xclang", "-target-sdk-version=12.9"]
     return succeed("clang-22", "-xcuda", *flags, "-O2", "-S", "-o", "-", path)
 
 

@@ -15,6 +15,7 @@ from cudabuiltins.report.progress import progress_bar
 @click.option("--select", multiple=True, metavar="RULE", help="Report only these rules.")
 @click.option("--ignore", multiple=True, metavar="RULE", help="Do not report these rules.")
 @click.option("--require-complete", is_flag=True, help="Exit with 3 if an operation could not be judged.")
+@click.option("--no-cache", is_flag=True, expose_value=False, help="Read every file afresh, as it always is.")
 @click.option("--jobs", type=click.IntRange(min=1), help="Worker processes. The default is one a core.")
 @click.option("--format", "style", type=click.Choice(["rich", "concise", "json"]), default="rich")
 def check(

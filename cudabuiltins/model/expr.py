@@ -138,7 +138,7 @@ FOLDS: dict[str, Callable[[int, int], int | None]] = {
     # A guard on (counter, condition): the loop ends for good when the condition first fails.
     "loop": lambda _, goes_on: int(bool(goes_on)),
 }
-CONDITIONS = frozenset({"lt", "le", "eq", "ne", "both", "either"})
+CONDITIONS = frozenset({"lt", "le", "eq", "ne", "both", "either", "loop"})
 _COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "min", "max", "eq", "ne", "both", "either"})
 
 

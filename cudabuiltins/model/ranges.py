@@ -120,18 +120,23 @@ class Facts:
                         high = min(high, form.offset + -slack.offset * mine // theirs)
         return Range(low, high)
 
+    def _arm_ranges(self, condition: Expr, then: Expr, otherwise: Expr) -> Iterator[Range]:
+        if any(part.op == "select" for part in condition.walk()):
+            yield from map(self.range, (then, otherwise))
+            return
+        # A guard with a `select` of its own would lead back here.
+        simple = [guard for guard in self.guards if all(part.op != "select" for part in guard.walk())]
+        for arm, taken in ((then, condition), (otherwise, negate(condition))):
+            if (facts := Facts((*simple, taken))).possible:
+                yield facts.range(arm)
+
     def _own_range(self, expr: Expr) -> Range:
         if expr.op == "special":
             return _SPECIAL_RANGES.get(expr.data.partition(".")[0], Range(0, inf))
         if expr.op == "counter":
             return Range(0, inf)
         if expr.op == "select":
-            condition, then, otherwise = expr.args
-            arms = [
-                facts.range(arm)
-                for arm, taken in ((then, condition), (otherwise, negate(condition)))
-                if (facts := Facts((*self.guards, taken))).possible
-            ]
+            arms = list(self._arm_ranges(*expr.args))
             return Range(min(arm.low for arm in arms), max(arm.high for arm in arms)) if arms else Range()
         if expr.op == "wrap":
             return _wrapped_range(self.range(expr.args[0]), *expr.data)
@@ -173,6 +178,7 @@ def _condition_range(op: str, a: Range, b: Range) -> Range:
         "ne": (apart, same),
         "both": (all(true), any(false)),
         "either": (any(true), all(false)),
+        "loop": (true[1], false[1]),
     }[op]
     return Range(1, 1) if always else Range(0, 0) if never else Range(0, 1)
 

@@ -1,11 +1,15 @@
 """Turns a call of a builtin, right or wrong, into a Site."""
 
+import re
+
 from cudabuiltins.model.site import Category, Function, Site
 from cudabuiltins.readers.builtin_site import site_of_call
 from cudabuiltins.readers.cuda.arguments import argument, macro_span
 from cudabuiltins.readers.cuda.expressions import Expressions
+from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.tree import Node
 
+_ABOUT_THE_CALL = re.compile(r"'__nvvm_|type 'void'|overloaded function")
 UNINSTANTIATED = (
     "its arguments depend on template parameters, and no instantiation reaches it; instantiate the template"
 )
@@ -31,6 +35,10 @@ def builtin_site(
     site = site._replace(
         guards=analysis.flow.conditions, live=analysis.flow.live, macro=macro_span(files, name.cursor)
     )
-    if site.kind is None or all(value.type.category is not Category.UNKNOWN for value in values):
+    typed = all(value.type.category is not Category.UNKNOWN for value in values)
+    if site.kind is None or (typed and node.kind == K.CALL):
         return site, None
-    return site, UNINSTANTIATED if function.pattern and not files.errors_in(node.cursor) else ""
+    # Clang leaves an argument that did not compile out of the call altogether.
+    if any(not _ABOUT_THE_CALL.search(text) for _, text in files.errors_in(node.cursor)):
+        return site, ""
+    return site, None if typed else UNINSTANTIATED if function.pattern else ""

@@ -80,8 +80,11 @@ class FunctionAnalysis(Statements):
 
     def _parameter(self, node: Node) -> Symbol:
         info = self.type(node)
-        symbol = Symbol(node.cursor.decl, lc.spelling(node.cursor), info.pointer)
-        value = Expr("input" if self.routine.is_kernel else "param", data=symbol)
+        # A kernel's pointer is taken to point to global memory, unless its type says otherwise.
+        kernel = self.routine.is_kernel
+        pointer = info.pointer and not (kernel and info.written.space not in (Space.GENERIC, Space.GLOBAL))
+        symbol = Symbol(node.cursor.decl, lc.spelling(node.cursor), pointer)
+        value = Expr("input" if kernel else "param", data=symbol)
         self.declare(node.cursor, Expr("param_address", data=symbol), value, follow_reference=True)
         if info.array and not info.reference:  # Such a parameter is a pointer.
             self.flow.values[symbol.key] = unknown() if symbol.key in self.tree.escaped else value

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.cuda import libclang as lc
+from cudabuiltins.readers.cuda.prelude import INCLUDE
 
 _LONGEST_QUOTE = 400
 
@@ -43,7 +44,8 @@ class Files:
     @cached_property
     def own(self) -> dict[int, Source]:
         """The user's files, as opposed to the prelude's and the system's."""
-        return {file: self.source(file) for file in self.unit.files() if not self.unit.is_system(file)}
+        files = (file for file in self.unit.files() if not self.unit.is_system(file))
+        return {file: self.source(file) for file in files if not lc.file_name(file).startswith(INCLUDE)}
 
     @cached_property
     def errors(self) -> dict[int, list[tuple[int, str]]]:

@@ -89,7 +89,14 @@ class Tree:
         def add(cursor: lc.Cursor, parent: lc.Cursor, _data: None) -> int:
             kind = parent.kind
             identity = (kind, parent.stmt if 100 <= kind < 300 else parent.decl)
-            while len(open_nodes) > 1 and open_nodes[-1].identity != identity:
+            depth = len(open_nodes) - 1
+            while depth and open_nodes[depth].identity != identity:
+                depth -= 1
+            if (
+                open_nodes[depth].identity != identity
+            ):  # What a lambda captures has a parent that is not visited.
+                depth = max((at for at, each in enumerate(open_nodes) if each.kind == K.LAMBDA), default=0)
+            while len(open_nodes) > depth + 1:
                 open_nodes.pop().last = len(nodes) - 1
             node = Node(cursor, open_nodes[-1], len(nodes))
             open_nodes[-1].kids.append(node)

@@ -1,0 +1,40 @@
+"""The package as a user gets it: installed outside the checkout, with nothing on PATH."""
+
+import shutil
+import subprocess
+import sys
+
+import margins
+import pytest
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_command_does_the_main_job(source, tmp_path):
+    project = tmp_path / "project"
+    shutil.copytree(margins.ROOT / "cudabuiltins", project / "cudabuiltins")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(margins.ROOT / name, project)
+    if source == "wheel":
+        run(sys.executable, "-m", "build", project)
+        [wanted] = (project / "dist").glob("*.whl")
+    else:
+        for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):
+            run("git", *step.split(), cwd=project)
+        wanted = f"git+{project.as_uri()}"
+    home = tmp_path / "environment"
+    run(sys.executable, "-m", "venv", "--without-pip", home)
+    run(sys.executable, "-m", "pip", "--python", home / "bin/python", "install", "--no-compile", wanted)
+    shutil.rmtree(project)
+    shutil.copy(margins.FIXTURES / "demo/pipeline.cu", tmp_path)
+
+    def command(*arguments):
+        return run(home / "bin/cudabuiltins", *arguments, cwd=tmp_path, env={"PATH": ""})
+
+    assert "9 asynchronous operations checked" in command("check", "pipeline.cu")
+    assert "cp.async.cg.shared.global [" in command("emit", "pipeline.cu", "--to", "ptx")
+    assert "zero-filled" in command("explain", "__nvvm_cp_async_ca_shared_global_4")
+    shutil.rmtree(home)
