@@ -188,6 +188,8 @@ def negate(value: Expr) -> Expr:
             return binary("ne" if value.op == "eq" else "eq", a, b)
         case "both" | "either", (a, b):
             return binary("either" if value.op == "both" else "both", negate(a), negate(b))
+        case "loop", _:
+            return _node("eq", (value, ZERO))
     return binary("eq", value, ZERO)
 
 
