@@ -1,0 +1,63 @@
+"""Writes the pages and the picture that come from the product itself. `make docs` runs it."""
+
+import io
+import os
+import subprocess
+from pathlib import Path
+
+from rich.console import Console
+
+import cudabuiltins
+from cudabuiltins.report.preview import show_emitted
+from cudabuiltins.report.terminal import show_report
+from cudabuiltins.rules.base import all_rules
+from cudabuiltins.rules.manual import SETTING, page_of
+
+DOCS = Path(__file__).resolve().parent
+_GENERATED = "<!-- Written by `make docs`. Edit the source, not this page. -->"
+
+
+def rules_page() -> str:
+    pages = {rule: page_of(rule) for rule in all_rules().values()}
+    lines = [_GENERATED, "# Rules", "", "| Rule | Severity | Fault |", "|---|---|---|"]
+    lines += (
+        f"| [{rule.name}](#{rule.name}) | {rule.severity} | {page.summary} |" for rule, page in pages.items()
+    )
+    lines += ["", SETTING]
+    for rule, page in pages.items():
+        lines += ["", f"## {rule.name}"]
+        for paragraph in (page.summary, *page.paragraphs):
+            lines += ["", paragraph]
+        for example in page.examples:
+            lines += [
+                "",
+                "Right:" if example.good else "Wrong:",
+                "",
+                f"```{example.language}",
+                f"{example.code}```",
+            ]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"rules.md": rules_page}
+
+
+def draw_view() -> None:
+    """Needs `rsvg-convert` and the DejaVu fonts."""
+    os.chdir(DOCS.parent / "fixtures/demo")
+    console = Console(record=True, width=124, file=io.StringIO(), force_terminal=True)
+    console.print("$ cudabuiltins check faulty_tile.cu", style="bold", highlight=False)
+    show_report(console, cudabuiltins.check("faulty_tile.cu"))
+    console.print("\n$ cudabuiltins emit tile.cu", style="bold", highlight=False)
+    show_emitted(console, cudabuiltins.emit("tile.cu"), "llvm", "filled")
+    svg = console.export_svg(title="cudabuiltins", font_aspect_ratio=0.602)
+    svg = svg.replace("Fira Code, monospace", "DejaVu Sans Mono").replace(
+        "<svg ", '<svg xml:space="preserve" '
+    )
+    subprocess.run(["rsvg-convert", "-w", "1200", "-o", DOCS / "view.png"], input=svg.encode(), check=True)
+
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page(), encoding="utf-8")
+    draw_view()
