@@ -81,7 +81,7 @@ def emit(
 
 
 def explain(topic: str | None = None) -> Explanation:
-    """Explain a builtin, an intrinsic, a rule or a call. With no topic, list them all."""
+    """Explain a builtin, an intrinsic, a rule, a call or a PTX instruction. With no topic, list them all."""
     from cudabuiltins.report.topics import explain_topic
 
     return explain_topic(topic)

@@ -18,7 +18,7 @@ SPACES = """\
 #define SHARED __attribute__((address_space(3)))
 #define GLOBAL __attribute__((address_space(1)))
 """
-PARAMETERS = "SHARED void *dst, const GLOBAL void *src, SHARED long *bar, int n"
+PARAMETERS = "SHARED void *dst, const GLOBAL void *src, SHARED long *bar, int n, unsigned to, char *from"
 
 
 def options_in(text):

@@ -1,25 +1,24 @@
 """LLVM's NVPTX back end, through llvmlite. It aborts the process on some input, so only workers call it."""
 
+import re
+
 from cudabuiltins.codegen.module import TRIPLE
 from cudabuiltins.isa.targets import ARCHES, Arch, PtxVersion
 
 _NEWEST_PTX = PtxVersion(9, 0)
-
-
-def known_target(arch: Arch, ptx: PtxVersion) -> tuple[Arch, PtxVersion]:
-    """The nearest target that LLVM 22 can compile for."""
-    known = [each for each, version in ARCHES.items() if version <= _NEWEST_PTX]
-    if arch not in known:
-        arch = max(each for each in known if each.number <= arch.number and not each.suffix)
-    return arch, max(min(ptx, _NEWEST_PTX), ARCHES[arch])
+_FULLEST_ARCH = Arch(110, "a")
 
 
 def compile_to_ptx(ir: str, arch: Arch, ptx: PtxVersion) -> str:
+    """A target that is newer than LLVM 22 is compiled as the fullest that it knows, under its own name."""
     import llvmlite.binding as llvm
 
+    known = arch if arch in ARCHES and ARCHES[arch] <= _NEWEST_PTX else _FULLEST_ARCH
+    version = max(min(ptx, _NEWEST_PTX), ARCHES[known])
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     module = llvm.parse_assembly(ir)
     module.verify()
-    machine = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu=str(arch), features=ptx.feature)
-    return str(machine.emit_assembly(module))
+    machine = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu=str(known), features=version.feature)
+    text = str(machine.emit_assembly(module))
+    return re.sub(r"\.version \S+\n\.target \w+", f".version {ptx}\n.target {arch}", text, count=1)

@@ -4,15 +4,27 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
-from cudabuiltins.isa.intrinsics import Intrinsic, Slot, intrinsic_of
+from cudabuiltins.codegen.selection import canonical, intrinsic_for
+from cudabuiltins.isa.builtins import llvm_pointer
+from cudabuiltins.isa.grammar import Shape
+from cudabuiltins.isa.intrinsics import Intrinsic
 from cudabuiltins.isa.operations import Kind, Role
+from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.expr import Expr, wrapped
 from cudabuiltins.model.results import SrcSize
 from cudabuiltins.model.site import Operand, Site
+from cudabuiltins.ptx.matching import fields_of, match_opcode
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESULTS = {"i64": "state", "i1": "done", "i32": "count"}
+_CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l"}
+_BRACKETS = {Shape.ADDRESS: "[%s]", Shape.TENSOR: "[%s]", Shape.VECTOR: "{%s}"}
+NO_INTRINSIC = "no intrinsic exists for this form"
+ANY_TARGET = Target()
+
+#: The text of each operand, by its role.
+Values = dict[Role, list[str]]
 
 
 class Abi(StrEnum):
@@ -24,7 +36,7 @@ class Abi(StrEnum):
 
 
 class Lowered(NamedTuple):
-    intrinsic: Intrinsic
+    intrinsic: Intrinsic | None
     llvm: str
     ptx: str
     #: The register that holds the call's result, if it has one.
@@ -92,37 +104,97 @@ def src_size_of(site: Site) -> SrcSize | None:
     return SrcSize(operand.value.text, operand.implicit) if operand else None
 
 
-def _intrinsic(site: Site, abi: Abi) -> Intrinsic:
-    assert site.call and site.call.builtin
+def obstacle(site: Site) -> str | None:
+    """Why a sound operation cannot be written as one call."""
+    if site.kind is Kind.MEMCPY:
+        return "no intrinsic exists for it, since the library picks its instructions as it runs"
+    if "override::" in site.instruction or "phase_type::" in site.instruction:
+        return "no intrinsic exists for it"
+    fixed = (Role.PENDING, Role.MAP_SIZE, *[Role.SIZE] * (site.kind is Kind.COPY))
+    loose = next(
+        (each for each in site.operands if each.role in fixed and each.value.expr.constant is None), None
+    )
+    return f"its `{loose.role}` is not a constant here, and the instruction needs one" if loose else None
+
+
+def lower(site: Site, abi: Abi, scope: Scope, target: Target = ANY_TARGET) -> Lowered:
     size = src_size_of(site)
-    intrinsic = intrinsic_of(site.call.builtin, bool(size and not (size.implicit and abi is Abi.CLANG)))
-    return intrinsic._replace(name=intrinsic.name.removesuffix(".s")) if abi is Abi.UNIFIED else intrinsic
-
-
-def lower(site: Site, abi: Abi, scope: Scope) -> Lowered:
-    intrinsic = _intrinsic(site, abi)
-    values = {slot: _value(site, slot, scope) for slot in intrinsic.slots}
-    arguments = ", ".join(f"{slot.type} {value}" for slot, value in values.items())
-    llvm = f"call {intrinsic.returns} @{intrinsic.name}({arguments})"
+    with_size = bool(size and not (size.implicit and abi is Abi.CLANG))
+    intrinsic = intrinsic_for(site, with_size, target)
+    if intrinsic is None:
+        return _inline(site, scope)
+    if abi is Abi.UNIFIED and intrinsic.size:
+        intrinsic = intrinsic._replace(name=intrinsic.name.removesuffix(".s"))
+    unused = list(site.operands)
+    values: Values = {}
+    arguments = []
+    for slot in intrinsic.slots:
+        operand = next((each for each in unused if each.role is slot.role), None)
+        if operand:
+            unused.remove(operand)
+            value = scope.value(operand, slot.type)
+            values.setdefault(operand.role, []).append(_in_ptx(value))
+        elif slot.selects:
+            index = next(
+                (at for at, word in enumerate(slot.selects) if word in canonical(site.instruction)), 0
+            )
+            value = ("false", "true")[index] if slot.type == "i1" else str(index)
+        else:
+            value = "1" if slot.role is Role.COUNT else "0"
+        arguments.append(f"{slot.type} {value}")
+    llvm = f"call {intrinsic.returns} @{intrinsic.name}({', '.join(arguments)})"
     result = None
     if intrinsic.returns != "void":
         result = scope.result(site.call and site.call.result, intrinsic.returns)
-        llvm = f"{result} = {llvm}"
-    return Lowered(intrinsic, llvm, _instruction(site, values, result), result)
+        llvm, values[Role.RESULT] = f"{result} = {llvm}", [result]
+    return Lowered(intrinsic, llvm, instruction_text(site, values), result)
 
 
-def _value(site: Site, slot: Slot, scope: Scope) -> str:
-    operand = site.operand(slot.role) if slot.role else None
-    return scope.value(operand, slot.type) if operand else slot.literal
+def _in_ptx(value: str) -> str:
+    return "0" if value == "null" else value.split()[2] if value.startswith("inttoptr") else value
 
 
-def _instruction(site: Site, values: dict[Slot, str], result: str | None) -> str:
-    operands = [result] if result else []
-    for slot, value in values.items():
-        if slot.type.startswith("ptr"):
-            operands.append(f"[{value if value[0] == '%' else '0' if value == 'null' else value.split()[2]}]")
-        else:
-            operands.append(value)
-    if site.kind is Kind.COPY:
-        operands.insert(2, str(site.size))
+def _inline(site: Site, scope: Scope) -> Lowered:
+    """An instruction that LLVM has no intrinsic for stays inline asm."""
+    widths = {field.role: field for field in fields_of(match_opcode(site.instruction))}
+    field = widths.get(Role.RESULT)
+    returns = "void" if field is None or field.shape is Shape.SINK else f"i{field.bits or 1}"
+    result = None if returns == "void" else scope.result(None, returns)
+    shown: Values = {Role.RESULT: [result]} if result else {}
+    numbered: Values = {Role.RESULT: ["$0"]} if result else {}
+    constraints, arguments = [f"={_CONSTRAINTS[returns]}"] if result else [], []
+    for operand in site.operands:
+        if operand.role is Role.RESULT or (operand.implicit and operand.role is Role.SRC_SIZE):
+            continue
+        bits = (
+            widths[operand.role].bits
+            if operand.role in widths
+            else 1
+            if operand.role is Role.IGNORE_SRC
+            else 32
+        )
+        kind = llvm_pointer(operand.space) if operand.space else f"i{bits or 32}"
+        value = scope.value(operand, kind)
+        shown.setdefault(operand.role, []).append(_in_ptx(value))
+        if bits or operand.space:
+            numbered.setdefault(operand.role, []).append(f"${len(constraints)}")
+            constraints.append(_CONSTRAINTS.get(kind, "l"))
+            arguments.append(f"{kind} {value}")
+    template, listed = instruction_text(site, numbered), ",".join([*constraints, "~{memory}"])
+    llvm = f'call {returns} asm sideeffect "{template}", "{listed}"({", ".join(arguments)}) ; {NO_INTRINSIC}'
+    return Lowered(None, f"{result} = {llvm}" if result else llvm, instruction_text(site, shown), result)
+
+
+def instruction_text(site: Site, values: Values) -> str:
+    """The instruction with these operands. An optional one that has no value is left out."""
+    operands = []
+    for field in fields_of(match_opcode(site.instruction)):
+        given = values.get(field.role) or values.get(Role.IGNORE_SRC, []) * (field.role is Role.SRC_SIZE)
+        if not given and not field.optional:
+            operand = site.operand(field.role) if field.role is not Role.RESULT else None
+            given = [str(operand.value.expr.constant) if operand else "_"]
+        text = ", ".join(given)
+        if field.shape is Shape.TENSOR:
+            text += f", {{{', '.join(values[Role.COORDINATE])}}}"
+        operands += [_BRACKETS.get(field.shape, "%s") % text] if given else []
     return f"{site.instruction} {', '.join(operands)}".strip() + ";"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cudabuiltins.codegen.lowering import Abi, Lowered, Scope, lower
+from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Function, Site
 
 TRIPLE = "nvptx64-nvidia-cuda"
@@ -21,7 +22,8 @@ def comment(prefix: str, text: str) -> str:
 
 
 class Module:
-    def __init__(self, sites: Iterable[Site], abi: Abi) -> None:
+    def __init__(self, sites: Iterable[Site], abi: Abi, target: Target) -> None:
+        self._target = target
         self._abi = abi
         self._lowered: dict[int, Lowered] = {}
         self._symbols = set(_RESERVED)
@@ -38,7 +40,9 @@ class Module:
     def text(self, remarks: Iterable[str]) -> str:
         head = [comment(";", remark) for remark in remarks]
         head += [f'target datalayout = "{_DATA_LAYOUT}"', f'target triple = "{TRIPLE}"']
-        declarations = sorted({each.intrinsic.declaration for each in self._lowered.values()})
+        declarations = sorted(
+            {each.intrinsic.declaration for each in self._lowered.values() if each.intrinsic}
+        )
         return (
             "\n\n".join(filter(None, ("\n".join(head), *self._definitions, "\n".join(declarations)))) + "\n"
         )
@@ -47,7 +51,7 @@ class Module:
         scope = Scope()
         body = []
         for site in sites:
-            lowered = self._lowered[id(site)] = lower(site, self._abi, scope)
+            lowered = self._lowered[id(site)] = lower(site, self._abi, scope, self._target)
             remark = f"line {site.span.line}"
             for operand in site.operands:
                 if operand.role == "src_size":
@@ -55,7 +59,8 @@ class Module:
                         f", src_size {operand.value.text} ({'implicit' if operand.implicit else 'explicit'})"
                     )
             body += [f"  {comment(';', remark)}", f"  {lowered.llvm}"]
-            if "memory(none)" in lowered.intrinsic.attributes:  # The back end would drop an unused result.
+            if lowered.intrinsic and "memory(none)" in lowered.intrinsic.attributes:
+                # The back end would drop an unused result.
                 out = scope.parameter("out", "ptr")
                 body.append(f"  store volatile {lowered.intrinsic.returns} {lowered.result}, ptr {out}")
         head = f"define void @{self._symbol(function.name)}({', '.join(scope.params)}) {{"

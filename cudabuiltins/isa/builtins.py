@@ -93,6 +93,7 @@ def _on_barrier(
 ) -> Iterator[Builtin]:
     """A builtin that takes a generic pointer to a barrier, and its twin that takes a shared one."""
     kind = Kind.COPY_ARRIVE if name.startswith("cp_async") else Kind.MBARRIER
+    kind = Kind.MBARRIER_WAIT if name.endswith("wait") else kind
     for suffix, space in (("", Space.GENERIC), ("_shared", Space.SHARED)):
         params = (Param(Role.BARRIER, "int64_t", space), *rest)
         opcode = f"{instruction}{suffix.replace('_', '.')}.b64"

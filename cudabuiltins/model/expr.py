@@ -32,6 +32,7 @@ class Storage(NamedTuple):
     size: int | None  # None for `extern __shared__`
     align: int | None  # None where the declared alignment could not be evaluated
     span: Span
+    element: int = 0  # the size of its elements, if it is an array
 
 
 class Symbol(NamedTuple):
@@ -40,6 +41,7 @@ class Symbol(NamedTuple):
     key: int
     name: str
     pointer: bool
+    element: int = 0  # the size of what it points to, if that is known
 
 
 class Expr:

@@ -15,6 +15,9 @@ from cudabuiltins.model.witness import Block
 
 class Spelling(StrEnum):
     BUILTIN = "builtin"
+    ASM = "asm"
+    LIBRARY = "library"
+    PTX = "ptx"
 
 
 class Category(Enum):
@@ -67,6 +70,23 @@ class Operand(NamedTuple):
     value: Value
     space: Space | None = None  # for an address: the space that the instruction reads it in
     implicit: bool = False
+    bits: int = 0  # the width of the register that holds it, if there is one
+
+
+class Flaw(NamedTuple):
+    """A fault in how an instruction is written, for the named rule to report."""
+
+    rule: str
+    message: str
+    help: str
+    value: Value | None = None
+
+
+class Feature(NamedTuple):
+    """An instruction, a qualifier or an operand that not every target has."""
+
+    name: str
+    requires: Requirement
 
 
 class Side(Enum):
@@ -87,6 +107,8 @@ class Function:
     pattern: bool = False  # a template as written, before any arguments are filled in
     emitted: bool = False  # whether the compiler generates code for it
     block: Block | None = None  # for a kernel, the block size of a launch that is in sight
+    #: For a kernel whose calls are all visible, the kinds of all the operations that it reaches.
+    company: frozenset[Kind] | None = None
 
 
 class Frame(NamedTuple):
@@ -130,6 +152,14 @@ class Site(NamedTuple):
     call: Call | None = None
     frames: tuple[Frame, ...] = ()
     inner: "Site | None" = None
+    features: tuple[Feature, ...] = ()  # the parts of `requires`, where it has several
+    flaws: tuple[Flaw, ...] = ()
+    text: str = ""
+    notes: tuple[tuple[Span, str], ...] = ()  # places that every finding on it names
+    promised_alignment: int | None = None  # what a library call is told of its operands
+
+    def has(self, qualifier: str) -> bool:
+        return qualifier in self.instruction.split(".")
 
     def operand(self, role: Role) -> Operand | None:
         return next((operand for operand in self.operands if operand.role is role), None)
@@ -144,7 +174,7 @@ class Site(NamedTuple):
         """The operation on one line, with any macro around it expanded."""
         if self.call and self.call.called:
             return f"{self.name}({', '.join(value.text for value in self.call.arguments)})"
-        return self.name
+        return self.text or self.name
 
     @property
     def emitted(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from cudabuiltins.model.results import Unreadable
 
-CUDA_SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inl")
+SUFFIXES = (".ptx", ".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inl")
 
 
 def find_files(paths: Iterable[str]) -> tuple[list[str], list[Unreadable]]:
@@ -18,7 +18,7 @@ def find_files(paths: Iterable[str]) -> tuple[list[str], list[Unreadable]]:
             continue
         found = list(_walk(path, problems)) if os.path.isdir(path) else [path]
         if not found:
-            problems.append(Unreadable(path, "no CUDA, C++ or C source is in this folder"))
+            problems.append(Unreadable(path, "no CUDA, C++, C or PTX source is in this folder"))
         for file in found:
             files.setdefault(os.path.realpath(file), file)
     return list(files.values()), problems
@@ -31,5 +31,5 @@ def _walk(top: str, problems: list[Unreadable]) -> Iterator[str]:
     for folder, folders, names in os.walk(top, onerror=refused):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            if name.lower().endswith(CUDA_SUFFIXES):
+            if name.lower().endswith(SUFFIXES):
                 yield os.path.join(folder, name).removeprefix(os.curdir + os.sep)

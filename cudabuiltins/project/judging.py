@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cudabuiltins.isa.targets import Target
+from cudabuiltins.isa.targets import NEWEST_PTX, Target
 from cudabuiltins.model import results
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Source
 from cudabuiltins.project.outcome import Outcome
-from cudabuiltins.readers.cuda.reader import CudaReader
+from cudabuiltins.readers.ptx import PtxReader
 from cudabuiltins.rules.engine import Verdict
 
 Tick = Callable[[], None]
@@ -23,7 +23,19 @@ class Judged(NamedTuple):
 
 
 def judge(path: str, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
-    reader = CudaReader(Source.read(path), options.dialect, others, tick)
+    source = Source.read(path)
+    if path.lower().endswith(".ptx"):
+        module = PtxReader(source)
+        reading = module.read()
+        for asked in options.targets:
+            tick()
+            version = module.target.ptx if asked.ptx == NEWEST_PTX else asked.ptx
+            target = Target(asked.arch or module.target.arch, version)
+            yield Judged(reading, target, Verdict(reading, target))
+        return
+    from cudabuiltins.readers.cuda.reader import CudaReader  # This loads libclang.
+
+    reader = CudaReader(source, options.dialect, others, tick)
     for target in options.targets:
         for reading in reader.read(target):
             tick()

@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 from functools import reduce
 
-from cudabuiltins.codegen.backend import compile_to_ptx, known_target
-from cudabuiltins.codegen.lowering import Abi, src_size_of
+from cudabuiltins.codegen.backend import compile_to_ptx
+from cudabuiltins.codegen.lowering import Abi, obstacle, src_size_of
 from cudabuiltins.codegen.module import PREVIEW, UNIFIED, Module, comment
 from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, PtxVersion, Requirement, Target, oldest_ptx
 from cudabuiltins.model import results
@@ -22,7 +22,8 @@ def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -
     chosen = max(readings, key=lambda judged: sum(site.live for site in judged.reading.sites))
     omitted = {id(site): _why_omitted(site, chosen) for site in chosen.reading.sites}
     sound = [site for site in chosen.reading.sites if not omitted[id(site)]]
-    module = Module(sound, abi)
+    arch, ptx = _target_for(sound, chosen.target)
+    module = Module(sound, abi, Target(arch, ptx))
 
     def describe(site: Site) -> results.Site:
         lowered = module.lowered(site)
@@ -38,21 +39,17 @@ def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -
     outcome = Outcome()
     for judged in (chosen, *(other for other in readings if other is not chosen)):
         record(outcome, judged, describe)
-    arch, ptx = _target_for(sound, chosen.target)
     remarks = [PREVIEW, f"From {os.path.basename(path)}, for {arch} and PTX {ptx}.", *_left_out(outcome)]
     if to == "llvm":
         outcome.text = module.text([*remarks, UNIFIED] if abi is Abi.UNIFIED else remarks)
         return outcome
     if abi is Abi.UNIFIED:
-        module = Module(sound, Abi.FILLED)
+        module = Module(sound, Abi.FILLED, Target(arch, ptx))
         remarks.append(
             "No released LLVM accepts the `unified` form, so this is compiled from the `filled` one."
         )
-    known = known_target(arch, ptx)
-    if known != (arch, ptx):
-        remarks.append(f"The nearest target that the back end knows is {known[0]} with PTX {known[1]}.")
     tick()
-    code = compile_to_ptx(module.text(()), *known)
+    code = compile_to_ptx(module.text(()), arch, ptx)
     outcome.text = "".join(f"{comment('//', remark)}\n" for remark in remarks) + code
     return outcome
 
@@ -66,9 +63,15 @@ def _why_omitted(site: Site, judged: Judged) -> str | None:
         return "its template is never instantiated"
     if not site.live:
         return "the compiler drops the branch that it is in"
-    if site.requires and not site.requires.met_by(judged.target):
-        return f"nothing uses its function, and it needs {site.requires}"
-    return None
+    for needs in _requirements(site):
+        if not needs.met_by(judged.target):
+            why = "nothing uses its function" if site.requires else "the library emulates it here"
+            return f"{why}, and it needs {needs}"
+    return obstacle(site)
+
+
+def _requirements(site: Site) -> list[Requirement]:
+    return [site.requires] if site.requires else [feature.requires for feature in site.features]
 
 
 def _left_out(outcome: Outcome) -> list[str]:
@@ -82,6 +85,6 @@ def _left_out(outcome: Outcome) -> list[str]:
 
 def _target_for(sites: list[Site], target: Target) -> tuple[Arch, PtxVersion]:
     """What was asked for, and otherwise the lowest that will do, which the most toolkits accept."""
-    needs = reduce(Requirement.joined, {site.requires for site in sites if site.requires} or {AMPERE})
+    needs = reduce(Requirement.joined, {needs for site in sites for needs in _requirements(site)} or {AMPERE})
     arch = target.arch or needs.lowest[0]
     return arch, max(oldest_ptx(arch), needs.ptx if target.ptx == NEWEST_PTX else target.ptx)

@@ -28,7 +28,7 @@ from cudabuiltins.model.source import Span
 from cudabuiltins.readers.builtin_site import site_of_call
 
 FILE = "<command line>"
-_LONGEST = 1000
+LONGEST = 1000
 
 _UNKNOWN = CType("?", Category.UNKNOWN)
 _POINTER = CType("void *", Category.POINTER, 64, False)
@@ -103,8 +103,8 @@ def constant_of(text: str) -> int | None:
 def site_of_text(text: str) -> Site:
     """Read one call, such as `__nvvm_cp_async_wait_group(2)`."""
     call = re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*;?\s*", text)
-    if len(text) > _LONGEST:
-        raise Error(f"the call is longer than the limit of {_LONGEST} characters")
+    if len(text) > LONGEST:
+        raise Error(f"the call is longer than the limit of {LONGEST} characters")
     if not call:
         raise Error("cannot read the call; write it as `name(arguments)`, with its parentheses closed")
     builtin = BUILTINS.get(call[1])

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cudabuiltins.codegen.lowering import NO_INTRINSIC
 from cudabuiltins.codegen.module import PREVIEW, UNIFIED
 from cudabuiltins.model.results import Emitted, Site
 from cudabuiltins.report.frames import labelled
@@ -49,6 +50,8 @@ def _table(sites: list[Site], width: int) -> Table:
     for site in sites:
         source = Text.assemble((f"line {site.line}\n", "bold blue"), code(site.source or "", widths[0]))
         lowered = code(site.llvm, widths[1]) if site.llvm else Text()
+        if site.llvm and site.llvm.endswith(NO_INTRINSIC):
+            lowered = Text(f"{NO_INTRINSIC}, so it stays inline asm", "yellow")
         if site.omitted:
             lowered = Text(printable(f"not emitted: {site.omitted}"), "red")
         if size := site.src_size:

@@ -38,7 +38,7 @@ def section(heading: str, *parts: RenderableType) -> Group:
 
 def pairs(rows: Iterable[tuple[str, str | RenderableType]]) -> Table:
     table = Table.grid(padding=(0, 2))
-    table.add_column(style="cyan", no_wrap=True)
+    table.add_column(style="cyan", overflow="fold", max_width=32)
     table.add_column(overflow="fold")
     for name, meaning in rows:
         table.add_row(Text(printable(name)), Prose(meaning) if isinstance(meaning, str) else meaning)

@@ -8,9 +8,12 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cudabuiltins.isa.builtins import BUILTINS, FAMILY
+from cudabuiltins.isa.forms import FORMS, OPCODE
+from cudabuiltins.isa.intrinsics import Intrinsic, all_intrinsics
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.report.builtin_pages import explain_builtin, explain_call
+from cudabuiltins.report.instruction_pages import explain_instruction, explain_intrinsic
 from cudabuiltins.report.sheet import Prose, pairs, section, title
 from cudabuiltins.rules.base import Rule, all_rules
 from cudabuiltins.rules.manual import SETTING, page_of
@@ -28,12 +31,24 @@ def explain_topic(topic: str | None) -> Explanation:
     first = re.split(r"[\s(]", name, maxsplit=1)[0]
     if "(" in topic and FAMILY.fullmatch(first):
         return explain_call(topic)
-    hint = suggestion(first, pages) or "`cudabuiltins explain` lists the topics"
+    if OPCODE.match(re.sub(r"^@!?\S+ ", "", topic)):
+        explanation = explain_instruction(topic)
+        if " " in topic or not any(each.rule == "unknown-instruction" for each in explanation.findings):
+            return explanation
+    hint = (
+        suggestion(first, [*pages, *(form.name for form in FORMS)])
+        or "`cudabuiltins explain` lists the topics"
+    )
     raise Error(f"unknown topic '{topic[:200]}'; {hint}")
 
 
 def _pages() -> dict[str, Callable[[], Explanation]]:
-    pages: dict[str, Callable[[], Explanation]] = {}
+    overloads: dict[str, list[Intrinsic]] = {}
+    for intrinsic in all_intrinsics():
+        overloads.setdefault(intrinsic.name, []).append(intrinsic)
+    pages: dict[str, Callable[[], Explanation]] = {
+        name: partial(explain_intrinsic, each) for name, each in overloads.items()
+    }
     for builtin in BUILTINS.values():
         for name in (builtin.name, builtin.intrinsic, *[f"{builtin.intrinsic}.s"] * bool(builtin.size)):
             pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
@@ -56,10 +71,13 @@ def _index() -> Explanation:
     rules = pairs((name, page_of(rule).summary) for name, rule in all_rules().items())
     body = Group(
         title("Topics"),
-        Prose("Name any of these after `cudabuiltins explain`, or type a whole call in quotes:"),
+        Prose(
+            "Name any of these after `cudabuiltins explain`, or type a whole call or instruction in quotes:"
+        ),
         Text("  '__nvvm_cp_async_cg_shared_global_16(dst, src, 12)'", "cyan"),
         section("Builtins", builtins),
-        section("Intrinsics", Prose("Each builtin's, such as `llvm.nvvm.cp.async.wait.group`.")),
+        section("Instructions", Text("\n".join(dict.fromkeys(form.name for form in FORMS)), "cyan")),
+        section("Intrinsics", Prose("Each of LLVM's for these, such as `llvm.nvvm.cp.async.wait.group`.")),
         section("Rules", rules),
     )
     return Explanation("", body)

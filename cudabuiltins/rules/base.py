@@ -31,6 +31,7 @@ class Stage(Enum):
     WRITTEN = auto()  # the operation as it is written, even in code that never runs
     TARGET = auto()  # the operation and the target
     VALUES = auto()  # a well-formed operation's values, from each chain of calls that reaches it
+    KERNEL = auto()  # an operation and what else its kernel holds; one finding a kernel
 
 
 Check = Callable[[Site, Target], Iterator[Fault]]
@@ -45,6 +46,11 @@ class Rule(NamedTuple):
 
 def rule(severity: Severity, stage: Stage) -> Callable[[Check], Rule]:
     return lambda check: Rule(check.__name__.replace("_", "-"), severity, stage, check)
+
+
+def flaws(site: Site, name: str) -> Iterator[Fault]:
+    """What the reader and the matcher found for this rule to report."""
+    return (Fault(flaw.message, flaw.help, flaw.value) for flaw in site.flaws if flaw.rule == name)
 
 
 @cache

@@ -24,6 +24,7 @@ class Verdict:
         self._target = target
         self._found: dict[tuple[str, Span, int], Finding] = {}
         self._errors: dict[object, str] = {}
+        self._told: set[object] = set()
         self._callers = {id(view.origin): view for view in reversed(reading.views)}
         rules = {stage: [each for each in all_rules().values() if each.stage is stage] for stage in Stage}
         for site in reading.sites:
@@ -34,6 +35,7 @@ class Verdict:
         for view in views:
             if Facts(view.guards).possible:
                 self._judge_values(view, rules[Stage.VALUES])
+                self._judge_company(view, rules[Stage.KERNEL])
 
     @property
     def findings(self) -> list[Finding]:
@@ -64,6 +66,13 @@ class Verdict:
                 blamed = levels[_source_of_arguments(levels, first, _position(view, fault))]
                 self._add(rule, fault, blamed, _chain(blamed))
 
+    def _judge_company(self, view: Site, rules: list[Rule]) -> None:
+        for rule in rules if view.outermost.company else ():
+            for fault in rule.check(view, self._target):
+                if (key := (rule.name, view.outermost.span, view.kind)) not in self._told:
+                    self._told.add(key)
+                    self._add(rule, fault, view, _chain(view))
+
     def _shows(self, level: Site, rule: Rule, fault: Fault) -> bool:
         place = fault.value and fault.value.span
         return any((other.value and other.value.span) == place for other in rule.check(level, self._target))
@@ -84,7 +93,8 @@ class Verdict:
         if len(notes) > _LONGEST_CHAIN:
             notes = [*notes[: _LONGEST_CHAIN // 2], *notes[-_LONGEST_CHAIN // 2 :]]
         related = tuple(
-            Related(*at[:3], text, at.length) for at, text in dict.fromkeys((*notes, *fault.notes))
+            Related(*at[:3], text, at.length)
+            for at, text in dict.fromkeys((*notes, *blamed.notes, *fault.notes))
         )
         severity = fault.severity or rule.severity
         self._found.setdefault(key, Finding(rule.name, severity, fault.message, fault.help, *span, related))

@@ -10,7 +10,7 @@ from cudabuiltins.rules.base import Rule
 SETTING = (
     "In the examples, `SHARED` and `GLOBAL` stand for `__attribute__((address_space(3)))` and "
     "`__attribute__((address_space(1)))`. Bare statements stand in a device function with the parameters "
-    "`SHARED void *dst, const GLOBAL void *src, SHARED long *bar, int n`."
+    "`SHARED void *dst, const GLOBAL void *src, SHARED long *bar, int n, unsigned to, char *from`."
 )
 _EXAMPLE = re.compile(r"^```(\w+) (bad|good)\n(.*?)^```\n?", re.DOTALL | re.MULTILINE)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.address import Place, place_of
-from cudabuiltins.model.expr import Expr, truth
-from cudabuiltins.model.ranges import Facts, Guards, cases
+from cudabuiltins.model.expr import ZERO, Expr, negate, truth
+from cudabuiltins.model.ranges import Facts, Guards, cases, linear
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site, Value
 from cudabuiltins.model.witness import describe, is_opaque, witnesses
@@ -71,6 +71,12 @@ def swapped(site: Site) -> tuple[Place, Place] | None:
     """The destination and the source, if each is where the other should be."""
     dst, src = site.operand(Role.DST), site.operand(Role.SRC)
     first, second = dst and misplaced(site, dst), src and misplaced(site, src)
+    if dst and second and not first and dst.space is second.space:  # PTX does not say what is a pointer.
+        base = dst.value.expr
+        if any(
+            term.op == "input" and factor == 1 for term, factor in linear(base).terms.items()
+        ) and not place_of(base):
+            return Place(base, ZERO, Space.GLOBAL), second
     if dst and src and first and second and first.space is src.space:
         return (first, second) if second.space is dst.space or dst.space is Space.CLUSTER else None
     return None
@@ -78,5 +84,7 @@ def swapped(site: Site) -> tuple[Place, Place] | None:
 
 def reading_guards(site: Site) -> Guards:
     """The conditions under which a copy reads its source at all."""
+    if ignore := value_of(site, Role.IGNORE_SRC):
+        return (*site.guards, negate(ignore.expr))
     size = value_of(site, Role.SRC_SIZE)
     return site.guards if size is None or size.expr.constant else (*site.guards, truth(size.int32))

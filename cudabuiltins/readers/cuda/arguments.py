@@ -68,6 +68,8 @@ def _may_depend(node: Node) -> bool:
     """Whether a value that does not fold might fold once template arguments are known."""
     for part in node.walk():
         if part.kind == K.DECL_REF and part.target.kind in (K.VAR, K.PARAM):
+            if lc.is_invalid(part.target):
+                continue
             start = lc.initializer(part.target)
             if not lc.is_const(lc.canonical(lc.type_of(part.target))) or not 100 <= start.kind < 200:
                 return False

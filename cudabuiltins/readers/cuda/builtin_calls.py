@@ -32,9 +32,7 @@ def builtin_site(
     site = site_of_call(
         spelling, None if arguments is None else values, files.span(node.cursor), function, plain_c
     )
-    site = site._replace(
-        guards=analysis.flow.conditions, live=analysis.flow.live, macro=macro_span(files, name.cursor)
-    )
+    site = site._replace(macro=macro_span(files, name.cursor))
     typed = all(value.type.category is not Category.UNKNOWN for value in values)
     if site.kind is None or (typed and node.kind == K.CALL):
         return site, None

@@ -21,10 +21,13 @@ from cudabuiltins.model.expr import (
 )
 from cudabuiltins.model.site import Frame, Function, Side, Site
 from cudabuiltins.readers.cuda import libclang as lc
-from cudabuiltins.readers.cuda.builtin_calls import builtin_site
+from cudabuiltins.readers.cuda.arguments import macro_span
+from cudabuiltins.readers.cuda.assembly import Assembly, Unreadable
+from cudabuiltins.readers.cuda.builtin_calls import UNINSTANTIATED, builtin_site
 from cudabuiltins.readers.cuda.expressions import THIS, fitted
 from cudabuiltins.readers.cuda.flow import conjunction
 from cudabuiltins.readers.cuda.libclang import K
+from cudabuiltins.readers.cuda.library_calls import LibraryCall
 from cudabuiltins.readers.cuda.objects import Objects
 from cudabuiltins.readers.cuda.routines import FUNCTIONS, Routine, Routines
 from cudabuiltins.readers.cuda.statements import Statements
@@ -55,7 +58,8 @@ class Program(Protocol):
 
     def summary(self, routine: Routine) -> Summary | None: ...
     def views_for_call(self, caller: Function, callee: Summary, live: bool) -> list[Site]: ...
-    def record(self, site: Site, name: lc.Cursor, problem: str | None = None) -> None: ...
+    def record(self, site: Site, text: lc.Cursor) -> None: ...
+    def refuse(self, function: Function, text: lc.Cursor, reason: str) -> None: ...
 
 
 class FunctionAnalysis(Statements):
@@ -83,7 +87,7 @@ class FunctionAnalysis(Statements):
         # A kernel's pointer is taken to point to global memory, unless its type says otherwise.
         kernel = self.routine.is_kernel
         pointer = info.pointer and not (kernel and info.written.space not in (Space.GENERIC, Space.GLOBAL))
-        symbol = Symbol(node.cursor.decl, lc.spelling(node.cursor), pointer)
+        symbol = Symbol(node.cursor.decl, lc.spelling(node.cursor), pointer, info.element)
         value = Expr("input" if kernel else "param", data=symbol)
         self.declare(node.cursor, Expr("param_address", data=symbol), value, follow_reference=True)
         if info.array and not info.reference:  # Such a parameter is a pointer.
@@ -91,9 +95,40 @@ class FunctionAnalysis(Statements):
         return symbol
 
     def assembly(self, node: Node) -> None:
-        for kid in node.kids:
-            self.effects(kid)
-        self.flow.forget(name.target.decl for name, write in self.tree.writes(node, node) if write is node)
+        statement = Assembly(self, node)
+        try:
+            for site in statement.sites(self.function):
+                self._record(site, node)
+        except Unreadable as problem:
+            if self.function and statement.holds_operation:
+                self.program.refuse(self.function, node.cursor, str(problem))
+        for variable, value in statement.outputs():
+            if variable in self.flow.values:
+                self.flow.values[variable] = value
+
+    def _record(self, site: Site, text: Node) -> None:
+        site = site._replace(guards=(*self.flow.conditions, *site.guards), live=self.flow.live)
+        self.program.record(site, text.cursor)
+        self.views.append(site)
+
+    def _library_operation(self, node: Node, name: Node, arguments: list[Node] | None) -> Expr | None:
+        callee = next((kid.cursor for kid in name.kids if kid.kind == K.OVERLOADED_REF), name.target)
+        library = self.program.routines.library_call(callee)
+        if not (library and self.function) or arguments is None:
+            return None
+        files = self.objects.files
+        site = LibraryCall(self, self.function, node, library, arguments).site()
+        broken = node.kind != K.CALL and bool(files.errors_in(node.cursor))
+        if site and not broken:
+            self._record(site._replace(macro=macro_span(files, name.cursor)), name)
+        else:
+            reason = (
+                UNINSTANTIATED
+                if self.function.pattern
+                else f"this overload of `{library}` is not known; write it as inline PTX"
+            )
+            self.program.refuse(self.function, name.cursor, "" if broken else reason)
+        return unknown()
 
     def unresolved(self, node: Node) -> Expr | None:
         if not (node.active and self.routine.holds_operation):
@@ -112,14 +147,17 @@ class FunctionAnalysis(Statements):
 
     def _operation(self, node: Node, name: Node, arguments: list[Node] | None) -> Expr | None:
         spelling = lc.spelling(next((kid for kid in name.kids if kid.kind == K.OVERLOADED_REF), name).cursor)
-        if not (self.function and FAMILY.fullmatch(spelling)) or self.program.routines.find(name.target):
+        if not FAMILY.fullmatch(spelling):
+            return self._library_operation(node, name, arguments)
+        if not self.function or self.program.routines.find(name.target):
             return None
         site, problem = builtin_site(
             self, self.function, node, name, spelling, arguments, self.program.plain_c
         )
-        self.program.record(site, name.cursor, problem)
         if problem is None:
-            self.views.append(site)
+            self._record(site, name)
+        else:
+            self.program.refuse(self.function, name.cursor, problem)
         return site.call.result if site.call else None
 
     def call(self, node: Node, wanted: bool) -> Expr:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudabuiltins.model.site import Gap
-from cudabuiltins.model.source import Source
-from cudabuiltins.readers.cuda.markers import Marker, markers_of
+from cudabuiltins.model.source import Source, decode
+from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, Marker, markers_of
 from cudabuiltins.readers.cuda.program import Program
 
 Key = tuple[str, int]
+_CALLED = re.compile(rb"([\w:]+)\s*[(<]")
 _ARCH_WORDS = re.compile(r"__CUDA_ARCH|__has_builtin")
 
 
@@ -20,6 +21,7 @@ class Inactive(NamedTuple):
     gap: Gap
     conditions: tuple[str, ...]
     may_depend_on_arch: bool
+    builtin: bool  # whether it may be one
 
 
 class Coverage:
@@ -34,16 +36,24 @@ class Coverage:
         macros = frozenset().union(*(markers_of(source).macros for source in files.own.values()))
         markers = {file: markers_of(source, macros).found for file, source in files.own.items()}
         self._used = {marker.name for found in markers.values() for marker in found}
+        #: The positions of the operations that are no sites, in all files.
+        self.missed = sorted(
+            (file, marker.offset)
+            for file, found in markers.items()
+            for marker in found
+            if (self._real[file], marker.offset) not in self.covered and marker.certain
+        )
         for file, source in files.own.items():
             if source is files.main or self._real[file] not in others:
                 self._compare(file, source, markers[file])
+                self.gaps += self._missing_wrappers(file, source)
         self.gaps += self._lost_instantiations()
 
     def keys(self, positions: set[tuple[int, int]]) -> set[Key]:
         return {(self._real[file], offset) for file, offset in positions if file in self._real}
 
     def _compare(self, file: int, source: Source, markers: list[Marker]) -> None:
-        skipped = self._files.unit.skipped(file) if markers else []
+        skipped = self._files.skipped(file) if markers else []
         for marker in markers:
             key = (self._real[file], marker.offset)
             if key in self.covered:
@@ -52,7 +62,11 @@ class Coverage:
             start = next((start for start, end in skipped if start <= marker.offset < end), None)
             if start is not None:
                 gap = Gap(span, _inactive_reason(source, start, marker), key)
-                self.inactive.append(Inactive(gap, marker.conditions, self._may_depend_on_arch(marker)))
+                self.inactive.append(
+                    Inactive(
+                        gap, marker.conditions, self._may_depend_on_arch(marker), b"__nvvm_" in source.data
+                    )
+                )
             elif marker.macro is None:
                 if reason := self._active_reason(file, source, marker):
                     self.gaps.append(Gap(span, reason, key))
@@ -69,17 +83,32 @@ class Coverage:
         return any(defines.search(source.data) for source in self._files.own.values())
 
     def _active_reason(self, file: int, source: Source, marker: Marker) -> str | None:
-        site, reason = self._program.failed.get((file, marker.offset), (None, ""))
+        refused, reason = self._program.failed.get((file, marker.offset), (None, ""))
         if reason:
             return reason
         line = source.line_of(marker.offset)
         errors = [(source.line_of(offset), text) for offset, text in self._files.errors.get(file, ())]
-        near = [error for error in errors if error[0] <= line + (3 if site else 0)]
+        last = source.line_of(self._files.statement(file, marker.offset)[1]) + 8 * bool(refused)
+        near = [error for error in errors if (1 if marker.certain else line) <= error[0] <= last]
         if near:
             return self._compile_error("the code around it did not compile", *near[-1])
-        if not marker.name.startswith("__nvvm_"):
-            return None  # A macro that has several definitions, and here one with no operation.
+        if not (marker.certain or refused):
+            return None  # It is the user's own function, or a macro that here holds no operation.
         return "it is not called from a function's body, or a macro drops it; call it directly"
+
+    def _missing_wrappers(self, file: int, source: Source) -> Iterator[Gap]:
+        """The file's first call of what looks like a wrapper from a missing header."""
+        for offset, text in self._files.errors.get(file, ()) if self._files.missing_headers else ():
+            call = _CALLED.match(source.data, offset)
+            if (
+                call
+                and WRAPPER_NAME.search(call[1])
+                and re.search(r"undeclared identifier|no (member|template) named", text)
+            ):
+                what = f"`{decode(call[1])}` is not declared, so what it does is not checked"
+                span = source.span(offset, call.end(1))
+                yield Gap(span, self._compile_error(what, span.line, text), (self._real[file], offset))
+                return
 
     def _compile_error(self, what: str, line: int, text: str) -> str:
         missing = self._files.missing_headers
@@ -91,12 +120,12 @@ class Coverage:
         return f"{what} (line {line}: {text}); {cure}"
 
     def _lost_instantiations(self) -> Iterator[Gap]:
-        """Builtin calls of a template that has an instantiation with no body."""
+        """The operations of a template that has an instantiation with no body."""
         files = self._files
         for cursor in self._program.routines.broken:
             span = files.name_span(cursor)
-            for (file, offset), (site, _) in self._program.failed.items():
-                if site.function.span == span and file in self._real:
+            for (file, offset), (function, _) in self._program.failed.items():
+                if function.span == span and file in self._real:
                     source = files.source(file)
                     errors = [e for e in files.errors.get(file, ()) if source.line_of(e[0]) >= span.line]
                     line, text = (
@@ -105,7 +134,7 @@ class Coverage:
                     reason = self._compile_error(
                         "an instantiation of its template did not compile", line, text
                     )
-                    yield Gap(site.span, reason, (self._real[file], offset))
+                    yield Gap(files.word_span(file, offset), reason, (self._real[file], offset))
 
 
 def _inactive_reason(source: Source, start: int, marker: Marker) -> str:

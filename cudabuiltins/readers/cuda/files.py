@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.cuda import libclang as lc
+from cudabuiltins.readers.cuda.markers import statement_end
 from cudabuiltins.readers.cuda.prelude import INCLUDE
 
 _LONGEST_QUOTE = 400
@@ -26,6 +27,7 @@ class Files:
         self.unit = unit
         self.main = main
         self._sources: dict[int, Source] = {}
+        self._skipped: dict[int, list[tuple[int, int]]] = {}
         self._real_main = os.path.realpath(main.path)
 
     def source(self, file: int) -> Source:
@@ -60,6 +62,20 @@ class Files:
     def missing_headers(self) -> list[str]:
         texts = (text for file in self.own for _, text in self.errors.get(file, ()))
         return [match[1] for text in texts if (match := re.match(r"'(.+)' file not found", text))]
+
+    def skipped(self, file: int) -> list[tuple[int, int]]:
+        if file not in self._skipped:
+            self._skipped[file] = sorted(self.unit.skipped(file))
+        return self._skipped[file]
+
+    def is_skipped(self, file: int, offset: int) -> bool:
+        ranges = self.skipped(file)
+        before = bisect_left(ranges, (offset + 1,))
+        return before > 0 and offset < ranges[before - 1][1]
+
+    def statement(self, file: int, start: int) -> tuple[int, int]:
+        """The range of the call or asm statement that starts here."""
+        return start, statement_end(self.source(file).data, start)
 
     def errors_in(self, cursor: lc.Cursor) -> list[tuple[int, str]]:
         file, start, end = self.range(cursor)

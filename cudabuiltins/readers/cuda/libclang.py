@@ -236,6 +236,26 @@ def printed(cursor: Cursor, body: bool = False) -> str:
     return text
 
 
+asm_template = _bind_text("Cursor_getGCCAssemblyTemplate", Cursor)
+_ASM_OPERANDS = [
+    (
+        _bind(f"Cursor_getGCCAssemblyNum{side}s", c_uint, Cursor),
+        _bind(f"Cursor_getGCCAssembly{side}", c_uint, Cursor, c_uint, c_void_p, c_void_p),
+    )
+    for side in ("Output", "Input")
+]
+
+
+def asm_constraints(statement: Cursor) -> list[str]:
+    constraints = []
+    for count, operand in _ASM_OPERANDS:
+        for index in range(count(statement)):
+            constraint = _String()
+            operand(statement, index, byref(constraint), byref(Cursor()))
+            constraints.append(_take(constraint))
+    return constraints
+
+
 def children(cursor: Cursor) -> list[Cursor]:
     found: list[Cursor] = []
 

@@ -1,13 +1,39 @@
 """Finds asynchronous operations in a file's text, so that none is lost where the parser does not go."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.source import Source, decode
 
-_OPERATION = rb"__nvvm_(?:cp_async|mbarrier)\w*"
-_HINT = re.compile(rb"__nvvm_(?:cp_async|mbarrier)")
+#: The start of an asynchronous instruction, as far as it is spelt out.
+INSTRUCTION = re.compile(
+    r"(?:(?<![\w.%$:])|(?<=\\[nt]))(?:(?:multimem\.)?cp\.(?:as|reduce)|mbarrier\.[a-z]"
+    r"|fence\.(?:proxy\.(?:async|tensormap)|mbarrier_init))[\w.:]*"
+)
+_INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
+#: What a wrapper around an operation is likely to be called.
+WRAPPER_NAME = re.compile(rb"cp_?async|memcpy_async|mbarrier_|tma_(?:load|store)")
+_OPERATION = (
+    rb"__nvvm_(?:cp_async|mbarrier)\w*"
+    rb"|(?:__pipeline_(?:memcpy_async|commit|wait_prior|arrive_on)|__nv_memcpy_async_shared_global_\d+"
+    rb"|__mbarrier_(?:init|inval|arrive|t\w+_wait|token_pending)\w*|memcpy_async(?:_tx)?|barrier_\w+_tx"
+    rb"|(?:(?<=ptx::)|(?<=cde::)|(?<=experimental::))(?:cp_(?:reduce_)?async|mbarrier|fence_(?:proxy_(?:async|tensormap)|mbarrier))\w*)"
+    rb"(?=\s*[(<])"
+)
+_HINTS = (
+    b"cp.as",
+    b"cp.reduce",
+    b"mbarrier",
+    b"fence.proxy",
+    b"fence_proxy",
+    b"_async",
+    b"__pipeline_",
+    b"barrier_",
+)
+_ASM = rb"(?P<asm>\b\w*(?:asm|ASM)\w*\s*(?:(?:__)?volatile(?:__)?\s*)?\()"
 _COMMENT = rb"//(?:\\\r?\n|[^\r\n])*|/\*.*?(?:\*/|\Z)"
 _STRING = (
     rb'R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
@@ -16,6 +42,7 @@ _STRING = (
 )
 _DIRECTIVE = rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*\#[ \t]*(?P<directive>\w+)"
 _LOGICAL_LINE = re.compile(rb"(?:\\\r?\n|/\*.*?\*/|[^\r\n])*", re.DOTALL)
+_PARENTHESES = re.compile(b"|".join([_COMMENT, _STRING, rb"[();]"]), re.DOTALL)
 _CUDA_WORDS = rb"(?P<word>\b__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\))"
 _ASKED_ABOUT = re.compile(rb"(?:__has_builtin|defined)\s*\(\s*\Z")
 
@@ -25,6 +52,11 @@ class Marker(NamedTuple):
     name: str
     conditions: tuple[str, ...]  # of the `#if`s around it, outermost first
     macro: str | None  # the macro whose definition it stands in
+
+    @property
+    def certain(self) -> bool:
+        """False for a name that may be anybody's: a library's function, or a macro."""
+        return self.name.startswith("__nvvm_") or "." in self.name
 
 
 class Markers(NamedTuple):
@@ -36,7 +68,7 @@ class Markers(NamedTuple):
 @lru_cache(maxsize=4096)
 def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
     """The operations in a file, and its uses of `macros` and of its own macros that hold one."""
-    if not (_HINT.search(source.data) or any(name.encode() in source.data for name in macros)):
+    if not any(word in source.data for word in (*_HINTS, *map(str.encode, macros))):
         return Markers([], frozenset())
     while True:
         found = _scan(source.data, macros)
@@ -47,8 +79,28 @@ def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
 
 
 def may_hold_operations(source: Source) -> bool:
-    """True too where `##` might paste a builtin's name together."""
-    return bool(markers_of(source).found) or (b"__nvvm" in source.data and b"##" in source.data)
+    """It errs toward yes, as where `##` might paste a builtin's name together."""
+    data = source.data
+    if b"__nvvm" in data and b"##" in data:
+        return True
+    if not any(word in data for word in _HINTS):
+        return False
+    return bool(markers_of(source).found or _INSTRUCTION.search(data) or b"cuda::ptx" in data)
+
+
+def markers_between(source: Source, start: int, end: int) -> list[Marker]:
+    found = markers_of(source).found
+    return found[bisect_left(found, (start,)) : bisect_left(found, (end,))]
+
+
+def statement_end(data: bytes, start: int) -> int:
+    """Where the parentheses that open next are closed."""
+    depth = 0
+    for token in _PARENTHESES.finditer(data, start):
+        depth += (token[0] == b"(") - (token[0] == b")")
+        if token[0] == b";" or (token[0] == b")" and depth <= 0):
+            return token.end()
+    return len(data)
 
 
 @lru_cache(maxsize=4096)
@@ -61,13 +113,14 @@ def uses_cuda_attributes(source: Source, in_macros: bool = False) -> bool:
 
 def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
     names = b"|".join([_OPERATION, *(re.escape(name.encode()) + rb"\b" for name in sorted(macros))])
-    tokens = re.compile(
-        b"|".join([_COMMENT, _STRING, _DIRECTIVE, rb"\b(?P<name>%s)" % names]), re.DOTALL | re.MULTILINE
-    )
+    parts = [_COMMENT, b"(?P<string>%s)" % _STRING, _DIRECTIVE, rb"\b(?P<name>%s)" % names, _ASM]
     found = []
     conditions = _Conditions()
-    directive_end, body_start, macro = 0, 0, None
-    for token in tokens.finditer(data):
+    directive_end = body_start = asm_end = 0
+    macro: str | None = None
+    for token in re.finditer(b"|".join(parts), data, re.DOTALL | re.MULTILINE):
+        start = token.start()
+        inside = macro if start < directive_end else None
         if token["directive"]:
             line = _LOGICAL_LINE.match(data, token.end())
             assert line
@@ -76,12 +129,23 @@ def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
             defined = re.match(rb"\s*(\w+)", line[0]) if token["directive"] == b"define" else None
             macro = decode(defined[1]) if defined else None
             body_start = token.end() + defined.end() if defined else directive_end
-        elif token["name"] and token.start() >= body_start and not conditions.never:
-            if _ASKED_ABOUT.search(data, max(0, token.start() - 40), token.start()):
-                continue
-            inside = macro if token.start() < directive_end else None
-            found.append(Marker(token.start(), decode(token["name"]), conditions.current, inside))
+        elif start < body_start or conditions.never:
+            continue
+        elif token["asm"]:
+            asm_end = statement_end(data, start) if start >= asm_end else asm_end
+        elif token["string"] and (start < asm_end or inside):
+            for offset, name in _instructions(token[0], in_asm=start < asm_end):
+                found.append(Marker(start + offset, name, conditions.current, inside))
+        elif token["name"] and not _ASKED_ABOUT.search(data, max(0, start - 40), start):
+            found.append(Marker(start, decode(token["name"]), conditions.current, inside))
     return found
+
+
+def _instructions(string: bytes, in_asm: bool) -> Iterator[tuple[int, str]]:
+    """A string in a macro may be a piece of a template, unless it reads like a sentence."""
+    if in_asm or not re.search(rb"[a-z] +[a-z]+ ", string):
+        code = re.sub(rb"//.*?(?:\\n|\n|\Z)|/\*.*?\*/", lambda comment: b" " * len(comment[0]), string)
+        yield from ((match.start(), decode(match[0])) for match in _INSTRUCTION.finditer(code))
 
 
 class _Conditions:

@@ -76,7 +76,9 @@ class Objects:
         else:
             return None
         align = _alignment(variable, info, K.ALIGNED_ATTR in attributes)
-        return Storage(lc.spelling(variable), space, info.size, align, self.files.name_span(variable))
+        return Storage(
+            lc.spelling(variable), space, info.size, align, self.files.name_span(variable), info.element
+        )
 
 
 def _alignment(variable: lc.Cursor, info: TypeInfo, declared: bool) -> int | None:

@@ -8,8 +8,9 @@ from cudabuiltins.isa.builtins import BUILTINS
 from cudabuiltins.isa.targets import ARCHES, Arch, PtxVersion, Target
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.cuda import libclang
+from cudabuiltins.readers.cuda import libclang, library_stubs
 from cudabuiltins.readers.cuda.markers import uses_cuda_attributes
+from cudabuiltins.readers.cuda.toolkit import is_cccl, is_toolkit
 
 INCLUDE = os.path.join(os.path.dirname(__file__), "include")
 _RESOURCES = os.path.join(libclang.NATIVE, "resource")
@@ -24,6 +25,11 @@ _STAND_INS = {
     "cudabuiltins_streams.h": "iostream ostream istream sstream fstream iomanip",
     "cudabuiltins_wmma.h": "mma.h",
     "cudabuiltins_groups.h": "cooperative_groups.h cooperative_groups/reduce.h",
+    "cudabuiltins_async.h": """
+        cuda_pipeline.h cuda_pipeline_primitives.h cuda_awbarrier.h cuda_awbarrier_primitives.h
+        cuda/pipeline cuda/barrier cuda/ptx cuda/memory
+        """,
+    "cudabuiltins_group_copies.h": "cooperative_groups/memcpy_async.h",
 }
 #: libc++ wraps these, so ours come after it in the search path. The prelude holds their contents.
 _C_HEADERS = "stdio.h stdlib.h string.h ctype.h errno.h time.h wchar.h fenv.h unistd.h sys/types.h"
@@ -39,6 +45,7 @@ def _stand_ins() -> dict[str, bytes]:
     files = {name: f"#include <{ours}>" for ours, names in _STAND_INS.items() for name in names.split()}
     files |= {f"libc/{name}": "" for name in _C_HEADERS.split()}
     files |= {f"cuda/std/{name}": f"#include <{name}>\n{_CUDA_STD}" for name in _STANDARD_IN_CUDA.split()}
+    files["cudabuiltins_library_names.h"] = "\n".join(library_stubs.declarations())
     files["bits/types/mbstate_t.h"] = ""
     return {os.path.join(INCLUDE, name): f"{text}\n".encode() for name, text in files.items()}
 
@@ -73,6 +80,8 @@ class Setup(NamedTuple):
     #: Undeclared names that an earlier parse met: misspelt builtins, and functions of missing headers.
     unknown_builtins: tuple[str, ...] = ()
     unknown_functions: tuple[str, ...] = ()
+    #: The folders of a real toolkit, for the headers that the prelude lacks.
+    toolkit: tuple[str, ...] = ()
 
     @property
     def plain_c(self) -> bool:
@@ -108,6 +117,10 @@ class Setup(NamedTuple):
 
     def _arguments(self, libcxx: list[str]) -> list[str]:
         resources = os.path.join(_RESOURCES, "include")
+        folders = (*self.dialect.include, *self.toolkit)
+        # NVIDIA's folders are system folders however they were given. Its C++ library wins over the prelude.
+        runtime = [folder for folder in folders if is_toolkit(folder)]
+        cccl = [folder for folder in folders if is_cccl(folder)]
         return [
             *self._language(),
             *("-nostdinc", "-ffreestanding", "-ferror-limit=0", "-w", "-fno-spell-checking"),
@@ -117,11 +130,14 @@ class Setup(NamedTuple):
                 "-Wno-invalid-constexpr",
                 "-fbracket-depth=1024",
             ),
-            *(f"-I{folder}" for folder in self.dialect.include),
+            *(f"-I{folder}" for folder in self.dialect.include if folder not in runtime + cccl),
+            *(f"-isystem{folder}" for folder in cccl if folder not in runtime),
+            *(["-D__CB_REAL_CCCL"] if set(cccl) - set(runtime) else []),
             *(f"-D{definition}" for definition in self.dialect.define),
             *("-resource-dir", _RESOURCES, "-isystem", INCLUDE),
             *(("-isystem", os.path.join(resources, "cuda_wrappers"), *libcxx) if libcxx else ()),
             *("-isystem", resources, "-isystem", os.path.join(INCLUDE, "libc")),
+            *(f"-isystem{folder}" for folder in runtime),
             *("-include", os.path.join(INCLUDE, "cudabuiltins_prelude.h")),
             *("-include", os.path.join(INCLUDE, "cudabuiltins_names.h")),
         ]

@@ -1,14 +1,19 @@
 """Analyses one parsed translation unit, function by function."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
+from functools import cache
+from math import prod
 
+from cudabuiltins.isa.operations import Kind
 from cudabuiltins.model.expr import truth, unknown
 from cudabuiltins.model.site import Function, Side, Site
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.calls import FunctionAnalysis, Summary
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import may_hold_operations, uses_cuda_attributes
+from cudabuiltins.readers.cuda.launches import block_of
+from cudabuiltins.readers.cuda.markers import markers_between, may_hold_operations, uses_cuda_attributes
 from cudabuiltins.readers.cuda.objects import Objects
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.routines import Routine, Routines
@@ -41,12 +46,13 @@ class Program:
         self.views: list[Site] = []
         #: The positions of the text that became sites, and of what could not, with the reason if it is known.
         self.seen: set[Position] = set()
-        self.failed: dict[Position, tuple[Site, str]] = {}
+        self.failed: dict[Position, tuple[Function, str]] = {}
         self._positions: dict[int, set[Position]] = {}
         self._summaries: dict[Routine, Summary | None] = {}
         self._called: set[Function] = set()
         self._closed: set[Function] = set()
         self._live_calls: dict[Function, list[Function]] = defaultdict(list)
+        self._kinds: dict[Function, set[Kind | None]] = defaultdict(set)
         self._budget = _VIEWS_PER_UNIT
         self._helper_depth = 0
 
@@ -100,15 +106,47 @@ class Program:
             self.views += _doubted(views)
         return []
 
-    def record(self, site: Site, name: lc.Cursor, problem: str | None = None) -> None:
-        where = lc.location(name)
+    def record(self, site: Site, text: lc.Cursor) -> None:
+        """`text` is the name that is called, or the asm statement."""
+        self.sites.append(site)
+        positions = self._positions[id(site)] = self._positions_of(text)
+        self.seen |= positions
+        self._kinds[site.function].add(site.kind)
+
+    def refuse(self, function: Function, text: lc.Cursor, reason: str) -> None:
+        """With no reason given, it is a compile error."""
+        self._kinds[function].add(None)
+        for position in self._positions_of(text):
+            self.failed.setdefault(position, (function, reason))
+
+    def _positions_of(self, text: lc.Cursor) -> set[Position]:
+        where = lc.location(text)
         positions = {lc.file_position(where), lc.expansion_position(where), lc.spelling_position(where)}
-        if problem is None:
-            self.sites.append(site)
-            self.seen |= positions
-            self._positions[id(site)] = positions
-        else:
-            self.failed.setdefault(lc.file_position(where), (site, problem))
+        for file, start in list(positions) if text.kind == lc.K.ASM else ():
+            markers = markers_between(self.files.source(file), *self.files.statement(file, start))
+            positions |= {
+                (file, each.offset) for each in markers if not self.files.is_skipped(file, each.offset)
+            }
+        return positions
+
+    def survey_kernels(self, gaps: list[Position]) -> None:
+        """Tell each kernel what it reaches, if all of that is visible. `gaps` is in order."""
+
+        @cache
+        def kinds(routine: Routine) -> set[Kind | None]:
+            file, start, end = self.files.range(routine.cursor)
+            lost = bisect_left(gaps, (file, start)) != bisect_left(gaps, (file, end))
+            if routine.calls_unseen or lost or self.files.errors_in(routine.cursor):
+                return {None}
+            summary = self._summaries.get(routine)
+            return self._kinds[summary.function] if summary and summary.function else set()
+
+        for routine, summary in self._summaries.items():
+            if summary and summary.function and routine.is_kernel:
+                blocks = filter(None, (block_of(launch, self.files) for launch in routine.launches))
+                summary.function.block = max(blocks, key=prod, default=None)
+                found = set().union(*map(kinds, self.routines.reached_from(routine)))
+                summary.function.company = None if None in found else frozenset(filter(None, found))
 
     def positions(self, site: Site) -> set[Position]:
         return self._positions[id(site)]

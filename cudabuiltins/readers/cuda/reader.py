@@ -13,9 +13,11 @@ from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import markers_of, may_hold_operations
+from cudabuiltins.readers.cuda.markers import INSTRUCTION, markers_of
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.program import Program
+from cudabuiltins.readers.cuda.reach import can_reach_operation
+from cudabuiltins.readers.cuda.toolkit import installed_headers, is_cccl
 
 _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _UNDECLARED = re.compile(
@@ -40,6 +42,12 @@ class CudaReader:
 
     def read(self, target: Target) -> Iterator[Reading]:
         """One reading for a given architecture; with none, as many as it takes to see all the code."""
+        setup = self._setup
+        if not (
+            can_reach_operation(setup.source, setup.dialect.include) or _defines_operation(setup.dialect)
+        ):
+            yield Reading([], [], [], set())
+            return
         pending = [target.arch or _USUAL_ARCHES[0]]
         tried = set(pending)
         covered: set[Key] = set()
@@ -60,7 +68,8 @@ class CudaReader:
         device = self._pass(setup)
         sites = device.reading.sites
         on_host = any(site.spelling is Spelling.BUILTIN and _runs_on_host(site) for site in sites)
-        if setup.plain_c or not (on_host or any(each.may_depend_on_arch for each in device.inactive)):
+        hidden = any(each.may_depend_on_arch and each.builtin for each in device.inactive)
+        if setup.plain_c or not (on_host or hidden):
             return device
         host = self._pass(setup._replace(host=True)).reading
         sites += host.sites
@@ -68,32 +77,46 @@ class CudaReader:
         return _Pass(device.reading, [each for each in device.inactive if each.gap.key not in host.covered])
 
     def _pass(self, setup: Setup) -> _Pass:
-        setup = setup._replace(
-            unknown_builtins=self._setup.unknown_builtins, unknown_functions=self._setup.unknown_functions
-        )
+        """Parse and analyse, again with more declarations for as long as that may help."""
+        setup = self._setup._replace(arch=setup.arch, ptx=setup.ptx, host=setup.host)
         self._tick()
         with closing(setup.parse()) as unit:
-            files = Files(unit, setup.source)
-            if not any(may_hold_operations(source) for source in files.own.values()):
-                return _Pass(Reading([], [], [], set()), [])
-            program = Program(files, setup)
-            if not self._repair(program):
+            program = Program(Files(unit, setup.source), setup)
+            if self._repair(program):
+                first = None
+            else:
                 self._tick()
-                program.analyse()
-                coverage = Coverage(program, self._others)
-                if not setup.host:
-                    return _Pass(
-                        Reading(program.sites, program.views, coverage.gaps, coverage.covered),
-                        coverage.inactive,
-                    )
-                sites = [
-                    site
-                    for site in program.sites
-                    if site.spelling is Spelling.BUILTIN and _runs_on_host(site)
-                ]
-                covered = coverage.keys(set().union(*map(program.positions, sites)))
-                return _Pass(Reading([site._replace(host_pass=True) for site in sites], [], [], covered), [])
-        return self._pass(setup)
+                first = self._analyse(program)
+                if not self._needs_toolkit(program, first):
+                    return first
+                self._setup = self._setup._replace(toolkit=installed_headers())
+        second = self._pass(setup)
+        return max(second, first or second, key=lambda each: len(each.reading.views))
+
+    def _analyse(self, program: Program) -> _Pass:
+        program.analyse()
+        coverage = Coverage(program, self._others)
+        if not program.host:
+            program.survey_kernels(coverage.missed)
+            return _Pass(
+                Reading(program.sites, program.views, coverage.gaps, coverage.covered), coverage.inactive
+            )
+        sites = [site for site in program.sites if site.spelling is Spelling.BUILTIN and _runs_on_host(site)]
+        covered = coverage.keys(set().union(*map(program.positions, sites)))
+        return _Pass(Reading([site._replace(host_pass=True) for site in sites], [], [], covered), [])
+
+    def _needs_toolkit(self, program: Program, result: _Pass) -> bool:
+        """Whether code was lost for want of something that an installed toolkit has."""
+        files, setup = program.files, self._setup
+        if setup.toolkit or setup.plain_c or not (result.reading.gaps or program.routines.broken):
+            return False
+        folders = installed_headers()
+        texts = (text for file in files.own for _, text in files.errors.get(file, ()))
+        if any("namespace 'cuda" in text for text in texts) and not any(map(is_cccl, setup.dialect.include)):
+            return bool(folders)
+        return any(
+            os.path.exists(os.path.join(folder, name)) for folder in folders for name in files.missing_headers
+        )
 
     def _repair(self, program: Program) -> bool:
         """Declare the names whose absence cost calls or whole bodies. True if another parse is worthwhile."""
@@ -149,6 +172,10 @@ class CudaReader:
                     if source is self._setup.source or markers_of(source).found
                 }
         return self._skipped[arch]
+
+
+def _defines_operation(dialect: Dialect) -> bool:
+    return any(FAMILY.search(text) or INSTRUCTION.search(text) for text in dialect.define)
 
 
 def _runs_on_host(site: Site) -> bool:

@@ -4,19 +4,25 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from cudabuiltins.isa.builtins import FAMILY
+from cudabuiltins.isa.library import is_library_operation
 from cudabuiltins.model.site import Function, Side
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import K
+from cudabuiltins.readers.cuda.markers import INSTRUCTION, markers_between
+from cudabuiltins.readers.cuda.prelude import INCLUDE
 
 FUNCTIONS = frozenset({K.FUNCTION, K.METHOD, K.CONSTRUCTOR, K.DESTRUCTOR, K.CONVERSION})
 _RECORDS = frozenset({K.STRUCT, K.UNION, K.CLASS})
 _TEMPLATES = frozenset({K.FUNCTION_TEMPLATE, K.CLASS_TEMPLATE, K.PARTIAL_SPECIALIZATION})
 _SCOPES = _RECORDS | _TEMPLATES | {K.NAMESPACE, K.LINKAGE_SPEC, K.UNEXPOSED_DECL, K.FRIEND}
 _DECLARATIONS = FUNCTIONS | _SCOPES | {K.VAR}
-_NOTABLE = _RECORDS | {K.CALL, K.OVERLOADED_REF, K.LAMBDA}
+_NOTABLE = _RECORDS | {K.CALL, K.OVERLOADED_REF, K.LAMBDA, K.ASM}
+_COMPLETES = re.compile(r"wait|commit")
+_LIBRARY_START = ("__", "cp_", "mbarrier_", "fence_", "memcpy_async", "barrier_")
 
 
 def scopes(cursor: lc.Cursor) -> Iterator[lc.Cursor]:
@@ -24,6 +30,24 @@ def scopes(cursor: lc.Cursor) -> Iterator[lc.Cursor]:
     while cursor.kind < 100 or cursor.kind == K.FRIEND:
         yield cursor
         cursor = lc.parent(cursor)
+
+
+def library_name(function: lc.Cursor) -> str | None:
+    """The full name of a library's function that is an operation."""
+    if not lc.spelling(function).startswith(_LIBRARY_START):
+        return None
+    named = (scope for scope in scopes(function) if scope.kind != K.LINKAGE_SPEC)
+    name = "::".join(reversed([lc.spelling(scope) for scope in named if not lc.is_inline_namespace(scope)]))
+    name = re.sub(r"::__v\d\b", "", name)
+    return name if is_library_operation(name) else None
+
+
+class Callee(NamedTuple):
+    key: int  # of its definition
+    library: str | None = None
+    operation: bool = False
+    #: Whether it may commit or wait in a way that cannot be seen.
+    opaque: bool = False
 
 
 @dataclass(eq=False)
@@ -35,6 +59,8 @@ class Routine:
     callees: set[int] = field(default_factory=set)
     holds_operation: bool = False
     reaches_operation: bool = False
+    calls_unseen: bool = False
+    launches: list[lc.Cursor] = field(default_factory=list)  # for a kernel; for any other, its calls
 
     @cached_property
     def pattern(self) -> bool:
@@ -125,7 +151,7 @@ class Routines:
         builtins = any(b"__nvvm" in files.source(file).data for file in marked)
         self._notable = _NOTABLE | ({K.DECL_REF} if builtins else set())
         self._unscanned: list[Routine] = []
-        self._callees: dict[int, tuple[int, bool]] = {}
+        self._callees: dict[int, Callee] = {}
         self._destructors: dict[int, int] = {}
         self._collect(files.unit.cursor, in_template=False)
         while self._unscanned:
@@ -133,7 +159,23 @@ class Routines:
         self._spread()
 
     def find(self, callee: lc.Cursor) -> Routine | None:
-        return self.all.get(self._callee(callee)[0]) if callee.kind in FUNCTIONS else None
+        return self.all.get(self._callee(callee).key) if callee.kind in FUNCTIONS else None
+
+    def library_call(self, callee: lc.Cursor) -> str | None:
+        """The operation that a function is, or a set of overloads that is not resolved yet."""
+        if callee.kind == K.OVERLOADED_REF and lc.overload_count(callee):
+            callee = lc.overload(callee, 0)
+        return self._callee(callee).library if callee.kind in (K.FUNCTION, K.FUNCTION_TEMPLATE) else None
+
+    def reached_from(self, routine: Routine) -> list[Routine]:
+        reached = {routine: None}
+        pending = [routine]
+        while pending:
+            callees = (self.all.get(key) for key in pending.pop().callees)
+            fresh = [callee for callee in callees if callee and callee not in reached]
+            reached.update(dict.fromkeys(fresh))
+            pending += fresh
+        return list(reached)
 
     def destructor(self, constructor: lc.Cursor) -> Routine | None:
         """A destructor's call has no cursor, so it is counted where the object is made."""
@@ -174,13 +216,34 @@ class Routines:
             if cursor.kind == K.DESTRUCTOR:
                 self._destructors[lc.parent(cursor).decl] = key
 
-    def _callee(self, callee: lc.Cursor) -> tuple[int, bool]:
-        """The key of a function's definition, and whether the function is itself an operation."""
+    def _callee(self, callee: lc.Cursor) -> Callee:
         known = self._callees.get(callee.decl)
         if known is None:
-            operation = FAMILY.fullmatch(lc.spelling(callee)) is not None
-            known = self._callees[callee.decl] = (lc.definition(callee).decl, operation)
+            known = self._callees[callee.decl] = self._examine(callee)
         return known
+
+    def _examine(self, callee: lc.Cursor) -> Callee:
+        key, name = lc.definition(callee).decl, lc.spelling(callee)
+        if FAMILY.fullmatch(name):
+            return Callee(key, operation=True)
+        file, _ = lc.expansion_position(lc.location(callee))
+        own = file in self.files.own
+        if not (own and key) and (library := library_name(callee)):
+            return Callee(key, library, operation=True)
+        if own:
+            implicit = callee.kind in (K.CONSTRUCTOR, K.DESTRUCTOR) or name == "operator="
+            implicit |= name.startswith("__")  # Clang declares a builtin where it is first used.
+            return Callee(key, opaque=bool(lc.is_virtual(callee)) or not (key or implicit))
+        path = self.files.source(file).path
+        known = not file or (path.startswith((INCLUDE, lc.NATIVE)) and not path.endswith("_names.h"))
+        return Callee(key, opaque=not known or _COMPLETES.search(name) is not None)
+
+    def _holds_instruction(self, statement: lc.Cursor) -> bool:
+        file, start = lc.spelling_position(lc.location(statement))
+        return bool(
+            INSTRUCTION.search(lc.asm_template(statement))
+            or markers_between(self.files.source(file), *self.files.statement(file, start))
+        )
 
     def _scan(self, routine: Routine) -> None:
         notable = self._notable
@@ -202,13 +265,22 @@ class Routines:
             elif cursor.kind in _RECORDS:
                 self._collect(cursor, in_template=False)
             elif cursor.kind == K.OVERLOADED_REF:
-                routine.holds_operation |= FAMILY.fullmatch(lc.spelling(cursor)) is not None
+                routine.holds_operation |= bool(
+                    FAMILY.fullmatch(lc.spelling(cursor)) or self.library_call(cursor)
+                )
+            elif cursor.kind == K.ASM:
+                routine.holds_operation = routine.holds_operation or self._holds_instruction(cursor)
             elif (callee := lc.referenced(cursor)).kind in FUNCTIONS:
-                key, operation = self._callee(callee)
+                key, _, operation, opaque = self._callee(callee)
+                routine.calls_unseen |= opaque
+                if key in self.all:
+                    self.all[key].launches.append(cursor)
                 routine.callees.add(key)
                 routine.holds_operation |= operation
                 if callee.kind == K.CONSTRUCTOR:
                     routine.callees.add(self._destructors.get(lc.parent(callee).decl, 0))
+            elif cursor.kind == K.CALL:
+                routine.calls_unseen = True
 
     def _spread(self) -> None:
         callers: dict[int, list[int]] = {}

@@ -39,6 +39,14 @@ class TypeInfo(NamedTuple):
         return (self.integer or self.pointer) and not self.array
 
     @property
+    def element(self) -> int:
+        """The size of one element of what a pointer or an array holds, or 0."""
+        raw = lc.pointee(self.raw) if self.raw.kind == _POINTER else self.raw
+        while raw.kind in _ARRAYS:
+            raw = lc.element(raw)
+        return (self.pointer and raw.kind != _VOID and _size(raw)) or 0
+
+    @property
     def record(self) -> lc.Type | None:
         """The class that it is or points to."""
         inner = lc.pointee(self.raw) if self.raw.kind == _POINTER else self.raw

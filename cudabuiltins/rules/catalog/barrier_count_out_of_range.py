@@ -12,7 +12,8 @@ from cudabuiltins.rules.proofs import breach, value_of
 def barrier_count_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
     """An mbarrier's arrival count is not within 1 to 2^20 - 1.
 
-    That holds for the count that `init` expects of each phase, and for the count of one arrive.
+    That holds for the count that `init` expects of each phase, and for the count of one arrive. With
+    `.layout::v1` the limit is 511.
 
     ```cuda bad
     __nvvm_mbarrier_init_shared(bar, 0);
@@ -30,5 +31,6 @@ def barrier_count_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
         ),
     ):
         value = value_of(site, role)
-        if value and (found := breach(site, value.int32, 1, MBARRIER_LIMIT)):
-            yield Fault(f"{what} {found.phrase}, outside the range 1 to {MBARRIER_LIMIT}", cure, value)
+        limit = 511 if site.has("layout::v1") else MBARRIER_LIMIT
+        if value and (found := breach(site, value.int32, 1, limit)):
+            yield Fault(f"{what} {found.phrase}, outside the range 1 to {limit}", cure, value)

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.address import place_of
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site
+from cudabuiltins.model.site import Operand, Site, Spelling
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared, misplaced, whereabouts
 
@@ -30,5 +31,19 @@ def barrier_not_shared(site: Site, _: Target) -> Iterator[Fault]:
     typed = operand.value.type.space
     if place := misplaced(site, operand):
         yield Fault(f"{message}, but {whereabouts(place)}", cure, operand.value, declared(place))
+    elif (
+        operand.space is Space.GENERIC
+        and site.spelling in (Spelling.ASM, Spelling.PTX)
+        and _is_offset(operand)
+    ):
+        message = (
+            "the barrier's address is within shared memory, but the instruction reads it as a generic one"
+        )
+        yield Fault(message, "add `.shared` to the instruction", operand.value)
     elif typed in (Space.GLOBAL, Space.CONSTANT, Space.LOCAL):
         yield Fault(f"{message}, but this is a pointer to {typed} memory", cure, operand.value)
+
+
+def _is_offset(operand: Operand) -> bool:
+    place = place_of(operand.value.expr)
+    return bool(operand.bits and place and place.window is Space.SHARED)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
-from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.base import Fault, Stage, flaws, rule
 from cudabuiltins.rules.conversions import arguments
 
 
@@ -22,6 +22,7 @@ def non_constant_operand(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_wait_group(stages - 2);
     ```
     """
+    yield from flaws(site, "non-constant-operand")
     for argument in arguments(site):
         if argument.param.immediate and argument.value.is_constant is False and argument.mismatch is None:
             ways = "a macro or an enumerator" if argument.plain_c else "a `constexpr` or a template parameter"

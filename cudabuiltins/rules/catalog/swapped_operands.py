@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
@@ -31,9 +31,10 @@ def swapped_operands(site: Site, _: Target) -> Iterator[Fault]:
     """
     if pair := swapped(site):
         dst, src = pair
+        other = Space.GLOBAL if src.space is Space.SHARED else Space.SHARED
         yield Fault(
             "the destination and the source are swapped: "
-            f"`dst` is in {dst.space} memory and `src` in {src.space} memory",
+            f"`dst` is in {other} memory and `src` in {src.space} memory",
             f"pass the {src.space} address first, as the destination",
             value_of(site, Role.DST),
             declared(dst) + declared(src),

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
-from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.base import Fault, Stage, flaws, rule
 from cudabuiltins.rules.conversions import builtin_call
 
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def too_many_arguments(site: Site, _: Target) -> Iterator[Fault]:
-    """A builtin is given more arguments than it takes.
+    """A builtin or an instruction is given more arguments than it takes.
 
     A copy takes a destination, a source and an optional `src_size`. The size of the copy is part of the
     builtin's name, and no builtin takes a cache hint or a predicate. Every other builtin takes an exact
@@ -22,6 +22,7 @@ def too_many_arguments(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_ca_shared_global_16(dst, src, 8);
     ```
     """
+    yield from flaws(site, "too-many-arguments")
     if not (call := builtin_call(site)):
         return
     builtin, given = call

@@ -67,6 +67,8 @@ __CB_FUNCTION unsigned __nvvm_get_smem_pointer(void *);
 #define __CB_SECOND(name) template <class __T, class... __A> __host__ __device__ __T name(unsigned, __T, __A...);
 #define __CB_TARGET(name) template <class __T, class... __A> __host__ __device__ __T name(const __T *, __A...);
 
+__CB_GIVES(void, __nv_memcpy_async_shared_global_4) __CB_GIVES(void, __nv_memcpy_async_shared_global_8)
+__CB_GIVES(void, __nv_memcpy_async_shared_global_16)
 __CB_GIVES(void, __syncwarp) __CB_GIVES(void, __threadfence) __CB_GIVES(void, __threadfence_block)
 __CB_GIVES(void, __threadfence_system) __CB_GIVES(void, __nanosleep) __CB_GIVES(void, __brkpt)
 __CB_GIVES(void, __stcg) __CB_GIVES(void, __stcs) __CB_GIVES(void, __stwb) __CB_GIVES(void, __stwt)

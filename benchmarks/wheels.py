@@ -1,0 +1,75 @@
+"""Real kernels to check: the sources inside two wheels, which are downloaded and only unpacked."""
+
+import re
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from measure import ROOT
+
+FOLDER = ROOT / "build/wheels"
+SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp", ".inl")
+
+
+class Wheel(NamedTuple):
+    name: str
+    version: str
+
+    def unpacked(self) -> Path:
+        folder = FOLDER / self.name
+        if not folder.exists():
+            pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+            subprocess.run([*pip, "-d", FOLDER, f"{self.name}=={self.version}"], check=True)
+            [path] = FOLDER.glob(f"{self.name.replace('-', '_')}-{self.version}-*.whl")
+            with zipfile.ZipFile(path) as wheel:
+                wheel.extractall(
+                    FOLDER / "partial", [name for name in wheel.namelist() if name.endswith(SUFFIXES)]
+                )
+            (FOLDER / "partial").rename(folder)
+        return folder
+
+    def sources(self) -> list[Path]:
+        return sorted(path for path in self.unpacked().rglob("*") if path.is_file())
+
+
+FLASHINFER, CUTLASS = Wheel("flashinfer-python", "0.7.8"), Wheel("nvidia-cutlass", "4.2.0.0")
+
+_TOKEN = re.compile(
+    r'//[^\n]*|/\*.*?\*/|"(?P<string>(?:\\.|[^"\\\n])*)"'
+    r"|(?P<call>\b__pipeline_(?:memcpy_async|commit|wait_prior)|\b(?:cuda|cg|cooperative_groups)::memcpy_async"
+    r"|cuda::ptx::(?:cp_|mbarrier_|fence_(?:proxy_async|mbarrier))\w*)(?=\s*\()",
+    re.DOTALL,
+)
+_INSTRUCTION = re.compile(
+    r"cp\.(?:reduce\.)?async\.|mbarrier\.[a-z]|fence\.(?:proxy\.(?:async|tensormap)|mbarrier_init)"
+)
+
+
+class Found(NamedTuple):
+    line: int
+    offset: int
+    macro: str | None  # the macro whose definition holds it
+
+
+def search(text: str) -> Iterator[Found]:
+    """The operations that a text search finds outside comments. It shares nothing with the product's scan."""
+    macros = [(m.start(), m.end(), m[1]) for m in re.finditer(r"#\s*define\s+(\w+)(?:\\\r?\n|.)*", text)]
+    line, counted = 1, 0
+    for token in _TOKEN.finditer(text):
+        words = re.finditer(
+            r"[a-z][\w.:]*", (token["string"] or "").replace("\\n", "  ").replace("\\t", "  ")
+        )
+        starts = [
+            token.start() + 1 + word.start()
+            for word in words
+            if _INSTRUCTION.match(word[0].removeprefix("multimem."))
+        ]
+        for offset in [token.start()] if token["call"] else starts:
+            line += text.count("\n", counted, offset)
+            counted = offset
+            yield Found(
+                line, offset, next((name for start, end, name in macros if start < offset < end), None)
+            )

@@ -1,0 +1,107 @@
+"""The functions of NVIDIA's libraries that are asynchronous operations, and what they stand for."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cudabuiltins.isa.forms import CLUSTER, CTA, FORMS, GLOBAL, IN_GROUP, MULTICAST_32, ON_BARRIER, REPORTS
+
+
+class Plain(NamedTuple):
+    """A function that is always one instruction."""
+
+    opcode: str
+    #: The arguments that become its operands, if those are not all of them in order.
+    order: tuple[int, ...] | None = None
+
+
+PIPELINE_COPY, PIPELINE_WAIT = "__pipeline_memcpy_async", "__pipeline_wait_prior"
+SIZED_COPIES = {f"__nv_memcpy_async_shared_global_{size}": size for size in (4, 8, 16)}
+#: These pick their instructions at run time, and fall back to a plain copy.
+MEMCPY = ("cuda::memcpy_async", "cooperative_groups::memcpy_async")
+EXPERIMENTAL, PTX = "cuda::device::experimental::", "cuda::ptx::"
+_LOAD, _STORE = f"{CLUSTER}.{GLOBAL}.{ON_BARRIER}", f"{GLOBAL}.{CTA}.{IN_GROUP}"
+
+PLAIN = {
+    "__pipeline_commit": Plain("cp.async.commit_group"),
+    PIPELINE_WAIT: Plain("cp.async.wait_group"),
+    "__pipeline_arrive_on": Plain("cp.async.mbarrier.arrive.shared.b64"),
+    "__mbarrier_init": Plain("mbarrier.init.shared.b64"),
+    "__mbarrier_inval": Plain("mbarrier.inval.shared.b64"),
+    "__mbarrier_arrive": Plain("mbarrier.arrive.shared.b64"),
+    "__mbarrier_arrive_and_drop": Plain("mbarrier.arrive_drop.shared.b64"),
+    "__mbarrier_test_wait": Plain("mbarrier.test_wait.shared.b64"),
+    "__mbarrier_test_wait_parity": Plain("mbarrier.test_wait.parity.shared.b64"),
+    "__mbarrier_try_wait": Plain("mbarrier.try_wait.shared.b64"),
+    "__mbarrier_try_wait_parity": Plain("mbarrier.try_wait.parity.shared.b64"),
+    "__mbarrier_token_pending_count": Plain("mbarrier.pending_count.b64"),
+    "cuda::device::memcpy_async_tx": Plain(f"cp.async.bulk.{_LOAD}"),
+    "cuda::device::barrier_arrive_tx": Plain("mbarrier.arrive.expect_tx.shared.b64", (0, 2)),
+    "cuda::device::barrier_expect_tx": Plain("mbarrier.expect_tx.shared.b64"),
+    f"{EXPERIMENTAL}cp_async_bulk_global_to_shared": Plain(f"cp.async.bulk.{_LOAD}"),
+    f"{EXPERIMENTAL}cp_async_bulk_shared_to_global": Plain(f"cp.async.bulk.{_STORE}"),
+    f"{EXPERIMENTAL}cp_async_bulk_commit_group": Plain("cp.async.bulk.commit_group"),
+    f"{EXPERIMENTAL}cp_async_bulk_wait_group_read": Plain("cp.async.bulk.wait_group.read"),
+    f"{EXPERIMENTAL}fence_proxy_async_shared_cta": Plain(f"fence.proxy.async.{CTA}"),
+    **{
+        f"{EXPERIMENTAL}cp_async_bulk_tensor_{n}d_{way}": Plain(f"cp.async.bulk.tensor.{n}d.{spaces}")
+        for n in range(1, 6)
+        for way, spaces in (("global_to_shared", _LOAD), ("shared_to_global", _STORE))
+    },
+}
+
+#: A `cuda::ptx` function is named for its instruction, and then for some qualifiers. Tags give the rest.
+PTX_STEMS = {re.sub(r"\W+", "_", form.name): form.name for form in FORMS if "multimem" not in form.name}
+PTX_SUFFIXES = {
+    **{name: name for name in ("ignore_oob", "cp_mask", "read", "noinc", "parity")},
+    **{name.replace("::", "_"): name for name in ("L2::evict_last", "tile::gather4", "tile::scatter4")},
+    "no_complete": "noComplete",
+    "multicast_32b": MULTICAST_32,
+    "multicast": MULTICAST_32,
+    "sync_restrict": "",
+}
+
+
+class Tag(NamedTuple):
+    name: str
+    enumeration: str
+    enumerator: str
+    qualifier: str
+
+
+def _tags() -> Iterator[Tag]:
+    for family, words in (
+        ("sem", "acq_rel acquire relaxed release sc weak"),
+        ("scope", "cta cluster gpu sys"),
+        ("op", "add dec inc max min and_op or_op xor_op"),
+    ):
+        yield from (Tag(f"{family}_{word}", family, word, word.removesuffix("_op")) for word in words.split())
+    for word, space in (("global", GLOBAL), ("shared", CTA), ("cluster", CLUSTER)):
+        yield Tag(f"space_{word}", "space", word, space)
+    for n in (1, 2):
+        yield Tag(f"cta_group_{n}", "cta_group", f"cta_group_{n}", f"cta_group::{n}")
+        yield Tag(f"layout_v{n - 1}", "layout", f"v{n - 1}", f"layout::v{n - 1}")
+    for word in ("primary", "conditional"):
+        yield Tag(f"mbarrier_phase_{word}", "phase_type", word, f"phase_type::{word}")
+    for report in REPORTS:
+        name = report.replace("::", "_").replace("validity", "valid")
+        yield Tag(name, "report_mechanism", re.sub("mbarrier_report_(valid_)?", "", name), report)
+
+
+TAGS = tuple(_tags())
+
+
+def ptx_function(name: str) -> tuple[str, list[str]] | None:
+    """The instruction and the qualifiers that a `cuda::ptx` function's name gives. `?` is an unknown one."""
+    stem = max((stem for stem in PTX_STEMS if f"{name}_".startswith(f"{stem}_")), key=len, default=None)
+    if stem is None:
+        return None
+    words = re.findall("|".join([*PTX_SUFFIXES, "[^_]+"]), name[len(stem) :])
+    return PTX_STEMS[stem], [PTX_SUFFIXES.get(word, "?") for word in words]
+
+
+def is_library_operation(name: str) -> bool:
+    """`name` has its namespaces."""
+    if name.startswith(PTX):
+        return ptx_function(name.removeprefix(PTX)) is not None
+    return name in PLAIN or name in SIZED_COPIES or name in (PIPELINE_COPY, *MEMCPY)

@@ -1,0 +1,242 @@
+"""Parses a PTX module, or the statements of an asm template.
+
+It reads the structure of every statement, and knows no instruction's meaning. An instruction whose
+operands cannot be read is kept, with the reason, so that its neighbours are still judged.
+"""
+
+import re
+from math import prod
+
+from cudabuiltins.isa.targets import parse_arch, parse_ptx_version
+from cudabuiltins.ptx.syntax import (
+    Function,
+    Instruction,
+    Loc,
+    Module,
+    Name,
+    Scope,
+    SyntaxFault,
+    Term,
+    Variable,
+    type_bits,
+)
+from cudabuiltins.ptx.terms import IDENTIFIER, BadTerm, parse_operands, parse_term, split_operands
+
+MAX_NESTING = 200
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.ASCII)
+
+
+_COMMENT = _pattern(r'("[^"\n]*")|//[^\r\n]*|/\*(?s:.*?)\*/')
+_SPACE = _pattern(r"\s*")
+# instruction = ("@" "!"? name)? opcode operands ";"
+_INSTRUCTION = _pattern(
+    rf"\s*(?:@\s*(!?)\s*({IDENTIFIER})\s+)?([A-Za-z_]\w*+(?!\s*:)(?:\s*\.\w++(?:::\w++)*+)*+)([^;]*)(;?)"
+)
+_LABEL = _pattern(rf"({IDENTIFIER})\s*:")
+_DIRECTIVE = _pattern(r"\.(\w+)")
+_LINE = _pattern(r"[^\r\n]*")
+_STATEMENT = _pattern(r"([^;]*);")
+_LOC = _pattern(
+    r"\s+(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})(?:\s*,\s*function_name\s+[^,]+,\s*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?"
+)
+_FILE = _pattern(r'\s+(\d{1,9})\s+"([^"\n]*)"[^\r\n]*')
+_SECTION = _pattern(r"[^{};]*\{[^{}]*\}")
+_SIGNATURE = _pattern(
+    rf"\s*(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?(?:\(([^()]*)\)\s*)?({IDENTIFIER})\s*(?:\(([^()]*)\))?"
+    r'((?:\.pragma\s*"[^"]*"\s*;|[^{};])*+)([{;])'
+)
+_ATTRIBUTES = _pattern(r"(?:\s*\.(?:align\s+\w+|attribute\s*\([^=;]*\)|[\w:]+))+")
+_DECLARATOR = _pattern(rf"({IDENTIFIER})\s*(?:<\s*(\d{{1,9}})\s*>)?((?:\s*\[[^][]*\])*)\s*(?:=(?s:(.*)))?")
+_SPACES = frozenset({"reg", "shared", "global", "const", "local", "param", "tex"})
+_LINKAGE = frozenset({"visible", "extern", "weak", "common"})
+_PASSED_OVER = frozenset({"pragma", "alias", "callprototype", "calltargets", "branchtargets"})
+
+
+def without_comments(text: str) -> str:
+    """Comments become spaces, so that offsets hold."""
+    return _COMMENT.sub(lambda match: match[1] or " " * len(match[0]), text)
+
+
+def parse_module(text: str) -> Module:
+    return _Parser(without_comments(text)).module()
+
+
+def parse_template(text: str) -> Function:
+    """An asm template may leave a scope open, or close one, for another statement to match."""
+    function = Function("", 0, Scope())
+    _Parser(without_comments(text)).body(function, fragment=True)
+    return function
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._at = 0
+        self._module = Module()
+        self._loc: Loc | None = None
+        self._locs: dict[tuple[int, ...], Loc] = {}
+
+    def _fault(self, wanted: str) -> SyntaxFault:
+        self._take(_SPACE)
+        found = self._text[self._at : self._at + 30].split()
+        return SyntaxFault(self._at, f"expected {wanted}, found {f'`{found[0]}`' if found else 'the end'}")
+
+    def _take(self, pattern: re.Pattern[str], wanted: str = "") -> re.Match[str]:
+        match = pattern.match(self._text, self._at)
+        if match is None:
+            raise self._fault(wanted)
+        self._at = match.end()
+        return match
+
+    def _peek(self) -> str:
+        self._take(_SPACE)
+        return self._text[self._at : self._at + 1]
+
+    # module = ".version" ".target" (directive | variable | function)*
+    def module(self) -> Module:
+        module = self._module
+        for name in ("version", "target"):
+            self._peek()
+            module.target_start = start = self._at
+            value = self._take(_pattern(rf"\.{name}\s+([\w.]+)(?:\s*,\s*\w+)*"), f"`.{name}`")[1]
+            try:
+                if name == "version":
+                    module.version = parse_ptx_version(value)
+                else:
+                    module.arch = parse_arch(value)
+            except ValueError as error:
+                raise SyntaxFault(start, str(error)) from None
+        while self._peek():
+            self._directive(module.scope)
+        return module
+
+    def _directive(self, scope: Scope) -> None:
+        start = self._at
+        name = self._take(_DIRECTIVE, "a directive")[1]
+        if name == "loc":
+            self._location()
+        elif name in _SPACES:
+            declared = self._take(_STATEMENT, "a declaration that ends with `;`")
+            self._declare(self._text[start : declared.end(1)], start, scope)
+        elif name in ("entry", "func"):
+            self._function(entry=name == "entry")
+        elif name == "file":
+            file = self._take(_FILE, "a number and a file's name")
+            self._module.files[int(file[1])] = file[2]
+        elif name == "address_size":
+            self._module.address_size = int(self._take(_pattern(r"\s+(32|64)\b"), "32 or 64")[1])
+        elif name == "section":
+            self._take(_SECTION, "a section in braces")
+        elif name in _PASSED_OVER:
+            self._take(_STATEMENT, "`;`")
+        elif name in _LINKAGE:
+            self._peek()
+            self._directive_after_linkage(scope)
+        elif name == "language":
+            self._take(_LINE)
+        else:
+            raise SyntaxFault(start, f"unknown directive `.{name[:40]}`")
+
+    def _directive_after_linkage(self, scope: Scope) -> None:
+        following = _DIRECTIVE.match(self._text, self._at)
+        if not following or following[1] not in (*_SPACES, "entry", "func"):
+            raise self._fault("a function or a variable")
+        self._directive(scope)
+
+    # ".loc" file line column ("," "function_name" label "," "inlined_at" file line column)?
+    def _location(self) -> None:
+        file, line, column, *outer = (int(n[:9]) for n in self._take(_LOC, "three numbers").groups() if n)
+        caller = (self._locs.get(tuple(outer)) or Loc(outer[0], outer[1], outer[2])) if outer else None
+        self._loc = self._locs[file, line, column] = Loc(file, line, column, caller)
+
+    # function = ("(" variables ")")? name ("(" variables ")")? directive* (body | ";")
+    def _function(self, entry: bool) -> None:
+        match = self._take(_SIGNATURE, "a function's name, parameters and body")
+        function = Function(match[2], match.start(2), Scope(self._module.scope), entry)
+        for group, variables in ((1, function.results), (3, function.params)):
+            for offset, text in split_operands(match[group] or ""):
+                variables += self._declare(text, match.start(group) + offset, function.scope)
+        for name, numbers in re.findall(r"\.(\w+)([\d\s,]*)", match[4]):
+            function.directives[name] = tuple(map(int, re.findall(r"\d{1,9}", numbers)))
+        if match[5] == "{":
+            self._loc = None
+            self.body(function)
+            self._module.functions[function.name] = function
+
+    # variables = space attribute* type declarator ("," declarator)*
+    def _declare(self, text: str, start: int, scope: Scope) -> list[Variable]:
+        head = _ATTRIBUTES.match(text)
+        words = re.findall(r"\.([\w:]+)(?:(?<=align)\s+(\w+))?", head[0]) if head else []
+        names = [word for word, _ in words]
+        kind = next((word for word in names if type_bits(word) or word.endswith("ref")), None)
+        if not (head and kind and head.end() < len(text)):
+            raise SyntaxFault(start, "expected a state space, a type and a name")
+        element = max(type_bits(kind) // 8, 1) * prod(int(word[1]) for word in names if word in ("v2", "v4"))
+        aligns = [self._number(number, start) for _, number in words if number and "ptr" not in names]
+        variables = []
+        for offset, part in split_operands(text[head.end() :]):
+            at = start + head.end() + offset
+            if not (match := _DECLARATOR.fullmatch(part)):
+                raise SyntaxFault(at, f"expected a name, found `{part[:30]}`")
+            lengths = [self._number(n, at) if n.strip() else 0 for n in re.findall(r"\[(.*?)\]", match[3])]
+            pointer = "ptr" in names and "global" in names
+            size, space = element * prod(lengths) or None, names[0].partition(":")[0]
+            variable = Variable(
+                match[1], space, kind, size, max([element, *aligns]), at, pointer, match[4] or ""
+            )
+            variables.append(variable)
+            if match[2]:
+                scope.series[variable.name] = (int(match[2]), variable)
+            else:
+                scope.variables[variable.name] = variable
+        return variables
+
+    def _number(self, text: str, offset: int) -> int:
+        try:
+            if isinstance(number := parse_term(text), int):
+                return number
+        except BadTerm:
+            pass
+        raise SyntaxFault(offset, f"expected a number, found `{text[:30]}`")
+
+    # body = "{" (label ":" | directive | instruction | body)* "}"
+    def body(self, function: Function, fragment: bool = False) -> None:
+        scopes = [function.scope]
+        function.scopes.append(function.scope)
+        while scopes:
+            if match := _INSTRUCTION.match(self._text, self._at):
+                self._at = match.end()
+                function.body.append(self._instruction(match, scopes[-1], fragment))
+                continue
+            mark = self._peek()
+            if mark == ".":
+                self._directive(scopes[-1])
+            elif not mark and fragment:
+                return
+            elif mark in ("{", "}", ";"):
+                if mark == "{":
+                    scopes.append(Scope(scopes[-1]))
+                    function.scopes.append(scopes[-1])
+                elif mark == "}" and not (fragment and len(scopes) == 1):
+                    scopes.pop()
+                if len(scopes) > MAX_NESTING:
+                    raise SyntaxFault(self._at, f"braces nest deeper than the limit of {MAX_NESTING}")
+                self._at += 1
+            else:
+                scopes[-1].labels[self._take(_LABEL, "an instruction or `}`")[1]] = len(function.body)
+
+    def _instruction(self, match: re.Match[str], scope: Scope, fragment: bool) -> Instruction:
+        negated, guard, opcode, rest, closed = match.groups()
+        if not (closed or fragment):
+            raise SyntaxFault(match.start(3), "the file ends inside this instruction")
+        operands: tuple[Term, ...] = ()
+        fault = "" if closed else "expected `;`, found the end of the asm template"
+        try:
+            operands = parse_operands(rest)
+        except BadTerm as error:
+            fault = str(error)
+        predicate = Name(guard, 0, bool(negated)) if guard else None
+        return Instruction(opcode, operands, predicate, scope, match.start(3), match.end(), self._loc, fault)

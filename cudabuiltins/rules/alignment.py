@@ -1,0 +1,87 @@
+"""Proofs that a number or an address is no multiple of what an operation needs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cudabuiltins.isa.operations import Kind, Role, Space
+from cudabuiltins.model.address import Place, place_of
+from cudabuiltins.model.expr import Expr, Storage
+from cudabuiltins.model.ranges import Case, Guards, cases
+from cudabuiltins.model.residues import residue
+from cudabuiltins.model.site import Operand, Site
+from cudabuiltins.model.witness import describe, is_varying, witnesses
+from cudabuiltins.rules.proofs import misplaced, reading_guards
+
+COPY_SIZES = (4, 8, 16)
+#: Dynamic shared memory starts at a multiple of this, however it is declared.
+_DYNAMIC_ALIGNMENT = 16
+
+
+class Remainder(NamedTuple):
+    value: int
+    whole: int | None  # the number itself, if that is known
+    where: str  # such as " for thread 4"
+
+
+class Access(NamedTuple):
+    """One way in which an operand addresses a known object."""
+
+    operand: Operand
+    place: Place
+    case: Case
+
+    @property
+    def guards(self) -> Guards:
+        return self.case.guards + self.case.choices
+
+
+def accesses(site: Site) -> Iterator[Access]:
+    """A source counts only where it is read."""
+    for operand in site.operands:
+        if operand.role in (Role.DST, Role.SRC, Role.BARRIER) and not misplaced(site, operand):
+            guards = reading_guards(site) if operand.role is Role.SRC else site.guards
+            for case in cases(operand.value.expr, guards):
+                if place := place_of(case.expr):
+                    yield Access(operand, place, case)
+
+
+def needed_alignment(site: Site, operand: Operand) -> int:
+    if operand.role is Role.BARRIER:
+        return 8
+    if site.kind is Kind.COPY:
+        return site.size if site.size and site.size in COPY_SIZES else 1
+    if site.kind is Kind.MEMCPY:
+        promised = site.promised_alignment or 1
+        return promised if promised.bit_count() == 1 else 1
+    return 128 if site.has("tensor") else 16
+
+
+def known_alignment(storage: Storage) -> int | None:
+    dynamic = storage.space is Space.SHARED and storage.size is None
+    return max(storage.align, _DYNAMIC_ALIGNMENT) if dynamic and storage.align else storage.align
+
+
+def remainders(site: Site, expr: Expr, guards: Guards, modulus: int) -> Iterator[Remainder]:
+    """Each remainder that the number certainly takes when the operation runs."""
+    always = residue(expr, {})
+    if (remainder := always.modulo(modulus)) is not None:
+        yield Remainder(remainder, always.exact, "")
+    elif any(map(is_varying, expr.atoms)):
+        seen = set()
+        for witness in witnesses(expr, guards, site.outermost.block, generous=True):
+            found = residue(expr, witness)
+            if (remainder := found.modulo(modulus)) is not None and remainder not in seen:
+                seen.add(remainder)
+                yield Remainder(remainder, found.exact, describe(witness, expr))
+
+
+def not_multiple(site: Site, expr: Expr, modulus: int) -> str | None:
+    """Such as "is 24", if the number is provably no multiple of `modulus`."""
+    for case in cases(expr, site.guards):
+        for found in remainders(site, case.expr, case.guards + case.choices, modulus):
+            if found.value and not (case.merged and (found.whole or 0) < 0):
+                amount = (
+                    found.whole if found.whole is not None else f"{found.value} past a multiple of {modulus}"
+                )
+                return f"{'can be' if case.choices else 'is'} {amount}{found.where}"
+    return None

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site
+from cudabuiltins.rules.alignment import accesses
+from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.proofs import breach, declared
+
+
+@rule(Severity.ERROR, Stage.VALUES)
+def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
+    """An operation reaches outside a declared array.
+
+    A copy always writes its whole size, whatever its `src_size`. It reads only `src_size` bytes.
+
+    ```cuda bad
+    __shared__ __align__(16) float tile[32][16];
+    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][16, src);
+    ```
+    ```cuda good
+    __shared__ __align__(16) float tile[32][16];
+    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x]12], src);
+    ```
+    """
+    for access in accesses(site):
+        operand, place, _case = access
+        length = _length(site, operand.role)
+        if not (place.storage and place.storage.size and length):
+            continue
+        size = place.storage.size
+        found = breach(site._replace(guards=access.guards), place.offset, 0, size - length)
+        if found and not (access.case.merged and found.value < 0):
+            yield Fault(
+                f"`{operand.role}` overruns {place.name}, which has {size} bytes: "
+                f"the offset {found.phrase}, and {length} bytes are accessed",
+                "enlarge the array, or mend the index",
+                operand.value,
+                declared(place),
+            )
+
+
+def _length(site: Site, role: Role) -> int | None:
+    """The fewest bytes that are accessed."""
+    if role is Role.BARRIER:
+        return 8
+    shortened = site.operand(Role.SRC_SIZE) if role is Role.SRC else None
+    if site.has("ignore_oob") and role is Role.SRC:
+        return None
+    if shortened:
+        return min(max(shortened.value.int32.constant or 1, 1), site.size or 1)
+    return 1 if site.has("tensor") else max(site.size or 0, 0)

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site, Spelling
+from cudabuiltins.rules.base import Fault, Stage, rule
+
+
+@rule(Severity.ERROR, Stage.VALUES)
+def mask_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
+    """A multicast mask or a byte mask does not fit its width.
+
+    A mask has 16 bits, or 32 with `.multicast::cluster::32b`. A multicast mask of 0 reaches no block, so the
+    barrier that waits for the bytes never completes; that is a warning.
+
+    ```cuda bad
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%0], [%1], 16, 0x10000;"
+                 ::"l"(from), "r"(to));
+    ```
+    ```cuda good
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%0], [%1], 16, 0xFFFF;"
+                 ::"l"(from), "r"(to));
+    ```
+    """
+    bits = 32 if site.has("multicast::cluster::32b") else 16
+    for role in (Role.CTA_MASK, Role.BYTE_MASK):
+        operand = site.operand(role)
+        if operand is None:
+            continue
+        mask = operand.value.expr.constant
+        # A register, or a library's parameter, holds only the bits that fit.
+        literal = operand.bits == 0 and site.spelling is not Spelling.LIBRARY
+        least = 0 if (role, bits) == (Role.CTA_MASK, 16) else -(1 << bits - 1)
+        if literal and mask is not None and not least <= mask < 1 << bits:
+            cure = f"keep it within 0 to {(1 << bits) - 1:#x}"
+            yield Fault(f"`{role}` is {mask}, which does not fit in {bits} bits", cure, operand.value)
+        elif role is Role.CTA_MASK and mask is not None and mask % (1 << bits) == 0:
+            cure = "set the bit of each block's rank in the cluster, this block's included"
+            yield Fault(f"`{role}` is 0, so no block is reached", cure, operand.value, (), Severity.WARNING)

@@ -1,0 +1,59 @@
+from collections.abc import Iterator
+from itertools import islice
+
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site
+from cudabuiltins.rules.alignment import Access, accesses, known_alignment, needed_alignment, remainders
+from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.proofs import declared
+
+
+@rule(Severity.ERROR, Stage.VALUES)
+def misaligned_address(site: Site, _: Target) -> Iterator[Fault]:
+    """An address is not aligned as its operation needs.
+
+    A non-bulk copy needs both addresses aligned to its size, a bulk copy to 16, a tensor copy's buffer to 128
+    and a barrier to 8. The usual cause is a row that is padded by one element. The GPU faults, or with a
+    `src_size` reads the wrong bytes. If the array itself is under-aligned, so that luck could still make the
+    address right, this is a warning.
+
+    ```cuda bad
+    __shared__ __align__(16) float tile[32][17;
+    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][0], src);
+    ```
+    ```cuda good
+    __shared__ __align__(16) float tile[32]20];
+    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][0], src);
+    ```
+    """
+    for access in accesses(site):
+        if fault := _judge(site, access, needed_alignment(site, access.operand)):
+            yield fault
+
+
+def _judge(site: Site, access: Access, need: int) -> Fault | None:
+    operand, place, _ = access
+    if place.base.op not in ("object", "input"):
+        return None
+    found = list(islice(remainders(site, place.offset, access.guards, need), 2))
+    wrong = next((each for each in found if each.value), None)
+    if wrong is None or (access.case.merged and (wrong.whole or 0) < 0):
+        return None
+    # Whatever the base is, it cannot mend two different remainders.
+    base = (known_alignment(place.storage) if place.storage else None) or 1
+    proved = len(found) > 1 or wrong.value % min(base, need) != 0
+    if not (proved or place.storage):
+        return None
+    amount = (
+        f"{wrong.whole} bytes"
+        if wrong.whole is not None
+        else f"{wrong.value} bytes past a multiple of {need}"
+    )
+    return Fault(
+        f"`{operand.role}` must be aligned to {need} bytes, but is {amount} into {place.name}{wrong.where}",
+        f"make every pitch, offset and padding on the way to it a multiple of {need} bytes",
+        operand.value,
+        declared(place),
+        None if proved else Severity.WARNING,
+    )

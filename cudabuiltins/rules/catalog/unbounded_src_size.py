@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+from math import inf
+
+from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.expr import Expr, binary
+from cudabuiltins.model.ranges import Facts, cases, linear
+from cudabuiltins.model.results import Severity
+from cudabuiltins.model.site import Site
+from cudabuiltins.model.witness import is_varying
+from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.proofs import breach, value_of
+
+
+@rule(Severity.WARNING, Stage.VALUES)
+def unbounded_src_size(site: Site, _: Target) -> Iterator[Fault]:
+    """A `src_size` is a remainder that no clamp or guard bounds on both sides.
+
+    What is left of the input is too large before the last tile, and negative after it. Either is undefined.
+
+    ```cuda bad
+    int left = 4 * (n - 4 * (int)threadIdx.x);
+    __nvvm_cp_async_cg_shared_global_16(dst, src, min(left, 16));
+    ```
+    ```cuda good
+    int left = 4 * (n - 4 * (int)threadIdx.x);
+    __nvvm_cp_async_cg_shared_global_16(dst, src, max(0, min(left, 16)));
+    ```
+    """
+    value, size = value_of(site, Role.SRC_SIZE), site.size
+    if value is None or size is None or breach(site, value.int32, 0, size):
+        return
+    for case in cases(value.int32, site.guards):
+        facts = Facts(case.guards + case.choices)
+        if not _is_remainder(case.expr) or any(_may_bound(guard, case.expr) for guard in facts.guards):
+            continue
+        known = facts.range(case.expr)
+        ends = ["below 0"] * (known.low == -inf) + [f"above {size}"] * (known.high == inf)
+        if ends:
+            message = f"`src_size` is a remainder, and nothing keeps it from going {' or '.join(ends)}"
+            yield Fault(message, f"clamp it as a signed number: `max(0, min(bytes, {size}))`", value)
+            return
+
+
+def _is_remainder(expr: Expr) -> bool:
+    """Whether it is one amount less another, perhaps scaled or clamped."""
+    terms = linear(expr).terms
+    if any(factor < 0 for factor in terms.values()) and any(factor > 0 for factor in terms.values()):
+        return True
+    return any(_is_remainder(arg) for term in terms if term.op in ("min", "max") for arg in term.args)
+
+
+def _may_bound(guard: Expr, expr: Expr) -> bool:
+    """Whether a guard may bound it in a way that ranges do not follow."""
+    if guard.op == "loop":
+        return False
+    if any(atom.op in ("unknown", "load") for atom in guard.atoms - expr.atoms):
+        return True
+    terms = linear(binary("sub", *guard.args)).terms if guard.op in ("lt", "le", "eq") else {}
+    sizes = {atom for atom in expr.atoms if not is_varying(atom) and atom.op != "special"}
+    return bool(guard.atoms & sizes) and terms.keys() not in [
+        linear(part).terms.keys() for part in expr.walk()
+    ]
