@@ -38,7 +38,7 @@ class Wheel(NamedTuple):
 FLASHINFER, CUTLASS = Wheel("flashinfer-python", "0.7.8"), Wheel("nvidia-cutlass", "4.2.0.0")
 
 _TOKEN = re.compile(
-    r'//[^\n]*|/\*.*?\*/|"(?P<string>(?:\\.|[^"\\\n])*)"'
+    r'#if 0\b.*?#e(?:lse|ndif)|//[^\n]*|/\*.*?\*/|"(?P<string>(?:\\.|[^"\\\n])*)"'
     r"|(?P<call>\b__pipeline_(?:memcpy_async|commit|wait_prior)|\b(?:cuda|cg|cooperative_groups)::memcpy_async"
     r"|cuda::ptx::(?:cp_|mbarrier_|fence_(?:proxy_async|mbarrier))\w*)(?=\s*\()",
     re.DOTALL,
@@ -67,6 +67,9 @@ def search(text: str) -> Iterator[Found]:
             for word in words
             if _INSTRUCTION.match(word[0].removeprefix("multimem."))
         ]
+        statement = text[max(0, token.start() - 8000) : token.start()] if starts else ""
+        if not re.search(r"(?:asm|#\s*define)(?!.*(?:[)}];|static_assert))", statement, re.DOTALL):
+            starts = []  # It is a message.
         for offset in [token.start()] if token["call"] else starts:
             line += text.count("\n", counted, offset)
             counted = offset

@@ -47,13 +47,13 @@ def clang(path, *arguments, arch="sm_80", ptx="7.0", host=False):
     return run("clang-22", "-cc1", *side, "-ferror-limit", "0", *arguments, path)
 
 
-def clang_to_ptx(path, folder, arch="sm_80"):
+def clang_to_ptx(path, folder, arch="sm_80", *more):
     """Compile a file as its author would, with the toolkit's headers."""
     (folder / "curand_mtgp32_kernel.h").touch()  # Clang's wrapper wants it, and the wheels leave it out.
     flags = ["--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit()}", "-nocudalib"]
     flags += ["--cuda-feature=+ptx88", f"-I{folder}", f"-I{toolkit()}/include/cccl", "-std=c++20", "-w"]
     flags += ["-Xclang", "-target-sdk-version=12.9"]
-    return succeed("clang-22", "-xcuda", *flags, "-O2", "-S", "-o", "-", path)
+    return succeed("clang-22", "-xcuda", *flags, *more, "-O2", "-S", "-o", "-", path)
 
 
 def ptxas(text, folder, arch="sm_80"):

@@ -34,7 +34,8 @@ def test_rule_has_twins(rule):
 @pytest.mark.parametrize("path", sorted((margins.FIXTURES / "pass").glob("*.cu")), ids=name)
 def test_passing_twin_compiles(path, tmp_path):
     arch = (margins.options_in(path.read_text())["arch"] or ["sm_80"])[0]
-    result = oracles.ptxas(oracles.clang_to_ptx(path, tmp_path, arch), tmp_path, arch)
+    ptx = re.sub(r"\.version \S+", ".version 9.5", oracles.clang_to_ptx(path, tmp_path, arch))
+    result = oracles.ptxas(ptx, tmp_path, arch)
     assert result.returncode == 0, result.stderr
 
 

@@ -27,6 +27,11 @@ class Place(NamedTuple):
         return f"`{self.base.data.name}`"
 
 
+def may_have_place(address: Expr) -> bool:
+    """A quick test, for an address that may still have to be split into cases."""
+    return any(atom.op in ("object", "input") for atom in address.atoms)
+
+
 def place_of(address: Expr) -> Place | None:
     """None for a plain number, and for an address that went through more than addition."""
     match address.op, address.args:

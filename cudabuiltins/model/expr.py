@@ -45,7 +45,7 @@ class Symbol(NamedTuple):
 
 
 class Expr:
-    __slots__ = ("_atoms", "_hash", "args", "data", "op", "size", "templated")
+    __slots__ = ("_atoms", "_hash", "args", "chooses", "data", "op", "size", "templated")
 
     def __init__(self, op: str, args: tuple["Expr", ...] = (), data: Any = None, templated: bool = False):
         self.op = op
@@ -54,7 +54,9 @@ class Expr:
         self.size: int = 1
         #: Whether a template argument went into it. This places findings; it is no part of equality.
         self.templated = templated
+        self.chooses: bool = op == "select"  # anywhere in it
         for arg in args:
+            self.chooses |= arg.chooses
             self.size += arg.size
             self.templated |= arg.templated
         self._hash = hash((op, args, data))

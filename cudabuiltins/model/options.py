@@ -37,6 +37,10 @@ class Dialect(NamedTuple):
     include: tuple[str, ...] = ()
     define: tuple[str, ...] = ()
     std: str | None = None
+    #: The `include` folders of the checked trees, to be searched for headers that are missing.
+    roots: tuple[str, ...] = ()
+    #: Those of the project's folders that turned out to hold such headers. They come after all others.
+    found: tuple[str, ...] = ()
 
 
 class Options(NamedTuple):

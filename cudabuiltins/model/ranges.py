@@ -1,13 +1,14 @@
 """What range an expression keeps to, given the conditions that guard it."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from math import inf
 from typing import NamedTuple
 
 from cudabuiltins.model.expr import CONDITIONS, ONE, ZERO, Expr, Rewriter, binary, negate
 
 Guards = tuple[Expr, ...]
-_MAX_CASES = 16
+_MAX_CASES, _CACHED = 16, 8192
 
 
 class Range(NamedTuple):
@@ -25,6 +26,7 @@ class Linear(NamedTuple):
     offset: int
 
 
+@lru_cache(maxsize=_CACHED)
 def linear(expr: Expr) -> Linear:
     terms: dict[Expr, int] = {}
     offset = 0
@@ -82,13 +84,13 @@ class Facts:
         terms, offset = linear(binary("sub", sides[1], sides[0]))
         self._orders.append((sides[0], sides[1], gap, Linear(terms, offset - gap)))
 
-    @property
+    @cached_property
     def possible(self) -> bool:
         """False only if the guards provably never hold together."""
-        for guard in self.guards:
-            if guard.op == "const" or negate(guard) in self.guards or _PLAIN.range(guard).high == 0:
-                return False
-        sides = (self.range(side) for a, b, _, _ in self._orders for side in (a, b))
+        known = {ONE, *self.guards}
+        if any(_opposite(guard) in known for guard in self.guards):
+            return False
+        sides = (self.range(side) for order in self._orders for side in order[:2] if not side.chooses)
         return all(side.low <= side.high for side in sides)
 
     def range(self, expr: Expr) -> Range:
@@ -96,9 +98,8 @@ class Facts:
             return Range(expr.data, expr.data)
         known = self._known.get(expr)
         if known is None:
-            known = self._own_range(expr)
+            known = self._known[expr] = self._own_range(expr)  # A guard may lead back to this expression.
             if self._orders:
-                self._known[expr] = known  # A guard may lead back to this expression.
                 known = self._known[expr] = self._narrowed(expr, *known)
         return known
 
@@ -121,13 +122,13 @@ class Facts:
         return Range(low, high)
 
     def _arm_ranges(self, condition: Expr, then: Expr, otherwise: Expr) -> Iterator[Range]:
-        if any(part.op == "select" for part in condition.walk()):
+        if condition.chooses:
             yield from map(self.range, (then, otherwise))
             return
         # A guard with a `select` of its own would lead back here.
-        simple = [guard for guard in self.guards if all(part.op != "select" for part in guard.walk())]
+        simple = [guard for guard in self.guards if not guard.chooses]
         for arm, taken in ((then, condition), (otherwise, negate(condition))):
-            if (facts := Facts((*simple, taken))).possible:
+            if (facts := facts_of((*simple, taken))).possible:
                 yield facts.range(arm)
 
     def _own_range(self, expr: Expr) -> Range:
@@ -146,7 +147,14 @@ class Facts:
         return _condition_range(expr.op, a, b) if expr.op in CONDITIONS else _binary_range(expr.op, a, b)
 
 
-_PLAIN = Facts()
+facts_of = lru_cache(maxsize=_CACHED)(Facts)
+
+
+@lru_cache(maxsize=_CACHED)
+def _opposite(guard: Expr) -> Expr:
+    return ONE if Facts().range(guard).high == 0 else negate(guard)
+
+
 _SPECIAL_RANGES = {
     "tid": Range(0, 1023),
     "ntid": Range(1, 1024),
@@ -221,15 +229,20 @@ class Case(NamedTuple):
     merged: bool
 
 
-def cases(expr: Expr, guards: Guards) -> Iterator[Case]:
+@lru_cache(maxsize=_CACHED)
+def cases(expr: Expr, guards: Guards) -> tuple[Case, ...]:
     """Split an expression on its `select`s, dropping the cases that the guards rule out."""
+    return tuple(_split(expr, guards))
+
+
+def _split(expr: Expr, guards: Guards) -> Iterator[Case]:
     pending = [Case(expr, guards, (), False)]
     splits = 0
     while pending:
         case = pending.pop()
-        if not Facts(case.guards + case.choices).possible:
+        if not facts_of(case.guards + case.choices).possible:
             continue
-        choice = next((part for part in case.expr.walk() if part.op == "select"), None)
+        choice = next(part for part in case.expr.walk() if part.op == "select") if case.expr.chooses else None
         if choice is None or splits >= _MAX_CASES:
             yield case
             continue

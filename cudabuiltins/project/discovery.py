@@ -33,3 +33,13 @@ def _walk(top: str, problems: list[Unreadable]) -> Iterator[str]:
         for name in sorted(names):
             if name.lower().endswith(SUFFIXES):
                 yield os.path.join(folder, name).removeprefix(os.curdir + os.sep)
+
+
+def include_folders(files: Iterable[str]) -> tuple[str, ...]:
+    """The folders named `include` that these files lie in."""
+    mark = f"{os.sep}include{os.sep}"
+    return tuple(
+        sorted(
+            {((os.sep + file).rpartition(mark)[0] + mark)[1:-1] for file in files if mark in os.sep + file}
+        )
+    )

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Emitted, Report, Unreadable
-from cudabuiltins.project.discovery import find_files
+from cudabuiltins.project.discovery import find_files, include_folders
 from cudabuiltins.project.outcome import Outcome, merge
 from cudabuiltins.project.pool import run_jobs
 
@@ -36,6 +36,7 @@ def check_paths(
     others = frozenset(map(os.path.realpath, files))
     results: dict[int, Outcome | Error] = {}
     progress(0, len(files))
+    options = options._replace(dialect=options.dialect._replace(roots=include_folders(files)))
     work = [(file, options, others) for file in files]
     for index, result in run_jobs("cudabuiltins.project.judging:check_file", work, jobs or _cores()):
         results[index] = result

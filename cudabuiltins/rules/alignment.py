@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Kind, Role, Space
-from cudabuiltins.model.address import Place, place_of
+from cudabuiltins.model.address import Place, may_have_place, place_of
 from cudabuiltins.model.expr import Expr, Storage
 from cudabuiltins.model.ranges import Case, Guards, cases
 from cudabuiltins.model.residues import residue
@@ -38,7 +38,9 @@ class Access(NamedTuple):
 def accesses(site: Site) -> Iterator[Access]:
     """A source counts only where it is read."""
     for operand in site.operands:
-        if operand.role in (Role.DST, Role.SRC, Role.BARRIER) and not misplaced(site, operand):
+        if operand.role in (Role.DST, Role.SRC, Role.BARRIER) and may_have_place(operand.value.expr):
+            if misplaced(site, operand):
+                continue
             guards = reading_guards(site) if operand.role is Role.SRC else site.guards
             for case in cases(operand.value.expr, guards):
                 if place := place_of(case.expr):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.ranges import Facts
+from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.results import Finding, Related, Severity
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Span
@@ -33,7 +33,7 @@ class Verdict:
         for site in reading.sites:
             self._judge_text(site, rules[Stage.TARGET])
         for view in views:
-            if Facts(view.guards).possible:
+            if facts_of(view.guards).possible:
                 self._judge_values(view, rules[Stage.VALUES])
                 self._judge_company(view, rules[Stage.KERNEL])
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.address import Place, place_of
 from cudabuiltins.model.expr import ZERO, Expr, negate, truth
-from cudabuiltins.model.ranges import Facts, Guards, cases, linear
+from cudabuiltins.model.ranges import Guards, cases, facts_of, linear
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site, Value
 from cudabuiltins.model.witness import describe, is_opaque, witnesses
@@ -22,7 +22,7 @@ def breach(site: Site, expr: Expr, low: float = -inf, high: float = inf) -> Brea
     """Proof that the value leaves `low..high` when the operation runs."""
     for case in cases(expr, site.guards):
         guards = case.guards + case.choices
-        known = Facts(guards).range(case.expr)
+        known = facts_of(guards).range(case.expr)
         # `int n = -1; if (...) n = ...;` marks a value that other code keeps from being used.
         if known.within(low, high) or (case.merged and known.high < min(low, 1)):
             continue
@@ -56,11 +56,12 @@ def declared(place: Place) -> tuple[Note, ...]:
 def misplaced(site: Site, operand: Operand) -> Place | None:
     """The object that an address points into, if the operation cannot reach that memory through it."""
     needed = Space.SHARED if operand.role is Role.BARRIER or operand.space is Space.CLUSTER else operand.space
-    if needed in (None, Space.GENERIC):
+    spaces = (place.space for atom in operand.value.expr.atoms if (place := place_of(atom)))
+    if needed in (None, Space.GENERIC) or all(space in (None, needed) for space in spaces):
         return None
     found = [place_of(case.expr) for case in cases(operand.value.expr, site.guards)]
     wrong = [place for place in found if place and place.space not in (None, needed)]
-    if operand.role is Role.SRC and not Facts(reading_guards(site)).possible:
+    if operand.role is Role.SRC and not facts_of(reading_guards(site)).possible:
         return None
     # One arm of a choice may be a dummy that goes with a `src_size` of 0.
     excused = len(wrong) < len(found) and operand.role is Role.SRC and reading_guards(site) != site.guards

@@ -113,7 +113,8 @@ class Assembly:
                 sites.append(site._replace(macro=macro, text=shown, notes=places.note(span)))
         if function and any(each.fault and _swallows(text, each) for each in parsed.body):
             raise Unreadable("the instruction before it in the asm template lacks its `;`; add that")
-        if sites:
+        # After an error, Clang may keep an operand and drop the cast around it.
+        if sites and all(re.search("asm|constraint", text) for _, text in self._files.errors_in(self._node.cursor)):
             sites[0] = sites[0]._replace(flaws=(*sites[0].flaws, *self._constraint_flaws()))
         return sites
 

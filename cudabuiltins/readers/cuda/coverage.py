@@ -3,23 +3,24 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.site import Gap
 from cudabuiltins.model.source import Source, decode
-from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, Marker, markers_of
+from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, Condition, Marker, markers_of
 from cudabuiltins.readers.cuda.program import Program
 
 Key = tuple[str, int]
 _CALLED = re.compile(rb"([\w:]+)\s*[(<]")
-_ARCH_WORDS = re.compile(r"__CUDA_ARCH|__has_builtin")
+_ARCH_WORDS = re.compile(r"__CUDA_ARCH|__has_builtin|__CUDA__|__NVCC__")
 
 
 class Inactive(NamedTuple):
     """An operation in an `#if` branch that this reading skipped."""
 
     gap: Gap
-    conditions: tuple[str, ...]
+    condition: str
     may_depend_on_arch: bool
     builtin: bool  # whether it may be one
 
@@ -33,7 +34,9 @@ class Coverage:
         self.covered = self.keys(program.seen)
         self.gaps: list[Gap] = []
         self.inactive: list[Inactive] = []
-        macros = frozenset().union(*(markers_of(source).macros for source in files.own.values()))
+        self._macros = macros = frozenset().union(
+            *(markers_of(source).macros for source in files.own.values())
+        )
         markers = {file: markers_of(source, macros).found for file, source in files.own.items()}
         self._used = {marker.name for found in markers.values() for marker in found}
         #: The positions of the operations that are no sites, in all files.
@@ -47,6 +50,10 @@ class Coverage:
             if source is files.main or self._real[file] not in others:
                 self._compare(file, source, markers[file])
                 self.gaps += self._missing_wrappers(file, source)
+            elif markers[
+                file
+            ]:  # Its own check lists its gaps, but cannot see the values that this file passes.
+                self._compare(file, source, self._called_but_inactive(file, markers[file]))
         self.gaps += self._lost_instantiations()
 
     def keys(self, positions: set[tuple[int, int]]) -> set[Key]:
@@ -61,10 +68,12 @@ class Coverage:
             span = source.span(marker.offset, marker.offset + len(marker.name))
             start = next((start for start, end in skipped if start <= marker.offset < end), None)
             if start is not None:
-                gap = Gap(span, _inactive_reason(source, start, marker), key)
+                unmet = [each for each in marker.conditions if each.offset >= start] or [Condition(start, "")]
+                gap = Gap(span, _inactive_reason(source.line_of(unmet[0].offset), unmet[0].text), key)
+                condition = " ".join(each.text for each in unmet)
                 self.inactive.append(
                     Inactive(
-                        gap, marker.conditions, self._may_depend_on_arch(marker), b"__nvvm_" in source.data
+                        gap, condition, self._may_depend_on_arch(condition), b"__nvvm_" in source.data
                     )
                 )
             elif marker.macro is None:
@@ -74,25 +83,47 @@ class Coverage:
                 reason = f"it is in the macro `{marker.macro}`, which nothing here uses"
                 self.gaps.append(Gap(span, f"{reason}; check a file that does", key))
 
-    def _may_depend_on_arch(self, marker: Marker) -> bool:
-        text = " ".join(marker.conditions)
+    def _called_but_inactive(self, file: int, markers: list[Marker]) -> list[Marker]:
+        inactive = [marker for marker in markers if self._files.is_skipped(file, marker.offset)]
+        ranges = self._called_ranges.get(file, ()) if inactive else ()
+        return [marker for marker in inactive if any(start <= marker.offset < end for start, end in ranges)]
+
+    @cached_property
+    def _function_names(self) -> set[str]:
+        return self._program.routines.names()
+
+    @cached_property
+    def _called_ranges(self) -> dict[int, set[tuple[int, int]]]:
+        """The functions that this file's own code reaches."""
+        routines, files = self._program.routines, self._files
+        own = (
+            each for each in routines.all.values() if files.source(files.range(each.cursor)[0]) is files.main
+        )
+        ranges: dict[int, set[tuple[int, int]]] = {}
+        for routine in routines.reached_from(*(each for each in own if not each.pattern)):
+            file, start, end = files.range(routine.cursor)
+            ranges.setdefault(file, set()).add((start, end))
+        return ranges
+
+    def _may_depend_on_arch(self, text: str) -> bool:
         if _ARCH_WORDS.search(text):
             return True
         names = set(re.findall(r"[A-Za-z_]\w*", text)) - {"defined"}
-        defines = re.compile(rb"define[ \t]+(?:%s)\b" % "|".join(names).encode())
-        return any(defines.search(source.data) for source in self._files.own.values())
+        return any(names & _defined_names(source) for source in self._files.own.values())
 
     def _active_reason(self, file: int, source: Source, marker: Marker) -> str | None:
         refused, reason = self._program.failed.get((file, marker.offset), (None, ""))
         if reason:
             return reason
         line = source.line_of(marker.offset)
+        reserved = marker.name.startswith("__") and marker.name not in self._function_names
+        certain = marker.certain or (reserved and marker.name not in self._macros)
         errors = [(source.line_of(offset), text) for offset, text in self._files.errors.get(file, ())]
         last = source.line_of(self._files.statement(file, marker.offset)[1]) + 8 * bool(refused)
-        near = [error for error in errors if (1 if marker.certain else line) <= error[0] <= last]
+        near = [error for error in errors if (1 if certain else line) <= error[0] <= last]
         if near:
             return self._compile_error("the code around it did not compile", *near[-1])
-        if not (marker.certain or refused):
+        if not (certain or refused):
             return None  # It is the user's own function, or a macro that here holds no operation.
         return "it is not called from a function's body, or a macro drops it; call it directly"
 
@@ -137,11 +168,17 @@ class Coverage:
                     yield Gap(files.word_span(file, offset), reason, (self._real[file], offset))
 
 
-def _inactive_reason(source: Source, start: int, marker: Marker) -> str:
-    condition = " && ".join(marker.conditions[-2:])
-    wanted = re.findall(
-        r"(?<![!\w(])\(?(?:defined ?\(? ?)?([A-Za-z]\w*)", condition.replace("!(defined", "!defined")
-    )
-    names = [name for name in wanted if name != "defined"]
-    cure = f"pass -D {names[-1]}" if names else "pass the -D that selects it"
-    return f"it is in the inactive `#if` branch at line {source.line_of(start)} (`{condition}`); {cure}"
+@lru_cache(maxsize=4096)
+def _defined_names(source: Source) -> frozenset[str]:
+    return frozenset(map(decode, re.findall(rb"define[ \t]+(\w+)", source.data)))
+
+
+def _inactive_reason(line: int, condition: str) -> str:
+    tests = re.findall(r"(!?)[( ]*(!?)(defined)?[( ]*(\w+)[) ]*(?:(==|>=) *(\d+))?", condition)
+    cures = []
+    for outer, inner, defined, name, _, value in tests:
+        if name[0].isalpha():
+            unwanted = f"leave {name} undefined" if defined else f"pass -D {name}=0"
+            cures.append(unwanted if outer != inner else f"pass -D {name}{f'={value}' if value else ''}")
+    cure = cures[-1] if cures else "pass the -D that selects it"
+    return f"it is in the inactive `#if` branch at line {line} (`{condition}`); {cure}"

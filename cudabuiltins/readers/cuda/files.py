@@ -9,7 +9,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.markers import statement_end
-from cudabuiltins.readers.cuda.prelude import INCLUDE
+from cudabuiltins.readers.cuda.prelude import Setup
 
 _LONGEST_QUOTE = 400
 
@@ -23,9 +23,10 @@ def _included(path: str) -> Source:
 
 
 class Files:
-    def __init__(self, unit: lc.Unit, main: Source) -> None:
+    def __init__(self, unit: lc.Unit, setup: Setup) -> None:
         self.unit = unit
-        self.main = main
+        self.main = main = setup.source
+        self._foreign = tuple(os.path.join(os.path.abspath(folder), "") for folder in setup.foreign_folders)
         self._sources: dict[int, Source] = {}
         self._skipped: dict[int, list[tuple[int, int]]] = {}
         self._real_main = os.path.realpath(main.path)
@@ -45,9 +46,11 @@ class Files:
 
     @cached_property
     def own(self) -> dict[int, Source]:
-        """The user's files, as opposed to the prelude's and the system's."""
-        files = (file for file in self.unit.files() if not self.unit.is_system(file))
-        return {file: self.source(file) for file in files if not lc.file_name(file).startswith(INCLUDE)}
+        """The user's files, as opposed to the prelude's and NVIDIA's."""
+        paths = {file: os.path.abspath(lc.file_name(file)) for file in self.unit.files()}
+        main = os.path.abspath(self.main.path)
+        own = (file for file, path in paths.items() if path == main or not path.startswith(self._foreign))
+        return {file: self.source(file) for file in own}
 
     @cached_property
     def errors(self) -> dict[int, list[tuple[int, str]]]:

@@ -173,7 +173,6 @@ location: Callable[[Cursor], Location] = _bind("getCursorLocation", Location, Cu
 extent: Callable[[Cursor], Extent] = _bind("getCursorExtent", Extent, Cursor)
 begin: Callable[[Extent], Location] = _bind("getRangeStart", Location, Extent)
 end: Callable[[Extent], Location] = _bind("getRangeEnd", Location, Extent)
-in_system_header: Callable[[Location], int] = _bind("Location_isInSystemHeader", c_int, Location)
 file_name = _bind_text("getFileName", c_void_p)
 
 
@@ -290,7 +289,6 @@ _diagnostic_severity = _bind("getDiagnosticSeverity", c_int, c_void_p)
 _diagnostic_location = _bind("getDiagnosticLocation", Location, c_void_p)
 _diagnostic_text = _bind_text("getDiagnosticSpelling", c_void_p)
 _inclusions = _bind("getInclusions", None, c_void_p, _InclusionVisitor, c_void_p)
-_start_of_file = _bind("getLocationForOffset", Location, c_void_p, c_void_p, c_uint)
 _skipped = _bind("getSkippedRanges", POINTER(_ExtentList), c_void_p, c_void_p)
 _dispose_extents = _bind("disposeSourceRangeList", None, POINTER(_ExtentList))
 
@@ -335,9 +333,6 @@ class Unit:
         found: list[int] = []
         _inclusions(self._handle, _InclusionVisitor(lambda file, *_: found.append(file)), None)
         return list(dict.fromkeys(found))
-
-    def is_system(self, file: int) -> bool:
-        return bool(in_system_header(_start_of_file(self._handle, file, 0)))
 
     def skipped(self, file: int) -> list[tuple[int, int]]:
         """The byte ranges of the file's inactive `#if` branches."""

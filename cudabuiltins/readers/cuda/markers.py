@@ -43,20 +43,23 @@ _STRING = (
 _DIRECTIVE = rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*\#[ \t]*(?P<directive>\w+)"
 _LOGICAL_LINE = re.compile(rb"(?:\\\r?\n|/\*.*?\*/|[^\r\n])*", re.DOTALL)
 _PARENTHESES = re.compile(b"|".join([_COMMENT, _STRING, rb"[();]"]), re.DOTALL)
+_NAMESPACE = re.compile(rb"\b(?:cuda(?:::\w+)*|cg|cde|cooperative_groups)::\Z")
 _CUDA_WORDS = rb"(?P<word>\b__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\))"
 _ASKED_ABOUT = re.compile(rb"(?:__has_builtin|defined)\s*\(\s*\Z")
+
+
+class Condition(NamedTuple):
+    offset: int  # of the directive that opens the branch
+    text: str
 
 
 class Marker(NamedTuple):
     offset: int
     name: str
-    conditions: tuple[str, ...]  # of the `#if`s around it, outermost first
+    conditions: tuple[Condition, ...]  # of the `#if`s around it, outermost first
     macro: str | None  # the macro whose definition it stands in
-
-    @property
-    def certain(self) -> bool:
-        """False for a name that may be anybody's: a library's function, or a macro."""
-        return self.name.startswith("__nvvm_") or "." in self.name
+    #: False for a name that may be anybody's: a macro, or a function with no namespace of NVIDIA's.
+    certain: bool = True
 
 
 class Markers(NamedTuple):
@@ -125,7 +128,7 @@ def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
             line = _LOGICAL_LINE.match(data, token.end())
             assert line
             directive_end = line.end()
-            conditions.follow(decode(token["directive"]), line[0])
+            conditions.follow(decode(token["directive"]), line[0], token.start("directive"))
             defined = re.match(rb"\s*(\w+)", line[0]) if token["directive"] == b"define" else None
             macro = decode(defined[1]) if defined else None
             body_start = token.end() + defined.end() if defined else directive_end
@@ -137,7 +140,10 @@ def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
             for offset, name in _instructions(token[0], in_asm=start < asm_end):
                 found.append(Marker(start + offset, name, conditions.current, inside))
         elif token["name"] and not _ASKED_ABOUT.search(data, max(0, start - 40), start):
-            found.append(Marker(start, decode(token["name"]), conditions.current, inside))
+            certain = token["name"].startswith(b"__nvvm") or bool(
+                _NAMESPACE.search(data, max(0, start - 40), start)
+            )
+            found.append(Marker(start, decode(token["name"]), conditions.current, inside, certain))
     return found
 
 
@@ -149,32 +155,25 @@ def _instructions(string: bytes, in_asm: bool) -> Iterator[tuple[int, str]]:
 
 
 class _Conditions:
-    """The stack of open `#if`s. Each entry lists its branches' conditions so far; an `#else` adds `1`."""
+    """The stack of open `#if`s."""
 
     def __init__(self) -> None:
-        self._open: list[list[str]] = []
+        #: For each, the conditions of its branches so far; an `#else` adds `1`.
+        self._branches: list[list[str]] = []
+        self.current: tuple[Condition, ...] = ()
+        #: Whether this is code that someone switched off for good.
+        self.never = False
 
-    def follow(self, directive: str, rest: bytes) -> None:
-        if not directive.startswith(("if", "el", "endif")):
+    def follow(self, directive: str, rest: bytes, offset: int) -> None:
+        if not directive.startswith("if") and not (self._branches and directive.startswith(("el", "endif"))):
             return
         text = " ".join(decode(re.sub(_COMMENT + rb"|\\\r?\n", b" ", rest, flags=re.DOTALL)).split())
         if directive.endswith("def"):
             text = f"{'!' * directive.endswith('ndef')}defined({text})"
-        if directive.startswith("if"):
-            self._open.append([text])
-        elif self._open and directive == "endif":
-            self._open.pop()
-        elif self._open:
-            self._open[-1].append("1" if directive == "else" else text)
-
-    @property
-    def never(self) -> bool:
-        """Whether this is code that someone switched off for good."""
-        return any(own in ("0", "false") or "1" in earlier for *earlier, own in self._open)
-
-    @property
-    def current(self) -> tuple[str, ...]:
-        return tuple(
-            " && ".join([*(f"!({each})" for each in earlier), *([own] if own != "1" or not earlier else [])])
-            for *earlier, own in self._open
-        )
+        earlier = [] if directive.startswith("if") else self._branches.pop()
+        self.current = self.current[: len(self._branches)]
+        if directive != "endif":
+            self._branches.append([*earlier, "1" if directive == "else" else text])
+            parts = [*(f"!({each})" for each in earlier), *([] if directive == "else" else [text])]
+            self.current += (Condition(offset, " && ".join(parts)),)
+        self.never = any(own in ("0", "false") or "1" in before for *before, own in self._branches)

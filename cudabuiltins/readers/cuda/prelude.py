@@ -14,6 +14,7 @@ from cudabuiltins.readers.cuda.toolkit import is_cccl, is_toolkit
 
 INCLUDE = os.path.join(os.path.dirname(__file__), "include")
 _RESOURCES = os.path.join(libclang.NATIVE, "resource")
+_LIBCXX = os.path.join(libclang.NATIVE, "libcxx")
 
 #: Each of our headers, with the real ones that it answers for.
 _STAND_INS = {
@@ -53,6 +54,15 @@ def _stand_ins() -> dict[str, bytes]:
 _STAND_IN_FILES = _stand_ins()
 
 
+def is_provided(header: str) -> bool:
+    folders = (INCLUDE, os.path.join(INCLUDE, "libc"), _LIBCXX, os.path.join(_RESOURCES, "include"))
+    return any(
+        path in _STAND_IN_FILES or os.path.isfile(path)
+        for folder in folders
+        for path in [os.path.join(folder, header)]
+    )
+
+
 def _builtin_shadows(unknown: Iterable[str]) -> Iterator[str]:
     """Declare the builtins as ordinary functions that accept any arguments, on either side.
 
@@ -77,6 +87,8 @@ class Setup(NamedTuple):
     arch: Arch
     ptx: PtxVersion
     host: bool = False
+    #: Whether the predefined macros say that the compiler is nvcc, and not Clang.
+    nvcc: bool = False
     #: Undeclared names that an earlier parse met: misspelt builtins, and functions of missing headers.
     unknown_builtins: tuple[str, ...] = ()
     unknown_functions: tuple[str, ...] = ()
@@ -91,8 +103,20 @@ class Setup(NamedTuple):
     def target(self) -> Target:
         return Target(self.arch, self.ptx)
 
+    @property
+    def _folders(self) -> tuple[str, ...]:
+        return (*self.dialect.include, *self.dialect.found, *self.toolkit)
+
+    @property
+    def foreign_folders(self) -> list[str]:
+        return [
+            INCLUDE,
+            libclang.NATIVE,
+            *(each for each in self._folders if is_toolkit(each) or is_cccl(each)),
+        ]
+
     def parse(self) -> libclang.Unit:
-        libcxx = [] if self.plain_c else ["-isystem", os.path.join(libclang.NATIVE, "libcxx")]
+        libcxx = [] if self.plain_c else ["-isystem", _LIBCXX]
         path = os.path.join(os.curdir, self.source.path)  # A name that starts with `-` is no option.
         return libclang.Unit(path, self._arguments(libcxx), self._virtual_files())
 
@@ -117,7 +141,7 @@ class Setup(NamedTuple):
 
     def _arguments(self, libcxx: list[str]) -> list[str]:
         resources = os.path.join(_RESOURCES, "include")
-        folders = (*self.dialect.include, *self.toolkit)
+        folders = self._folders
         # NVIDIA's folders are system folders however they were given. Its C++ library wins over the prelude.
         runtime = [folder for folder in folders if is_toolkit(folder)]
         cccl = [folder for folder in folders if is_cccl(folder)]
@@ -138,6 +162,7 @@ class Setup(NamedTuple):
             *(("-isystem", os.path.join(resources, "cuda_wrappers"), *libcxx) if libcxx else ()),
             *("-isystem", resources, "-isystem", os.path.join(INCLUDE, "libc")),
             *(f"-isystem{folder}" for folder in runtime),
+            *(f"-idirafter{folder}" for folder in self.dialect.found if folder not in runtime + cccl),
             *("-include", os.path.join(INCLUDE, "cudabuiltins_prelude.h")),
             *("-include", os.path.join(INCLUDE, "cudabuiltins_names.h")),
         ]
@@ -157,6 +182,7 @@ class Setup(NamedTuple):
             f"--cuda-path={INCLUDE}",  # No toolkit is there, which keeps Clang from looking for one.
             *(f"--cuda-gpu-arch={known}", f"--cuda-feature={feature}"),
             *(["--cuda-host-only"] if self.host else ["--cuda-device-only", *self._arch_macros()]),
+            *(("-U__CUDA__", "-D__NVCC__") if self.nvcc else ()),
             f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
             f"-std={std if std and '++' in std else 'gnu++20'}",
         ]

@@ -1,57 +1,99 @@
-"""Tells from text alone whether a file can reach an asynchronous operation, which spares most parses."""
+"""Follows a file's `#include`s in its text alone.
+
+That tells whether it can reach an asynchronous operation, which spares most parses, and which of the
+project's own folders hold the headers that no `-I` does. Every `#include` counts, whatever `#if` it is under.
+"""
 
 import os
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
+from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, may_hold_operations
+from cudabuiltins.readers.cuda.prelude import is_provided
 
-_INCLUDE = re.compile(rb'#[ \t]*(?:include(?:_next)?|import)\b[ \t]*(?:"([^"\r\n]*)"|<([^>\r\n]*)>)?')
+_INCLUDE = re.compile(
+    rb'#[ \t]*(?:include(?:_next)?|import)\b[ \t]*(?:"([^"\r\n\0]*)"|<([^>\r\n\0]*)>|(?=[A-Z_]))'
+)
+_USUAL_FOLDERS = ("", "include", "src")
 
 
-class _Header(NamedTuple):
+class _Text(NamedTuple):
     suspect: bool
-    includes: tuple[str, ...]
+    #: Each name that it includes, and whether that is in quotes.
+    names: tuple[tuple[str, bool], ...]
+    builtins: bool = False
 
 
-def can_reach_operation(source: Source, folders: tuple[str, ...]) -> bool:
-    """Every `#include` counts, whatever `#if` it is under."""
-    first = _examined(source, folders)
-    if first.suspect or WRAPPER_NAME.search(source.data):
-        return True
-    seen, pending = set(first.includes), list(first.includes)
-    while pending:
-        header = _header(pending.pop(), folders)
-        if header.suspect:
-            return True
-        pending += (path for path in header.includes if path not in seen)
-        seen.update(header.includes)
-    return False
+class Reach(NamedTuple):
+    operations: bool
+    builtins: bool
+    #: The folders that were found for headers.
+    folders: tuple[str, ...]
+
+
+def reach_of(source: Source, dialect: Dialect) -> Reach:
+    home = os.path.dirname(source.path)
+    given, found = dialect.include, dict[str, None]()
+    first = _examined(source)
+    suspect = first.suspect or WRAPPER_NAME.search(source.data) is not None
+    pending, seen = [(home, first)], set()
+    for folder, text in pending:
+        for name, quoted in text.names:
+            path = _find(name, (folder, *given) if quoted else given)
+            if path is None and not is_provided(name):
+                path = _find(name, tuple(found))
+                if path is None and (place := _nearest(name, home, dialect.roots)) is not None:
+                    found[place] = None
+                    path = _find(name, (place,))
+            if path and path not in seen:
+                seen.add(path)
+                header = _header(path)
+                suspect |= header.suspect
+                pending.append((os.path.dirname(path), header))
+    return Reach(suspect, any(text.builtins for _, text in pending), tuple(found))
 
 
 @lru_cache(maxsize=1 << 16)
-def _header(path: str, folders: tuple[str, ...]) -> _Header:
+def _find(name: str, folders: tuple[str, ...]) -> str | None:
+    paths = (os.path.join(folder, name) for folder in folders)
+    return next(
+        (os.path.realpath(path) for path in paths if os.path.exists(path) and not os.path.isdir(path)), None
+    )
+
+
+@lru_cache(maxsize=1 << 16)
+def _nearest(name: str, home: str, roots: tuple[str, ...]) -> str | None:
+    """A folder around the file that holds the header, or else the nearest `include` folder that does."""
+    near = sorted(roots, key=lambda root: os.path.relpath(root, home or os.curdir).count(os.pardir))
+    return next((folder for folder in (*_around(home), *near) if _find(name, (folder,))), None)
+
+
+def _around(folder: str) -> Iterator[str]:
+    """It stops at the top of a repository, and stays out of the system's folders."""
+    while os.path.abspath(folder).count(os.sep) > 1 and not os.path.abspath(folder).startswith("/usr"):
+        yield from (os.path.normpath(os.path.join(folder, name)) for name in _USUAL_FOLDERS)
+        if os.path.exists(os.path.join(folder, ".git")):
+            return
+        folder = os.path.normpath(os.path.join(folder, os.pardir))
+
+
+@lru_cache(maxsize=1 << 16)
+def _header(path: str) -> _Text:
     try:
-        return _examined(Source.read(path), folders)
+        return _examined(Source.read(path))
     except Error:
-        return _Header(True, ())
+        return _Text(True, ())
 
 
-def _examined(source: Source, folders: tuple[str, ...]) -> _Header:
-    if may_hold_operations(source):
-        return _Header(True, ())
-    paths = []
-    for quoted, angled in _INCLUDE.findall(source.data):
-        if not (quoted or angled):  # A macro names the file.
-            return _Header(True, ())
-        candidates = (
-            os.path.join(folder, os.fsdecode(quoted or angled))
-            for folder in (os.path.dirname(source.path), *folders)
-        )
-        paths += [
-            os.path.realpath(path) for path in candidates if os.path.exists(path) and not os.path.isdir(path)
-        ]
-    return _Header(False, tuple(paths))
+def _examined(source: Source) -> _Text:
+    names = [
+        (os.fsdecode(quoted or angled), bool(quoted)) for quoted, angled in _INCLUDE.findall(source.data)
+    ]
+    builtins = b"__nvvm_cp_async" in source.data or b"__nvvm_mbarrier" in source.data
+    computed = any(not name for name, _ in names)  # A macro names the file.
+    return _Text(computed or may_hold_operations(source), tuple(each for each in names if each[0]), builtins)

@@ -16,13 +16,20 @@ from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.markers import INSTRUCTION, markers_of
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.program import Program
-from cudabuiltins.readers.cuda.reach import can_reach_operation
+from cudabuiltins.readers.cuda.reach import reach_of
 from cudabuiltins.readers.cuda.toolkit import installed_headers, is_cccl
 
 _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _UNDECLARED = re.compile(
     r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$"
 )
+
+
+class _Compiler(NamedTuple):
+    """What decides the predefined macros."""
+
+    arch: Arch
+    nvcc: bool
 
 
 class _Pass(NamedTuple):
@@ -37,29 +44,33 @@ class CudaReader:
         """`others` holds the real paths of all files in the run. `tick` is called before each parse."""
         self._others = others
         self._tick = tick
-        self._setup = Setup(source, dialect, _USUAL_ARCHES[0], NEWEST_PTX)
-        self._skipped: dict[Arch, dict[str, list[tuple[int, int]]]] = {}
+        reach = reach_of(source, dialect)
+        self._uses_builtins = reach.builtins
+        self._reaches = reach.operations or _defines_operation(dialect)
+        self._setup = Setup(source, dialect._replace(found=reach.folders), _USUAL_ARCHES[0], NEWEST_PTX)
+        self._skipped: dict[_Compiler, dict[str, list[tuple[int, int]]]] = {}
 
     def read(self, target: Target) -> Iterator[Reading]:
         """One reading for a given architecture; with none, as many as it takes to see all the code."""
-        setup = self._setup
-        if not (
-            can_reach_operation(setup.source, setup.dialect.include) or _defines_operation(setup.dialect)
-        ):
+        if not self._reaches:
             yield Reading([], [], [], set())
             return
-        pending = [target.arch or _USUAL_ARCHES[0]]
-        tried = set(pending)
+        # The builtins need Clang, and all other code is written for nvcc first.
+        pending = [_Compiler(target.arch or _USUAL_ARCHES[0], nvcc=not self._uses_builtins)]
         covered: set[Key] = set()
-        while pending:
-            arch = pending.pop(0)
-            reading, inactive = self._both_sides(self._setup._replace(arch=arch, ptx=target.ptx))
+        for compiler in pending:
+            setup = self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc, ptx=target.ptx)
+            reading, inactive = self._both_sides(setup)
             covered |= reading.covered
             for each in inactive:
-                other = self._enabling_arch(each, target) if each.gap.key not in covered else None
-                reading.gaps.append(_needs_target(each.gap, other, arch, target) if other else each.gap)
-                if other and target.arch is None and other not in tried:
-                    tried.add(other)
+                other = self._enabling(each, compiler, target) if each.gap.key not in covered else None
+                elsewhere = other and other.arch != compiler.arch
+                reading.gaps.append(
+                    _needs_target(each.gap, other.arch, compiler.arch, target)
+                    if other and elsewhere
+                    else each.gap
+                )
+                if other and target.arch in (None, other.arch) and other not in pending:
                     pending.append(other)
             yield reading
 
@@ -78,10 +89,10 @@ class CudaReader:
 
     def _pass(self, setup: Setup) -> _Pass:
         """Parse and analyse, again with more declarations for as long as that may help."""
-        setup = self._setup._replace(arch=setup.arch, ptx=setup.ptx, host=setup.host)
+        setup = self._setup._replace(arch=setup.arch, ptx=setup.ptx, host=setup.host, nvcc=setup.nvcc)
         self._tick()
         with closing(setup.parse()) as unit:
-            program = Program(Files(unit, setup.source), setup)
+            program = Program(Files(unit, setup), setup)
             if self._repair(program):
                 first = None
             else:
@@ -147,31 +158,37 @@ class CudaReader:
         )
         return True
 
-    def _enabling_arch(self, inactive: Inactive, target: Target) -> Arch | None:
+    def _enabling(self, inactive: Inactive, current: _Compiler, target: Target) -> _Compiler | None:
         if not inactive.may_depend_on_arch:
             return None
-        numbers = {int(n) // 10 for n in re.findall(r"\b\d{3,4}\b", " ".join(inactive.conditions))}
+        numbers = {int(n) // 10 for n in re.findall(r"\b\d{3,4}\b", inactive.condition)}
+        numbers |= set(map(int, re.findall(r"SM_?(\d+)", inactive.condition)))
         named = [arch for arch in ARCHES if arch.number in numbers and arch.suffix != "f"]
         # One architecture that enables everything spares a reading for each of several.
         usual = _USUAL_ARCHES if target.arch else [arch for arch in _USUAL_ARCHES if arch != Arch(90)]
-        candidates = (*named, *usual) if target.arch else (*usual, *named)
+        arches = (*named, *usual, Arch(70), Arch(50)) if target.arch else (*usual, *named, Arch(70), Arch(50))
+        candidates = [current._replace(arch=arch) for arch in dict.fromkeys(arches) if arch != current.arch]
+        candidates.insert(
+            0 if "__CUDA__" in inactive.condition else len(candidates),
+            current._replace(nvcc=not current.nvcc),
+        )
         path, offset = inactive.gap.key
-        for arch in dict.fromkeys((*candidates, Arch(70), Arch(50))):
-            skipped = self._skipped_under(arch).get(path)
+        for compiler in candidates:
+            skipped = self._skipped_under(compiler).get(path)
             if skipped is not None and not any(start <= offset < end for start, end in skipped):
-                return arch
+                return compiler
         return None
 
-    def _skipped_under(self, arch: Arch) -> dict[str, list[tuple[int, int]]]:
-        if arch not in self._skipped:
+    def _skipped_under(self, compiler: _Compiler) -> dict[str, list[tuple[int, int]]]:
+        if compiler not in self._skipped:
             self._tick()
-            with closing(self._setup._replace(arch=arch).preprocess()) as unit:
-                self._skipped[arch] = {
+            with closing(self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc).preprocess()) as unit:
+                self._skipped[compiler] = {
                     os.path.realpath(source.path): unit.skipped(file)
-                    for file, source in Files(unit, self._setup.source).own.items()
+                    for file, source in Files(unit, self._setup).own.items()
                     if source is self._setup.source or markers_of(source).found
                 }
-        return self._skipped[arch]
+        return self._skipped[compiler]
 
 
 def _defines_operation(dialect: Dialect) -> bool:

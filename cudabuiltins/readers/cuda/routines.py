@@ -167,9 +167,10 @@ class Routines:
             callee = lc.overload(callee, 0)
         return self._callee(callee).library if callee.kind in (K.FUNCTION, K.FUNCTION_TEMPLATE) else None
 
-    def reached_from(self, routine: Routine) -> list[Routine]:
-        reached = {routine: None}
-        pending = [routine]
+    def reached_from(self, *routines: Routine) -> list[Routine]:
+        """A kernel that one of them names counts as reached."""
+        reached = dict.fromkeys(routines)
+        pending = list(routines)
         while pending:
             callees = (self.all.get(key) for key in pending.pop().callees)
             fresh = [callee for callee in callees if callee and callee not in reached]

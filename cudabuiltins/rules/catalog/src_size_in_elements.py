@@ -4,7 +4,7 @@ from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.expr import CONDITIONS
-from cudabuiltins.model.ranges import Facts, cases, linear
+from cudabuiltins.model.ranges import cases, facts_of, linear
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
@@ -32,7 +32,7 @@ def src_size_in_elements(site: Site, _: Target) -> Iterator[Fault]:
     if value is None or not size or value.expr.constant is not None or value.expr.op in CONDITIONS:
         return
     element = _element(site, Role.SRC) or _element(site, Role.DST)
-    if not 1 < element < size or Facts(site.guards).range(value.int32).high * element != size:
+    if not 1 < element < size or facts_of(site.guards).range(value.int32).high * element != size:
         return
     scaled = all(factor % element == 0 for factor in linear(value.int32).terms.values())
     if not (scaled or "sizeof" in value.text):
