@@ -22,6 +22,8 @@ docs: $(VENV)/tests
 
 benchmarks: $(VENV)/tests
 	$(BIN)/python benchmarks/small_kernel.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/real_code.py
 
 $(VENV)/runs: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,6 @@
-"""Checks the wheels' sources as they are: how much is analysed, and every finding, for a person to read.
+"""Checks the wheels' sources as they are: how much is analysed, and every finding, to be read.
 
-With a number N, it takes only every Nth file.
+It then plants faults in copies of that code. With a number N, it takes only every Nth file.
 """
 
 import os
@@ -10,12 +10,13 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from planted_faults import plant_faults
 from wheels import CUTLASS, FLASHINFER, Wheel, search
 
 import cudabuiltins
 
 
-def survey(wheel: Wheel, step: int) -> bool:
+def survey(wheel: Wheel, step: int) -> Counter[str]:
     paths = wheel.sources()[::step]
     started = time.perf_counter()
     try:
@@ -26,13 +27,12 @@ def survey(wheel: Wheel, step: int) -> bool:
         report = error.report
     print(f"{wheel.name}: {len(paths)} files in {time.perf_counter() - started:.0f} s")
     fates = _fates(paths, report)
-    share = fates["site"] / max(fates.total(), 1)
-    print(f"  {fates.total()} operations in the text: {dict(fates)}; {share:.2%} are sites (target: 97%)")
+    print(f"  {fates.total()} operations in the text: {dict(fates)}")
     print(f"  findings: {dict(Counter(f'{each.severity} {each.rule}' for each in report.findings))}")
     for each in report.findings:
         if each.severity != "note":
             print(f"  {each.file}:{each.line}: {each.message} [{each.rule}]")
-    return share >= 0.97 and not fates["lost"] and not report.unreadable
+    return fates + Counter(unreadable=len(report.unreadable))
 
 
 def _fates(paths: list[Path], report: cudabuiltins.Report) -> Counter[str]:
@@ -57,6 +57,13 @@ def _fates(paths: list[Path], report: cudabuiltins.Report) -> Counter[str]:
     return fates
 
 
+def main(step: int) -> int:
+    fates = survey(CUTLASS, step) + survey(FLASHINFER, step)
+    share = fates["site"] / fates.total()
+    print(f"{share:.2%} of the operations are sites (target: 97%)")
+    found = plant_faults()
+    return 0 if share >= 0.97 and not (fates["lost"] or fates["unreadable"]) and found >= 0.95 else 1
+
+
 if __name__ == "__main__":
-    results = [survey(wheel, int(sys.argv[1]) if sys.argv[1:] else 1) for wheel in (CUTLASS, FLASHINFER)]
-    sys.exit(not all(results))
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1))

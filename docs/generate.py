@@ -3,11 +3,13 @@
 import io
 import os
 import subprocess
+from itertools import groupby
 from pathlib import Path
 
 from rich.console import Console
 
 import cudabuiltins
+from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.report.preview import show_emitted
 from cudabuiltins.report.terminal import show_report
 from cudabuiltins.rules.base import all_rules
@@ -39,7 +41,28 @@ def rules_page() -> str:
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"rules.md": rules_page}
+def instructions_page() -> str:
+    lines = [
+        _GENERATED,
+        "# Instructions",
+        "",
+        "`cudabuiltins explain NAME` says what each qualifier and operand does.",
+    ]
+    for form in FORMS:
+        operands = ", ".join(
+            f"`{field.role}`" for field in {field.role: field for field in form.fields}.values()
+        )
+        lines += ["", f"## {form.title}", "", f"{form.summary} It needs {form.requires}."]
+        lines += ["", f"Operands, where present: {operands}."] if operands else []
+        lines += ["", "| Choice | Qualifiers | They need |", "|---|---|---|"] if form.choices else []
+        for choice in form.choices:
+            for needs, names in groupby(choice.options, choice.options.get):
+                what = choice.what + " (required)" * choice.required
+                lines.append(f"| {what} | {' '.join(f'`.{name}`' for name in names)} | {needs or ''} |")
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"rules.md": rules_page, "instructions.md": instructions_page}
 
 
 def draw_view() -> None:

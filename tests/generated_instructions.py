@@ -41,10 +41,14 @@ def _operand(rng, field, words):
     if field.shape in (Shape.TENSOR, Shape.VECTOR):
         items = ", ".join([_REGISTERS[field.bits or 32]] * item_count(field, words))
         return f"[%rd1, {{{items}}}]" if field.shape is Shape.TENSOR else f"{{{items}}}"
-    if field.shape is Shape.LITERAL or (field.shape is Shape.VALUE and field.bits < 64 and rng.random() < 0.3):
+    if field.shape is Shape.LITERAL or (
+        field.shape is Shape.VALUE and field.bits < 64 and rng.random() < 0.3
+    ):
         return _LITERALS.get(field.role, "1")
     shape = rng.choice([field.shape, *field.variants])
-    return {Shape.PREDICATE: "%p1", Shape.SINK: "_", Shape.PAIR: "%p1|%p2"}.get(shape) or _REGISTERS[field.bits]
+    return {Shape.PREDICATE: "%p1", Shape.SINK: "_", Shape.PAIR: "%p1|%p2"}.get(shape) or _REGISTERS[
+        field.bits
+    ]
 
 
 def written(form, words, operands):

@@ -110,7 +110,8 @@ def test_one_finding_for_all_instantiations(verify):
         template <int N> __global__ void kernel(const float *in) {
           __shared__ __align__(16) float tile[N][17];
           unsigned to = __cvta_generic_to_shared(tile[1]);
-          asm("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(in));  // expect-error: misaligned-address
+          asm("cp.async.cg.shared.global [%0], [%1], 16;"  // expect-error: misaligned-address
+              ::"r"(to), "l"(in));
           asm("cp.async.wait_all;");
         }
         void launch() { kernel<2><<<1, 1>>>(0), kernel<3><<<1, 1>>>(0); }

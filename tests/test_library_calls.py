@@ -34,7 +34,11 @@ LOAD = "ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, %s, &bar);"
 
 @pytest.fixture(params=["prelude", "toolkit"])
 def headers(request):
-    return [oracles.toolkit() / "include", oracles.toolkit() / "include/cccl"] if request.param == "toolkit" else []
+    return (
+        [oracles.toolkit() / "include", oracles.toolkit() / "include/cccl"]
+        if request.param == "toolkit"
+        else []
+    )
 
 
 def test_faults(verify, headers):
@@ -51,7 +55,10 @@ def test_faults(verify, headers):
         ("ptx::mbarrier_init(&bar, 0);", "barrier-count-out-of-range"),
         ("ptx::mbarrier_init((uint64_t *)in, 1);", "barrier-not-shared"),
         ("cuda::device::barrier_arrive_tx(barrier, 1, 1 << 20);", "transaction-count-out-of-range"),
-        ("ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile + 4, map, {0, n}, &bar);", "misaligned-address"),
+        (
+            "ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile + 4, map, {0, n}, &bar);",
+            "misaligned-address",
+        ),
     ]
     lines = "\n".join(f"{call} // expect-error: {rule}" for call, rule in body)
     report = verify(KERNEL.replace("BODY", lines), include=headers, arch="sm_90")
@@ -70,15 +77,21 @@ def test_calls_that_may_fall_back_are_not_faulted(verify, headers):
 
 
 def test_zero_fill_count_becomes_src_size(write):
-    [site] = cudabuiltins.emit(write(KERNEL.replace("BODY", "__pipeline_memcpy_async(tile, in, 16, 4);"))).sites
+    [site] = cudabuiltins.emit(
+        write(KERNEL.replace("BODY", "__pipeline_memcpy_async(tile, in, 16, 4);"))
+    ).sites
     assert site.llvm.endswith("cg.shared.global.16.s(ptr addrspace(3) %tile, ptr addrspace(1) %in, i32 12)")
 
 
 def test_instructions_are_those_that_nvcc_emits(tmp_path, headers):
     path = margins.FIXTURES / "demo/library_calls.cu"
     report = margins.verify(path, include=headers)
-    ptx = oracles.succeed("nvcc", "-ptx", "-arch=sm_100a", "-std=c++17", "-w", "-o", "/dev/stdout", path)
-    theirs = re.findall(r"\b((?:cp|mbarrier|fence)\.[\w.:]+)", re.sub(r"//.*", "", ptx))
+    oracles.succeed(
+        "nvcc", "-ptx", "-arch=sm_100a", "-std=c++17", "-rdc=true", "-w", "-o", tmp_path / "out.ptx", path
+    )
+    theirs = re.findall(
+        r"\b((?:cp|mbarrier|fence)\.[\w.:]+)", re.sub(r"//.*", "", (tmp_path / "out.ptx").read_text())
+    )
     assert {canonical(site.instruction) for site in report.sites} == set(map(canonical, theirs))
 
 

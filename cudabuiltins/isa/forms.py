@@ -129,7 +129,7 @@ def _bulk(to: str, source: str, what: str, *choices: Choice, relaxed: Requiremen
     scope = may("scope", "cta cluster" if source == CTA and to == CLUSTER else SCOPES)
     summary = f"Starts a copy {what}. The size and both addresses are multiples of 16."
     form = _directed("cp.async.bulk", to, source, summary, *choices, ordering, scope, may("type", "b128"))
-    return form._replace(links=(*_SCOPED, needs("relaxed", "b128")))
+    return form._replace(links=(*_SCOPED, needs("relaxed", "b128"), clashes("weak", "b128")))
 
 
 def _reduce(to: str) -> Form:
@@ -290,7 +290,12 @@ def _mbarriers() -> Iterator[Form]:
         form = _mbarrier(
             name,
             f"Tells whether a phase is complete. {how}, so it belongs in a loop.",
-            (may("phase", "parity", since(80, "7.1")), phases, *_ordered("acquire"), _OWN_SPACE),
+            (
+                may("phase", "parity", since(80, "7.1"))._replace(leading=True),
+                phases,
+                *_ordered("acquire"),
+                _OWN_SPACE,
+            ),
             *(done._replace(variants={Shape.PAIR: (Role.RESULT, None)}), _BARRIER),
             *(_value(Role.PARITY, 32, "parity"), _value(Role.STATE, 64, "!parity"), *hint),
             requires=requires,

@@ -30,6 +30,7 @@ class Choice(NamedTuple):
     what: str
     options: Mapping[str, Requirement | None]
     required: bool = False
+    leading: bool = False  # it must come straight after the name
 
 
 class Field(NamedTuple):

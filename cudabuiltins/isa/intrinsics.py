@@ -197,7 +197,7 @@ def _tensor_copies() -> Iterator[Intrinsic]:
 
 def _scoped(name: str, order: str, scope: str, space: Space, returns: str, *slots: Slot) -> Intrinsic:
     near = space is Space.SHARED
-    implied = near and scope == "cta" and order != "relaxed"
+    implied = scope == "cta" and order != "relaxed"
     opcode = f"mbarrier.{name.removesuffix('.tl')}{'' if implied else f'.{order}.{scope}'}.{space}.b64"
     relaxed = ".relaxed" * (order == "relaxed" and name not in ("expect_tx", "complete_tx"))
     place = f"scope.{scope}.space.{'cta' if near else 'cluster'}"

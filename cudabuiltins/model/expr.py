@@ -24,6 +24,8 @@ from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.source import Span
 
 MAX_SIZE = 400
+#: Operations whose result does not follow from their argument.
+OPAQUE = ("load", "shuffled")
 
 
 class Storage(NamedTuple):
@@ -82,9 +84,9 @@ class Expr:
 
     @property
     def atoms(self) -> frozenset["Expr"]:
-        """The leaves other than constants, and the memory reads."""
+        """The leaves other than constants, and the opaque parts."""
         if self._atoms is None:
-            own = [self] if self.op == "load" or not (self.args or self.op == "const") else []
+            own = [self] if self.op in OPAQUE or not (self.args or self.op == "const") else []
             self._atoms = frozenset(own).union(*(arg.atoms for arg in self.args))
         return self._atoms
 
@@ -238,6 +240,14 @@ def load(address: Expr) -> Expr:
     return _node("load", (address,))
 
 
+def shuffled(value: Expr) -> Expr:
+    """What another lane of the warp has for it. That is known only if every lane has the same."""
+    kinds = {atom.data.partition(".")[0] if atom.op == "special" else atom.op for atom in value.atoms}
+    if kinds <= {"object", "input", "ctaid", "ntid", "nctaid"}:
+        return value
+    return _node("shuffled", (value,)) if "param" in kinds else unknown()
+
+
 def rebuild(like: Expr, args: tuple[Expr, ...]) -> Expr:
     match like.op:
         case "select":
@@ -248,6 +258,8 @@ def rebuild(like: Expr, args: tuple[Expr, ...]) -> Expr:
             return convert(args[0], like.data)
         case "load":
             return load(args[0])
+        case "shuffled":
+            return shuffled(args[0])
     return binary(like.op, *args)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import FOLDS, Expr, wrapped
+from cudabuiltins.model.expr import FOLDS, OPAQUE, Expr, wrapped
 
 EXACT = 128
 Assignment = Mapping[Expr, int]
@@ -40,7 +40,7 @@ def residue(expr: Expr, known: Assignment) -> Residue:
     op = expr.op
     if op == "const":
         return Residue(expr.data, EXACT)
-    if not expr.args or op == "load":
+    if not expr.args or op in OPAQUE:
         return Residue(known[expr], EXACT) if expr in known else _NOTHING
     first = residue(expr.args[0], known)
     if op == "convert":

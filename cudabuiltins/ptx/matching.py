@@ -6,6 +6,7 @@ It judges shapes and widths. Values, literal or not, are left to the rules, whic
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from cudabuiltins.isa.forms import CLUSTER, FORMS, SPACES
@@ -77,8 +78,8 @@ def match_opcode(opcode: str) -> Opcode:
     for link in form.links:
         if link.requires and set(link.these) & set(qualifiers) and set(link.those) & set(qualifiers):
             features.append(Feature(f".{link.these[0]}.{link.those[0]}", link.requires))
-    flaws = [Flaw(_QUALIFIER, *words) for words in _qualifier_faults(form, qualifiers)]
-    return Opcode(form, qualifiers, tuple(features), tuple(flaws[:1]))
+    flaws = [Flaw(_QUALIFIER, *words) for words in islice(_qualifier_faults(form, qualifiers), 1)]
+    return Opcode(form, qualifiers, tuple(features), tuple(flaws))
 
 
 def _nearest_start(opcode: str) -> str:
@@ -100,6 +101,8 @@ def _qualifier_faults(form: Form, qualifiers: Sequence[str]) -> Iterator[tuple[s
                 f"`{form.name}` takes one {choice.what}, but has {listed(chosen, 'and')}",
                 "keep one of them",
             )
+        elif choice.leading and chosen and chosen[0] != qualifiers[0]:
+            yield f"`.{chosen[0]}` is part of the name", f"write `{form.name}.{chosen[0]}` first"
         elif choice.required and not chosen:
             yield f"`{form.title}` lacks its {choice.what}", f"add {listed(choice.options)}"
     for link in form.links:

@@ -21,6 +21,7 @@ from cudabuiltins.model.expr import (
     convert,
     negate,
     select,
+    shuffled,
     truth,
     unknown,
     wrap,
@@ -146,6 +147,8 @@ def _compute(name: str, words: list[str], values: list[Expr]) -> Expr | None:
             return binary(_COMPARISONS[words[0]], typed[0], typed[1])
         case "not", [a]:
             return negate(a) if kind == "pred" else binary("sub", const(-1), a)
+        case "shfl", [a, *_]:
+            return shuffled(a)
         case "neg", [a]:
             return binary("sub", ZERO, a)
         case _, [a, b] if kind == "pred" and name in _LOGIC:

@@ -29,7 +29,7 @@ _ESCAPE = re.compile(r"\$(?:(\d+)|\{(\d+):(\w)\}|(\{:uid\})|\$)|%%")
 #: An operand that is part of something larger: a qualifier, an offset or a constant expression.
 _SPLICED = re.compile(r"(?:(?<=[\w.:])|[-+*/(<>|&~]\s*)%(\d+)|%(\d+)(?=[A-Za-z.]|\s*[-+*/)<>|&])")
 _PRINTED = re.compile(r'\basm (?:volatile )?(?:goto )?\("((?:\\.|[^"\\])*)"')
-_COMPUTES = re.compile(r"\b(?:cvta|mov)\.")
+_COMPUTES = re.compile(r"\b(?:cvta|mov|shfl)\.")
 
 
 class Unreadable(Exception):
@@ -75,11 +75,11 @@ class Assembly:
 
     def _whole_template(self) -> str:
         """libclang cuts a template short at an escape that Clang refuses and nvcc may accept."""
-        if any("inline asm" in text for _, text in self._files.errors_in(self._node.cursor)):
+        if any("inline as" in text for _, text in self._files.errors_in(self._node.cursor)):
             tree = self._analysis.tree
             statements = [node for node in tree.nodes if node.kind == K.ASM]
             printed = _PRINTED.findall(lc.printed(tree.root.cursor, body=True))
-            if len(printed) == len(statements):
+            if len(printed) >= len(statements):  # A template is followed by its instantiations.
                 text: str = printed[statements.index(self._node)].encode().decode("unicode_escape")
                 return text.replace("%%", "%").replace("%=", "0")
         return _ESCAPE.sub(_unescaped, lc.asm_template(self._node.cursor))
@@ -114,7 +114,10 @@ class Assembly:
         if function and any(each.fault and _swallows(text, each) for each in parsed.body):
             raise Unreadable("the instruction before it in the asm template lacks its `;`; add that")
         # After an error, Clang may keep an operand and drop the cast around it.
-        if sites and all(re.search("asm|constraint", text) for _, text in self._files.errors_in(self._node.cursor)):
+        if sites and all(
+            re.search("inline as|asm|constraint", text)
+            for _, text in self._files.errors_in(self._node.cursor)
+        ):
             sites[0] = sites[0]._replace(flaws=(*sites[0].flaws, *self._constraint_flaws()))
         return sites
 

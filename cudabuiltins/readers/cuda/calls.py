@@ -17,6 +17,7 @@ from cudabuiltins.model.expr import (
     convert,
     counter,
     select,
+    shuffled,
     unknown,
 )
 from cudabuiltins.model.site import Frame, Function, Side, Site
@@ -207,6 +208,9 @@ class FunctionAnalysis(Statements):
         if (name, count) in (("min", 2), ("max", 2), ("umin", 2), ("umax", 2), ("clamp", 3)):
             a, b, *rest = (self._as(argument, node) for argument in arguments)
             return binary("min", binary("max", a, b), rest[0]) if rest else binary(name[-3:], a, b)
+        if name == "__shfl_sync" and count >= 3:
+            _, value, *_ = map(self.value, arguments)
+            return shuffled(value)
         if name in _TRANSPARENT and arguments:
             first, *_ = map(self.value, arguments)
             return first

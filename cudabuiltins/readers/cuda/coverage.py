@@ -44,7 +44,8 @@ class Coverage:
             (file, marker.offset)
             for file, found in markers.items()
             for marker in found
-            if (self._real[file], marker.offset) not in self.covered and marker.certain
+            if (self._real[file], marker.offset) not in self.covered
+            and (marker.certain or files.is_skipped(file, marker.offset))
         )
         for file, source in files.own.items():
             if source is files.main or self._real[file] not in others:
@@ -72,9 +73,7 @@ class Coverage:
                 gap = Gap(span, _inactive_reason(source.line_of(unmet[0].offset), unmet[0].text), key)
                 condition = " ".join(each.text for each in unmet)
                 self.inactive.append(
-                    Inactive(
-                        gap, condition, self._may_depend_on_arch(condition), b"__nvvm_" in source.data
-                    )
+                    Inactive(gap, condition, self._may_depend_on_arch(condition), b"__nvvm_" in source.data)
                 )
             elif marker.macro is None:
                 if reason := self._active_reason(file, source, marker):

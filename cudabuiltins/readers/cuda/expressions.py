@@ -6,6 +6,7 @@ Integers and pointers in local variables are followed. Memory is not: a read of 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import (
     ONE,
     ZERO,
@@ -49,6 +50,10 @@ def fitted(value: Expr, info: TypeInfo) -> Expr:
     if info.written.category is Category.BOOL:
         return truth(value)
     return wrap(value, info.written.bits, info.written.signed) if info.integer else value
+
+
+def _is_local(address: Expr) -> bool:
+    return address.op == "object" and address.data.space is Space.LOCAL
 
 
 class Expressions(ABC):
@@ -195,15 +200,16 @@ class Expressions(ABC):
         if declaration.kind not in (K.VAR, K.PARAM):
             return self.fold(node) or unknown()
         key = declaration.decl
-        if key in self.flow.values:
-            return self.flow.values[key]
         info = self.type(node)
+        if (value := self.flow.values.get(key)) is not None:
+            # Clang may know a `constexpr` variable although it cannot fold the same initialiser again.
+            return (info.const and value.op != "const" and self.fold(node)) or value
         address = self.bindings.get(key) or self.objects.address(declaration)
         if info.array:
             return address
         if info.const and (folded := self.fold(node)):
             return folded
-        if key in self.declared or lc.has_static_storage(declaration) == 1 or key in self.tree.reassigned:
+        if key in self.declared or not _is_local(address) or key in self.tree.reassigned:
             return load(address)
         return Expr("capture", data=Symbol(key, lc.spelling(declaration), info.pointer))
 

@@ -31,6 +31,7 @@ _ELEMENT_TYPES = {
     "unsigned long long": "u64",
 }
 _MOST_PENDING = 8
+_BUILDING = (K.UNEXPOSED, K.PAREN, K.FUNCTIONAL_CAST, K.CALL, K.INIT_LIST)
 
 
 class LibraryCall:
@@ -78,8 +79,10 @@ class LibraryCall:
             return self._number(int(count[1]))
         if promise := re.search(r"aligned_size_t<(\d+)", spelling):
             self._alignment = int(promise[1])
-            while self._analysis.type(node).record and node.kind != K.MEMBER_REF and len(node.operands) == 1:
-                node = node.operands[0]
+            while self._analysis.type(node).record and node.kind in _BUILDING and node.operands:
+                if node.kind == K.CALL and lc.referenced(node.cursor).kind != K.CONSTRUCTOR:
+                    break
+                node = node.operands[-1]
         if "barrier<" in spelling and not spelling.endswith("*"):
             address, _ = self._analysis.reference(node)
             return self._number(None)._replace(text="barrier", expr=address)
@@ -188,7 +191,9 @@ def _completed(name: str, words: list[str], values: Sequence[Value]) -> list[str
             element = {"s64": "u64", "f16": "noftz.f16", "bf16": "noftz.bf16"}.get(element, element)
         words = [*words, element]
     if "mbarrier." in name:
-        words = ["shared" if word == CTA else word for word in words]
+        words = sorted(
+            ("shared" if word == CTA else word for word in words), key=lambda word: word != "parity"
+        )
     form = match_opcode(".".join([name, *words])).form
     for choice in form.choices if form else ():
         if choice.required and len(choice.options) == 1 and not set(choice.options) & set(words):

@@ -64,7 +64,7 @@ class Objects:
         info = self.types.of(variable)
         if variable.kind not in (K.VAR, K.PARAM) or info.reference or lc.is_invalid(variable):
             return None
-        attributes = {child.kind for child in lc.children(variable)}
+        attributes = {_attribute(child) for child in lc.children(variable)}
         spaces = [space for attribute, space in _ATTRIBUTE_SPACES.items() if attribute in attributes]
         qualified = NUMBERED_SPACES.get(lc.address_space(info.raw))
         if spaces:
@@ -79,6 +79,12 @@ class Objects:
         return Storage(
             lc.spelling(variable), space, info.size, align, self.files.name_span(variable), info.element
         )
+
+
+def _attribute(child: lc.Cursor) -> int:
+    return (
+        K.SHARED_ATTR if child.kind == K.ANNOTATE_ATTR and lc.spelling(child) == "shared" else int(child.kind)
+    )
 
 
 def _alignment(variable: lc.Cursor, info: TypeInfo, declared: bool) -> int | None:

@@ -92,6 +92,8 @@ class Setup(NamedTuple):
     #: Undeclared names that an earlier parse met: misspelt builtins, and functions of missing headers.
     unknown_builtins: tuple[str, ...] = ()
     unknown_functions: tuple[str, ...] = ()
+    #: Whether `__shared__` is a mere annotation, which Clang does not check.
+    loose_shared: bool = False
     #: The folders of a real toolkit, for the headers that the prelude lacks.
     toolkit: tuple[str, ...] = ()
 
@@ -183,6 +185,7 @@ class Setup(NamedTuple):
             *(f"--cuda-gpu-arch={known}", f"--cuda-feature={feature}"),
             *(["--cuda-host-only"] if self.host else ["--cuda-device-only", *self._arch_macros()]),
             *(("-U__CUDA__", "-D__NVCC__") if self.nvcc else ()),
+            *(["-D__CB_LOOSE_SHARED"] if self.loose_shared else []),
             f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
             f"-std={std if std and '++' in std else 'gnu++20'}",
         ]

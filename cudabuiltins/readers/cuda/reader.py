@@ -119,7 +119,9 @@ class CudaReader:
     def _needs_toolkit(self, program: Program, result: _Pass) -> bool:
         """Whether code was lost for want of something that an installed toolkit has."""
         files, setup = program.files, self._setup
-        if setup.toolkit or setup.plain_c or not (result.reading.gaps or program.routines.broken):
+        lost = bool(result.reading.gaps or program.routines.broken)
+        lost = lost or any(files.errors_in(routine.cursor) for routine in program.routines.reaching())
+        if setup.toolkit or setup.plain_c or not lost:
             return False
         folders = installed_headers()
         texts = (text for file in files.own for _, text in files.errors.get(file, ()))
@@ -132,6 +134,10 @@ class CudaReader:
     def _repair(self, program: Program) -> bool:
         """Declare the names whose absence cost calls or whole bodies. True if another parse is worthwhile."""
         files, setup = program.files, self._setup
+        texts = (text for file in files.own for _, text in files.errors.get(file, ()))
+        if not setup.loose_shared and any("not supported for __shared__" in text for text in texts):
+            self._setup = setup._replace(loose_shared=True)
+            return True
         builtins, functions = set(), set()
         for source in files.own.values():
             names = (marker.name for marker in markers_of(source).found if not marker.macro)

@@ -87,7 +87,8 @@ class Statements(Expressions):
             value = self.value(start)
         elif start:
             self.effects(start)
-        if info.const or lc.has_static_storage(node.cursor) != 1:
+        shared = any(kid.kind == K.ANNOTATE_ATTR for kid in node.kids)
+        if info.const or not (shared or lc.has_static_storage(node.cursor) == 1):
             self.declare(node.cursor, address, value)
 
     def _is_condition(self, node: Node) -> bool:

@@ -17,11 +17,11 @@ def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
 
     ```cuda bad
     __shared__ __align__(16) float tile[32][16];
-    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][16, src);
+    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][16], src);
     ```
     ```cuda good
     __shared__ __align__(16) float tile[32][16];
-    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x]12], src);
+    __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][12], src);
     ```
     """
     for access in accesses(site):

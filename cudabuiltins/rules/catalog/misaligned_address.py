@@ -19,11 +19,11 @@ def misaligned_address(site: Site, _: Target) -> Iterator[Fault]:
     address right, this is a warning.
 
     ```cuda bad
-    __shared__ __align__(16) float tile[32][17;
+    __shared__ __align__(16) float tile[32][17];
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][0], src);
     ```
     ```cuda good
-    __shared__ __align__(16) float tile[32]20];
+    __shared__ __align__(16) float tile[32][20];
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][0], src);
     ```
     """

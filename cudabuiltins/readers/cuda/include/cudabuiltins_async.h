@@ -1,7 +1,7 @@
 // The libraries for asynchronous copies. The reader knows their calls by name, so the parameters are loose.
 #pragma once
 
-#define __CB_TAKES_ALL(T, name) __CB_VARIADIC T name(__A &&...);
+#define __CB_TAKES_ALL(T, name) __CB_VARIADIC T name(const __A &...);
 
 typedef uint64_t __mbarrier_t, __mbarrier_token_t;
 __CB_FUNCTION void __pipeline_memcpy_async(void *, const void *, size_t, size_t = 0);

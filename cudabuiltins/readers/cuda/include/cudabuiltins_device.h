@@ -79,6 +79,8 @@ __CB_GIVES(int, __all_sync) __CB_GIVES(int, __any_sync) __CB_GIVES(unsigned, __b
 __CB_GIVES(unsigned, __activemask) __CB_GIVES(unsigned, __match_any_sync)
 __CB_GIVES(int, __popc) __CB_GIVES(int, __popcll) __CB_GIVES(int, __clz) __CB_GIVES(int, __clzll)
 __CB_GIVES(int, __ffs) __CB_GIVES(int, __ffsll) __CB_GIVES(int, __dp4a) __CB_GIVES(int, __mulhi)
+__CB_GIVES(unsigned long long, __brevll) __CB_GIVES(unsigned, __isGridConstant)
+__CB_GIVES(unsigned, __isClusterShared)
 __CB_GIVES(unsigned, __brev) __CB_GIVES(unsigned, __byte_perm) __CB_GIVES(unsigned, __umulhi)
 __CB_GIVES(unsigned, __funnelshift_l) __CB_GIVES(unsigned, __funnelshift_r)
 __CB_GIVES(unsigned long long, __umul64hi)

@@ -31,7 +31,12 @@
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
+#ifdef __CB_LOOSE_SHARED
+// Clang refuses a shared variable whose class has a constructor, such as a barrier. nvcc only warns.
+#define __shared__ __attribute__((annotate("shared")))
+#else
 #define __shared__ __attribute__((shared))
+#endif
 #define __constant__ __attribute__((constant))
 #define __managed__ __attribute__((device))
 #define __grid_constant__
@@ -54,4 +59,7 @@ struct __cb_anything {
 #include <cudabuiltins_libc.h>
 #include <cudabuiltins_device.h>
 #include <cudabuiltins_runtime.h>
+#ifdef __CB_REAL_CCCL
+#include <utility>  // It counts on the toolkit's headers to have brought this.
+#endif
 #endif
