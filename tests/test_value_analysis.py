@@ -13,6 +13,7 @@ KERNEL = """
     __global__ void kernel(SHARED void *d, GLOBAL void *s, int n) {
       int t = threadIdx.x;
       %s
+      __nvvm_cp_async_wait_all();
     }
     """
 
