@@ -68,6 +68,7 @@ def emit(
     *,
     to: str = "llvm",
     abi: str = "filled",
+    whole: bool = False,
     arch: str | Iterable[str] = (),
     ptx: str | None = None,
     include: StrPath | Iterable[StrPath] = (),
@@ -77,7 +78,7 @@ def emit(
     """Preview a file's asynchronous calls as LLVM IR or PTX. A faulty call is reported, not emitted."""
     from cudabuiltins.project.session import emit_path
 
-    return emit_path(path_text(path), Options.parse(arch, ptx, include, define, std), to, abi)
+    return emit_path(path_text(path), Options.parse(arch, ptx, include, define, std), to, abi, whole)
 
 
 def explain(topic: str | None = None) -> Explanation:

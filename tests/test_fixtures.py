@@ -45,7 +45,17 @@ def test_manual_examples(rule, write):
     assert {example.good for example in examples} == {False, True}
     for example in examples:
         code = example.code
-        if not re.search(r"__(global|device)__ void", code):
+        name, head = {"mlir": ("a.mlir", ""), "llvm": ("a.ll", "")}.get(
+            example.language, ("a.cu", margins.SPACES)
+        )
+        if head and not re.search(r"__(global|device)__ void", code):
             code = f"__device__ void example({margins.PARAMETERS}) {{\n{code}}}\n"
-        report = cudabuiltins.check(write(code), **margins.options_in(code))
+        report = cudabuiltins.check(write(code, name, head), **margins.options_in(code))
         assert {finding.rule for finding in report.findings} == (set() if example.good else {rule.name})
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in TWINS if path.parent.name == "pass" and path.suffix != ".cu"], ids=name
+)
+def test_passing_module_verifies(path):
+    assert oracles.succeed(*{".mlir": ["mlir-opt-22"], ".ll": ["opt-22", "-S"]}[path.suffix], path)

@@ -17,7 +17,7 @@ def lines_of(findings, name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, label in LABELS.items() if label["check"] or not label["kind"]]
+    "name", [name for name, label in LABELS.items() if label.get("check") or not label["kind"]]
 )
 def test_check(name):
     report = cudabuiltins.check(KERNELS / name, **margins.options_in((KERNELS / name).read_text()))

@@ -81,7 +81,7 @@ def test_finding_stands_at_the_call_that_supplies_the_value(verify):
           middle(d, s, 2);
           middle(d, s, 3);  // expect-error: oversized-src-size
         }
-        __global__ void kernel(SHARED void *d, GLOBAL void *s) { outer(d, s); }
+        __global__ void kernel(SHARED void *d, GLOBAL void *s) { outer(d, s), __nvvm_cp_async_wait_all(); }
         """).findings
     assert [note.line for note in finding.related] == [6, 4]
 

@@ -24,6 +24,7 @@ from cudabuiltins.report.progress import progress_bar
     default="filled",
     help="How src_size appears: always (filled, the default), as in Clang, or on the plain intrinsic.",
 )
+@click.option("--whole", is_flag=True, help="Compile the entire file, with the real tools.")
 @reading_options
 @click.option(
     "--format",
@@ -32,14 +33,17 @@ from cudabuiltins.report.progress import progress_bar
     help="The default is rich on a terminal, and text into a pipe or a file.",
 )
 @click.option("-o", "output", type=click.Path(readable=False), help="Write to this file.")
-def emit(file: str, to: str, abi: str, options: Options, style: str | None, output: str | None) -> Status:
-    """Preview a file's asynchronous calls as LLVM IR or PTX.
+def emit(
+    file: str, to: str, abi: str, whole: bool, options: Options, style: str | None, output: str | None
+) -> Status:
+    """Preview a file's asynchronous calls as LLVM IR, PTX or NVVM ops.
 
     The output holds those calls only, and is not the whole kernel. A call with an error is reported and left
     out.
     """
     with progress_bar("Emitting"):
-        emitted = emit_path(file, options, to, abi)
+        emitted = emit_path(file, options, to, abi, whole)
+    style = "text" if whole and style != "json" else style
     if output in (None, "-"):
         _write(sys.stdout, emitted, style or ("rich" if sys.stdout.isatty() else "text"), to, abi)
         return status_of(emitted)

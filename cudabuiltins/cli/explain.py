@@ -10,7 +10,7 @@ from cudabuiltins.report.words import has_problems
 @click.command()
 @click.argument("topic", nargs=-1)
 def explain(topic: tuple[str, ...]) -> Status:
-    """Explain a builtin, an intrinsic, a rule, or a call or PTX instruction in quotes.
+    """Explain a builtin, an intrinsic, an MLIR op, a rule, or a call or PTX instruction in quotes.
 
     With no TOPIC, list them all.
     """

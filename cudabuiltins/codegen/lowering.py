@@ -1,6 +1,8 @@
 """Lowers one Site to the call of an intrinsic, and to the PTX instruction that the call becomes."""
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -41,6 +43,18 @@ class Lowered(NamedTuple):
     ptx: str
     #: The register that holds the call's result, if it has one.
     result: str | None
+    #: The type and the value of each argument.
+    arguments: tuple[tuple[str, str], ...] = ()
+    #: The values of the instruction's operands.
+    values: Mapping[Role, list[str]] = MappingProxyType({})
+
+
+class Scaling(NamedTuple):
+    """The computation of a count of bytes from a count of elements."""
+
+    result: str
+    elements: str
+    bits: int
 
 
 class Scope:
@@ -49,6 +63,8 @@ class Scope:
     def __init__(self) -> None:
         self.params: list[str] = []
         self._values: dict[tuple[Expr, str], str] = {}
+        #: What the calls so far need computed first. Whoever prints them empties it.
+        self.scalings: list[Scaling] = []
         self._taken: set[str] = set()
         self._uses: dict[str, int] = {}
 
@@ -75,6 +91,12 @@ class Scope:
         expr = operand.value.expr
         if expr.constant is not None:
             return _literal(expr.constant, llvm_type)
+        if operand.value.elements:
+            count, bits = operand.value.elements
+            self.scalings.append(
+                Scaling(self.fresh("bytes"), self.value(operand._replace(value=count), llvm_type), bits)
+            )
+            return self.scalings[-1].result
         if expr.op == "wrap" and llvm_type == f"i{expr.data[0]}":
             expr = expr.args[0]
         # Memory may change between two reads of it.
@@ -91,7 +113,7 @@ def _literal(number: int, llvm_type: str) -> str:
 
 def _name_for(operand: Operand) -> str:
     place = place_of(operand.value.expr)
-    names = [operand.value.text, re.sub(r"^\(.*\)\s*&?", "", operand.value.text)]
+    names = [operand.value.text.lstrip("%@"), re.sub(r"^\(.*\)\s*&?", "", operand.value.text)]
     if place and place.base.op in ("object", "input", "param", "capture"):
         names.append(place.base.data.name)
     return next(
@@ -141,13 +163,13 @@ def lower(site: Site, abi: Abi, scope: Scope, target: Target = ANY_TARGET) -> Lo
             value = ("false", "true")[index] if slot.type == "i1" else str(index)
         else:
             value = "1" if slot.role is Role.COUNT else "0"
-        arguments.append(f"{slot.type} {value}")
-    llvm = f"call {intrinsic.returns} @{intrinsic.name}({', '.join(arguments)})"
+        arguments.append((slot.type, value))
+    llvm = f"call {intrinsic.returns} @{intrinsic.name}({', '.join(map(' '.join, arguments))})"
     result = None
     if intrinsic.returns != "void":
         result = scope.result(site.call and site.call.result, intrinsic.returns)
         llvm, values[Role.RESULT] = f"{result} = {llvm}", [result]
-    return Lowered(intrinsic, llvm, instruction_text(site, values), result)
+    return Lowered(intrinsic, llvm, instruction_text(site, values), result, tuple(arguments), values)
 
 
 def _in_ptx(value: str) -> str:
@@ -179,10 +201,17 @@ def _inline(site: Site, scope: Scope) -> Lowered:
         if bits or operand.space:
             numbered.setdefault(operand.role, []).append(f"${len(constraints)}")
             constraints.append(_CONSTRAINTS.get(kind, "l"))
-            arguments.append(f"{kind} {value}")
+            arguments.append((kind, value))
     template, listed = instruction_text(site, numbered), ",".join([*constraints, "~{memory}"])
-    llvm = f'call {returns} asm sideeffect "{template}", "{listed}"({", ".join(arguments)}) ; {NO_INTRINSIC}'
-    return Lowered(None, f"{result} = {llvm}" if result else llvm, instruction_text(site, shown), result)
+    passed = ", ".join(map(" ".join, arguments))
+    llvm = f'call {returns} asm sideeffect "{template}", "{listed}"({passed}) ; {NO_INTRINSIC}'
+    return Lowered(
+        None,
+        f"{result} = {llvm}" if result else llvm,
+        instruction_text(site, shown),
+        result,
+        tuple(arguments),
+    )
 
 
 def instruction_text(site: Site, values: Values) -> str:

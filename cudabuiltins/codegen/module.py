@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cudabuiltins.codegen.lowering import Abi, Lowered, Scope, lower
+from cudabuiltins.codegen.nvvm import nvvm_function, nvvm_steps
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Function, Site
 
@@ -26,6 +27,8 @@ class Module:
         self._target = target
         self._abi = abi
         self._lowered: dict[int, Lowered] = {}
+        self._nvvm: dict[int, list[str]] = {}
+        self._nvvm_functions: list[str] = []
         self._symbols = set(_RESERVED)
         self._clashes: dict[str, int] = {}
         by_function: dict[Function, list[Site]] = {}
@@ -36,6 +39,15 @@ class Module:
 
     def lowered(self, site: Site) -> Lowered | None:
         return self._lowered.get(id(site))
+
+    def nvvm_op(self, site: Site) -> str | None:
+        return self._nvvm[id(site)][-1] if id(site) in self._nvvm else None
+
+    def nvvm_text(self, remarks: Iterable[str]) -> str:
+        return (
+            "\n\n".join(["\n".join(comment("//", remark) for remark in remarks), *self._nvvm_functions])
+            + "\n"
+        )
 
     def text(self, remarks: Iterable[str]) -> str:
         head = [comment(";", remark) for remark in remarks]
@@ -49,7 +61,8 @@ class Module:
 
     def _define(self, function: Function, sites: list[Site]) -> str:
         scope = Scope()
-        body = []
+        body: list[str] = []
+        dialect: list[str] = []
         for site in sites:
             lowered = self._lowered[id(site)] = lower(site, self._abi, scope, self._target)
             remark = f"line {site.span.line}"
@@ -58,12 +71,23 @@ class Module:
                     remark += (
                         f", src_size {operand.value.text} ({'implicit' if operand.implicit else 'explicit'})"
                     )
-            body += [f"  {comment(';', remark)}", f"  {lowered.llvm}"]
+            scalings, scope.scalings = scope.scalings, []
+            steps = self._nvvm[id(site)] = nvvm_steps(site, lowered, scalings, scope)
+            dialect += [f"  {comment('//', remark)}", *(f"  {step}" for step in steps)]
+            body.append(f"  {comment(';', remark)}")
+            for result, elements, bits in scalings:
+                body += [
+                    f"  {result}.bits = mul i32 {elements}, {bits}",
+                    f"  {result} = lshr i32 {result}.bits, 3",
+                ]
+            body.append(f"  {lowered.llvm}")
             if lowered.intrinsic and "memory(none)" in lowered.intrinsic.attributes:
                 # The back end would drop an unused result.
                 out = scope.parameter("out", "ptr")
                 body.append(f"  store volatile {lowered.intrinsic.returns} {lowered.result}, ptr {out}")
-        head = f"define void @{self._symbol(function.name)}({', '.join(scope.params)}) {{"
+        symbol = self._symbol(function.name)
+        self._nvvm_functions.append(nvvm_function(symbol, scope.params, dialect))
+        head = f"define void @{symbol}({', '.join(scope.params)}) {{"
         return "\n".join([comment(";", function.name), head, *body, "  ret void", "}"])
 
     def _symbol(self, name: str) -> str:

@@ -50,6 +50,7 @@ class Site:
     llvm: str | None = None
     ptx: str | None = None
     src_size: SrcSize | None = None
+    nvvm: str | None = None
     #: The call as written, for the side-by-side view.
     source: str | None = None
     #: Why `emit` left the call out of the module.

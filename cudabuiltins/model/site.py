@@ -18,6 +18,8 @@ class Spelling(StrEnum):
     ASM = "asm"
     LIBRARY = "library"
     PTX = "ptx"
+    LLVM = "llvm"
+    MLIR = "mlir"
 
 
 class Category(Enum):
@@ -58,6 +60,8 @@ class Value(NamedTuple):
     is_constant: bool | None = False
     null_literal: bool = False
     lvalue: bool = False
+    #: For a count of bytes that lowering computes: the count of elements, and the bits in one.
+    elements: "tuple[Value, int] | None" = None
 
     @property
     def int32(self) -> Expr:
@@ -71,6 +75,14 @@ class Operand(NamedTuple):
     space: Space | None = None  # for an address: the space that the instruction reads it in
     implicit: bool = False
     bits: int = 0  # the width of the register that holds it, if there is one
+
+
+class Bound(NamedTuple):
+    """An index of an operand, which must be below its dimension's length."""
+
+    role: Role
+    value: Value
+    length: int
 
 
 class Flaw(NamedTuple):
@@ -156,6 +168,7 @@ class Site(NamedTuple):
     flaws: tuple[Flaw, ...] = ()
     text: str = ""
     notes: tuple[tuple[Span, str], ...] = ()  # places that every finding on it names
+    bounds: tuple[Bound, ...] = ()
     promised_alignment: int | None = None  # what a library call is told of its operands
 
     def has(self, qualifier: str) -> bool:
@@ -209,3 +222,4 @@ class Reading(NamedTuple):
     views: list[Site]  # each site from the outermost calls that reach it
     gaps: list[Gap]
     covered: set[tuple[str, int]]  # the keys of the operations that became sites
+    folders: tuple[str, ...] = ()  # where headers were found that no `-I` gave

@@ -73,3 +73,7 @@ class Source:
         column = len(decode(self.data[self._starts[line - 1] : start])) + 1
         text = self.data[start:end].splitlines()
         return Span(self.path, line, column, max(1, len(decode(text[0]).rstrip())) if text else 1)
+
+    def fault(self, offset: int, message: str) -> Error:
+        span = self.span(offset, offset + 1)
+        return Error(f"line {span.line}, column {span.column}: {message}")

@@ -5,7 +5,22 @@ from collections.abc import Iterable, Iterator
 
 from cudabuiltins.model.results import Unreadable
 
-SUFFIXES = (".ptx", ".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inl")
+SUFFIXES = (
+    ".ptx",
+    ".ll",
+    ".mlir",
+    ".cu",
+    ".cuh",
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".h",
+    ".hh",
+    ".hpp",
+    ".hxx",
+    ".inl",
+)
 
 
 def find_files(paths: Iterable[str]) -> tuple[list[str], list[Unreadable]]:
@@ -18,7 +33,7 @@ def find_files(paths: Iterable[str]) -> tuple[list[str], list[Unreadable]]:
             continue
         found = list(_walk(path, problems)) if os.path.isdir(path) else [path]
         if not found:
-            problems.append(Unreadable(path, "no CUDA, C++, C or PTX source is in this folder"))
+            problems.append(Unreadable(path, "no source that can be checked is in this folder"))
         for file in found:
             files.setdefault(os.path.realpath(file), file)
     return list(files.values()), problems

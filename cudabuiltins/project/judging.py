@@ -1,8 +1,10 @@
 """The job of `check` in a worker: read one file under each target, and apply the rules."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from importlib import import_module
+from typing import NamedTuple, Protocol
 
 from cudabuiltins.isa.targets import NEWEST_PTX, Target
 from cudabuiltins.model import results
@@ -10,7 +12,6 @@ from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Source
 from cudabuiltins.project.outcome import Outcome
-from cudabuiltins.readers.ptx import PtxReader
 from cudabuiltins.rules.engine import Verdict
 
 Tick = Callable[[], None]
@@ -22,10 +23,29 @@ class Judged(NamedTuple):
     verdict: Verdict
 
 
+class ModuleReader(Protocol):
+    """A reader of a language that has no preprocessor, so that one reading serves every target."""
+
+    target: Target
+
+    def read(self) -> Reading: ...
+
+
+_MODULE_READERS = {
+    ".ptx": "ptx:PtxReader",
+    ".ll": "llvm.reader:LlvmReader",
+    ".mlir": "mlir.reader:MlirReader",
+}
+
+
+def _module_reader(source: Source) -> ModuleReader | None:
+    module, _, name = _MODULE_READERS.get(os.path.splitext(source.path)[1].lower(), "").partition(":")
+    return getattr(import_module(f"cudabuiltins.readers.{module}"), name)(source) if name else None
+
+
 def judge(path: str, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
     source = Source.read(path)
-    if path.lower().endswith(".ptx"):
-        module = PtxReader(source)
+    if module := _module_reader(source):
         reading = module.read()
         for asked in options.targets:
             tick()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 
-from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.isa.targets import Requirement, Target
 from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
 
 Key = tuple[str, int]
@@ -22,6 +22,10 @@ class Outcome:
     covered: set[Key] = field(default_factory=set)
     requires: set[Requirement] = field(default_factory=set)
     text: str = ""
+    #: What `emit` compiled for, and whether the file needs Clang.
+    target: Target = field(default_factory=Target)
+    builtins: bool = False
+    folders: tuple[str, ...] = ()  # where its own headers were found
 
 
 def merge(

@@ -31,15 +31,20 @@ def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -
             plain_site(site),
             llvm=lowered.llvm if lowered else None,
             ptx=lowered.ptx if lowered else None,
+            nvvm=module.nvvm_op(site),
             src_size=src_size_of(site),
             source=site.written,
             omitted=omitted.get(id(site), "it is compiled only for another target; choose one with --arch"),
         )
 
-    outcome = Outcome()
+    outcome = Outcome(target=Target(arch, ptx), builtins=any(site.call for site in chosen.reading.sites))
+    outcome.folders = chosen.reading.folders
     for judged in (chosen, *(other for other in readings if other is not chosen)):
         record(outcome, judged, describe)
     remarks = [PREVIEW, f"From {os.path.basename(path)}, for {arch} and PTX {ptx}.", *_left_out(outcome)]
+    if to == "nvvm":
+        outcome.text = module.nvvm_text(remarks)
+        return outcome
     if to == "llvm":
         outcome.text = module.text([*remarks, UNIFIED] if abi is Abi.UNIFIED else remarks)
         return outcome

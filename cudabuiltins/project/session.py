@@ -6,12 +6,12 @@ from dataclasses import fields, replace
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.results import Emitted, Report, Unreadable
+from cudabuiltins.model.results import Emitted, Report, Severity, Unreadable
 from cudabuiltins.project.discovery import find_files, include_folders
 from cudabuiltins.project.outcome import Outcome, merge
 from cudabuiltins.project.pool import run_jobs
 
-LEVELS = ("llvm", "ptx")
+LEVELS = ("llvm", "ptx", "nvvm")
 ABIS = ("filled", "clang", "unified")
 
 #: Told how many files are done, and of how many.
@@ -56,7 +56,7 @@ def check_paths(
     return replace(report, findings=tuple(wanted))
 
 
-def emit_path(path: str, options: Options, to: str, abi: str) -> Emitted:
+def emit_path(path: str, options: Options, to: str, abi: str, whole: bool = False) -> Emitted:
     for name, value, choices in (("level", to, LEVELS), ("ABI", abi, ABIS)):
         if value not in choices:
             raise Error(f"unknown {name} '{value}'; choose one of {', '.join(choices)}")
@@ -68,7 +68,13 @@ def emit_path(path: str, options: Options, to: str, abi: str) -> Emitted:
     if isinstance(outcome, Error):
         raise Error(f"{path}: {outcome}")
     report = merge([outcome], _arches(options))
-    return Emitted(**{field.name: getattr(report, field.name) for field in fields(report)}, text=outcome.text)
+    text = outcome.text
+    if whole:
+        from cudabuiltins.project.whole import compile_whole
+
+        refused = any(finding.severity is Severity.ERROR for finding in report.findings)
+        text = "" if refused else compile_whole(path, options, to, outcome)
+    return Emitted(**{field.name: getattr(report, field.name) for field in fields(report)}, text=text)
 
 
 def _rules(lists: Iterable[str]) -> frozenset[str]:

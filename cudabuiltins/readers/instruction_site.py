@@ -1,13 +1,19 @@
 """Makes a Site of a PTX instruction, however it was spelt."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 
+from cudabuiltins.isa.grammar import Shape
 from cudabuiltins.isa.operations import Kind, Role
-from cudabuiltins.isa.targets import Requirement
-from cudabuiltins.model.site import Flaw, Function, Operand, Site, Spelling
+from cudabuiltins.isa.targets import NEWEST_PTX, Requirement, Target, parse_arch, parse_ptx_version
+from cudabuiltins.model.expr import unknown
+from cudabuiltins.model.site import Category, CType, Flaw, Function, Operand, Site, Spelling, Value
 from cudabuiltins.model.source import Span
-from cudabuiltins.ptx.matching import Given, match
+from cudabuiltins.ptx.matching import Given, fields_of, match, match_opcode
+
+UNTYPED = CType("?", Category.UNKNOWN)
 
 
 def site_of_instruction(
@@ -51,3 +57,30 @@ def site_of_instruction(
         flaws=found,
         text=text,
     )
+
+
+def site_of_roles(
+    opcode: str, values: Mapping[Role, Sequence[Value]], span: Span, spelling: Spelling, function: Function
+) -> Site:
+    """For a spelling that names its operands. One that the opcode does not take is passed over."""
+    matched = match_opcode(opcode)
+    given = []
+    for field in fields_of(matched) if matched.form and not matched.flaws else ():
+        items = values.get(Role.COORDINATE if field.shape is Shape.TENSOR else field.role, ())
+        first = next(iter(values.get(field.role, ())), Value(field.role, span, UNTYPED, unknown()))
+        listed = Given(Shape.VECTOR, first, items=tuple(Given(Shape.ANY, each) for each in items))
+        if field.shape is Shape.TENSOR:
+            given.append(Given(field.shape, first, items=(listed,)))
+        elif field.shape is Shape.VECTOR:
+            given.append(listed)
+        elif items or not field.optional:
+            given.append(Given(field.shape if field.shape is Shape.ADDRESS else Shape.ANY, first))
+    return site_of_instruction(opcode, given, span, spelling, function, "")
+
+
+def stated_target(attributes: str) -> Target:
+    """The first architecture and the newest PTX version that a module's attributes name."""
+    arch, versions = re.search(r"sm_\d+[af]?", attributes), re.findall(r"\+ptx\d\d", attributes)
+    with suppress(ValueError):
+        return Target(arch and parse_arch(arch[0]), max(map(parse_ptx_version, versions), default=NEWEST_PTX))
+    return Target()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from cudabuiltins.isa.forms import OPCODE, SPACES
 from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.errors import Error
 from cudabuiltins.model.expr import Expr, Storage, Symbol, convert, special
 from cudabuiltins.model.site import Function, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source, Span, decode
@@ -21,17 +20,12 @@ def parse_source(source: Source) -> tuple[str, syntax.Module]:
     try:
         module = parse_module(text)
     except syntax.SyntaxFault as fault:
-        raise located(source, fault.offset, str(fault)) from None
+        raise source.fault(fault.offset, f"not valid PTX: {fault}") from None
     for function in module.functions.values():
         for instruction in function.body:
             if instruction.fault and not OPCODE.match(instruction.opcode):
-                raise located(source, instruction.start, instruction.fault)
+                raise source.fault(instruction.start, f"not valid PTX: {instruction.fault}")
     return text, module
-
-
-def located(source: Source, offset: int, message: str) -> Error:
-    span = source.span(offset, offset + 1)
-    return Error(f"line {span.line}, column {span.column}: not valid PTX: {message}")
 
 
 class PtxReader:

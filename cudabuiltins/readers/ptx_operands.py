@@ -5,15 +5,14 @@ from collections.abc import Callable
 
 from cudabuiltins.isa.grammar import Shape
 from cudabuiltins.model.expr import unknown
-from cudabuiltins.model.site import Category, CType, Flaw, Function, Site, Spelling, Value
+from cudabuiltins.model.site import Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.ptx.matching import Given
 from cudabuiltins.ptx.syntax import Address, Group, Instruction, Name, Term
 from cudabuiltins.ptx.terms import split_operands
-from cudabuiltins.readers.instruction_site import site_of_instruction
+from cudabuiltins.readers.instruction_site import UNTYPED, site_of_instruction
 from cudabuiltins.readers.registers import Registers, Step
 
-UNTYPED = CType("?", Category.UNKNOWN)
 _SPECIAL = re.compile(r"%(?:n?tid|n?ctaid|n?clusterid|cluster_\w+|laneid|warpid|\w*smem_size)\b")
 
 

@@ -28,10 +28,10 @@ from cudabuiltins.model.expr import (
 )
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.ptx.syntax import Function, Group, Instruction, Name, Scope, Term, type_bits
+from cudabuiltins.readers.paths import joined, with_guard
 
 #: The special registers that analysis knows.
 SPECIAL = re.compile(r"%(n?tid\.[xyz]|n?ctaid\.[xyz]|laneid)")
-_MAX_GUARDS = 16
 _ARITHMETIC = frozenset({"add", "sub", "mul", "shl", "and", "or", "xor"})
 _ORDERED = frozenset({"shr", "div", "rem", "min", "max"})
 _COMPARISONS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"} | {
@@ -87,20 +87,20 @@ class Registers:
             if index in labels:
                 self._recent.clear()
                 self._straight = False
-                guards = _joined([*jumps.pop(index, ()), *([] if guards is None else [guards])])
+                guards = joined([*jumps.pop(index, ()), *([] if guards is None else [guards])])
             here = (truth(unknown()),) if guards is None else guards
             guard = truth(self.value(instruction.guard, instruction.scope)) if instruction.guard else ONE
             if OPCODE.match(instruction.opcode):
-                yield Step(instruction, _with(here, guard))
+                yield Step(instruction, with_guard(here, guard))
             name = instruction.opcode.partition(".")[0]
             if name == "bra" and instruction.operands and isinstance(label := instruction.operands[0], Name):
                 target = instruction.scope.label(label.text)
                 if target is not None and target > index:
-                    jumps.setdefault(target, []).append(_with(here, guard))
+                    jumps.setdefault(target, []).append(with_guard(here, guard))
                 elif guard != ONE:
                     continue  # A loop is taken to end.
             if name in ("bra", "brx") or name in _LEAVES:
-                guards = None if guard == ONE else _with(here, negate(guard))
+                guards = None if guard == ONE else with_guard(here, negate(guard))
             elif written := _written(instruction):
                 self._assign(instruction, written, guard)
         if len(self._function.body) in labels:
@@ -175,27 +175,3 @@ def _written(instruction: Instruction) -> list[Key]:
     if instruction.opcode.partition(".")[0] in _READ_ONLY and ".red" not in instruction.opcode:
         return []
     return [instruction.scope.find(term.text) or term.text for term in terms if isinstance(term, Name)]
-
-
-def _with(guards: Guards, guard: Expr) -> Guards:
-    if guard == ONE:
-        return guards
-    return (
-        (*guards, guard)
-        if len(guards) < _MAX_GUARDS
-        else (truth(unknown()), *guards[_MAX_GUARDS // 2 :], guard)
-    )
-
-
-def _joined(paths: list[Guards]) -> Guards:
-    """What holds where these paths meet."""
-    merged: list[Guards] = []
-    for path in sorted(set(paths), key=len, reverse=True):
-        while path and (other := (*path[:-1], negate(path[-1]))) in merged:
-            merged.remove(other)
-            path = path[:-1]
-        merged.append(path)
-    if len(merged) == 1:
-        return merged[0]
-    common = [guard for guard in (merged[0] if merged else ()) if all(guard in path for path in merged)]
-    return _with(tuple(common), truth(unknown()))

@@ -7,10 +7,13 @@ from functools import reduce
 from rich.console import Group, RenderableType
 
 from cudabuiltins.codegen.lowering import NO_INTRINSIC, Abi, Scope, lower, obstacle
+from cudabuiltins.codegen.nvvm import op_for
+from cudabuiltins.codegen.selection import canonical
 from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.isa.grammar import Field, Form, Shape
-from cudabuiltins.isa.intrinsics import Intrinsic, Slot
+from cudabuiltins.isa.intrinsics import Intrinsic, Slot, all_intrinsics
 from cudabuiltins.isa.meanings import meaning_of
+from cudabuiltins.isa.mlir_ops import MlirOp
 from cudabuiltins.isa.operations import ROLE_MEANINGS, Kind
 from cudabuiltins.isa.targets import Requirement, Target
 from cudabuiltins.model.explanation import Explanation
@@ -130,3 +133,27 @@ def _equivalent(site: Site) -> Iterator[RenderableType]:
     )
     if site.kind is Kind.COPY:
         yield from copied_bytes(site)
+
+
+def explain_op(op: MlirOp) -> Explanation:
+    parts: list[RenderableType] = [title(op.name), *([Prose(op.summary)] if op.summary else [])]
+    if op.opcode:
+        opcode = "cp.async.ca.shared.global" if op.opcode == "cp.async" else op.opcode
+        instruction = opcode + ".1d" * (".tensor." in opcode) + ".shared.b64" * ("mbarrier." in opcode)
+        form = match_opcode(instruction).form
+        assert form
+        names = (
+            each.name
+            for each in all_intrinsics()
+            if canonical(each.instruction([])) >= canonical(instruction)
+        )
+        lower_op = op_for(instruction) if op.name.startswith("nvgpu") else None
+        rungs = {"nvvm": lower_op and lower_op.name, "LLVM IR": next(names, None), "PTX": instruction}
+        parts += [Prose(form.summary), section("Syntax", Prose(f"{op.name} {op.readable}"))]
+        parts.append(
+            section(
+                "Becomes, for example", pairs((level, Code(text)) for level, text in rungs.items() if text)
+            )
+        )
+        parts.append(section("Targets", Prose(f"{form.requires}.")))
+    return Explanation(op.name, Group(*parts))

@@ -30,14 +30,40 @@ def show_emitted(console: Console, emitted: Emitted, to: str, abi: str) -> None:
     for (file, function), sites in functions.items():
         print_rows(console, labelled(Text(), function, width, "bold"))
         print_rows(console, [Text(printable(file), "dim")])
-        console.print(_table(sites, width))
+        console.print(_ladders(sites, width) if sites[0].spelling == "mlir" else _table(sites, width))
         console.print()
-    if to != "llvm":
+    if to == "ptx":
         print_rows(console, map(Text, [*emitted.text.expandtabs(4).splitlines(), ""]))
     print_rows(console, details(emitted, width))
     for remark in (PREVIEW, *[UNIFIED] * (abi == "unified"), "`--format text` prints the module."):
         print_rows(console, labelled(Text(), remark, width, "italic"))
     print_rows(console, summary(emitted, width))
+
+
+def _ladders(sites: list[Site], width: int) -> Table:
+    """Each op on every level, from the one that it is written in downward."""
+    room = max(width - 15, 30)
+    table = Table(box=box.ROUNDED, show_header=False, border_style="dim")
+    table.add_column(width=8, style="bold")
+    table.add_column(width=room, overflow="fold")
+    for site in sites:
+        table.add_row(Text(f"line {site.line}", "blue"), _size_remark(site))
+        written = site.source or ""
+        rungs = {"nvgpu": written, "nvvm": site.nvvm} if written.startswith("nvgpu") else {"nvvm": written}
+        for level, text in (rungs | {"LLVM IR": site.llvm, "PTX": site.ptx}).items():
+            if text:
+                table.add_row(level, code(text, room, flowing=True))
+        if site.omitted:
+            table.add_row("", Text(printable(f"not emitted: {site.omitted}"), "red"))
+        table.add_section()
+    return table
+
+
+def _size_remark(site: Site) -> Text:
+    if site.src_size is None:
+        return Text()
+    how = ("implicit", "bold yellow") if site.src_size.implicit else ("explicit", "bold green")
+    return Text.assemble(f"src_size {printable(site.src_size.text)}: ", how)
 
 
 def _table(sites: list[Site], width: int) -> Table:
@@ -54,17 +80,16 @@ def _table(sites: list[Site], width: int) -> Table:
             lowered = Text(f"{NO_INTRINSIC}, so it stays inline asm", "yellow")
         if site.omitted:
             lowered = Text(printable(f"not emitted: {site.omitted}"), "red")
-        if size := site.src_size:
-            how = ("implicit", "bold yellow") if size.implicit else ("explicit", "bold green")
-            source.append_text(Text.assemble(f"\nsrc_size {printable(size.text)}: ", how))
+        if site.src_size:
+            source.append("\n").append_text(_size_remark(site))
         table.add_row(source, lowered, code(site.ptx or "", widths[2]))
     return table
 
 
-def code(text: str, width: int) -> Text:
-    """A call or an instruction, on one line if it fits and otherwise with one operand to a line."""
+def code(text: str, width: int, flowing: bool = False) -> Text:
+    """A call or an instruction. If it does not fit a line, it flows on or has one operand to a line."""
     text = printable(text)
-    parts = [text] if len(text) <= width or text.endswith("()") else list(_operands(text))
+    parts = [text] if flowing or len(text) <= width or text.endswith("()") else list(_operands(text))
     shown = Text(
         "\n".join(line for index, part in enumerate(parts) for line in _folded(part, width, bool(index)))
     )

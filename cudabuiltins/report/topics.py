@@ -10,10 +10,11 @@ from rich.text import Text
 from cudabuiltins.isa.builtins import BUILTINS, FAMILY
 from cudabuiltins.isa.forms import FORMS, OPCODE
 from cudabuiltins.isa.intrinsics import Intrinsic, all_intrinsics
+from cudabuiltins.isa.mlir_ops import MLIR_OPS
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.report.builtin_pages import explain_builtin, explain_call
-from cudabuiltins.report.instruction_pages import explain_instruction, explain_intrinsic
+from cudabuiltins.report.instruction_pages import explain_instruction, explain_intrinsic, explain_op
 from cudabuiltins.report.sheet import Prose, pairs, section, title
 from cudabuiltins.rules.base import Rule, all_rules
 from cudabuiltins.rules.manual import SETTING, page_of
@@ -52,6 +53,7 @@ def _pages() -> dict[str, Callable[[], Explanation]]:
     for builtin in BUILTINS.values():
         for name in (builtin.name, builtin.intrinsic, *[f"{builtin.intrinsic}.s"] * bool(builtin.size)):
             pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
+    pages |= {name: partial(explain_op, op) for name, op in MLIR_OPS.items()}
     return pages | {name: partial(_rule_page, rule) for name, rule in all_rules().items()}
 
 
@@ -78,6 +80,7 @@ def _index() -> Explanation:
         section("Builtins", builtins),
         section("Instructions", Text("\n".join(dict.fromkeys(form.name for form in FORMS)), "cyan")),
         section("Intrinsics", Prose("Each of LLVM's for these, such as `llvm.nvvm.cp.async.wait.group`.")),
+        section("MLIR ops", Text("\n".join(MLIR_OPS), "cyan")),
         section("Rules", rules),
     )
     return Explanation("", body)

@@ -8,11 +8,9 @@ from cudabuiltins.readers.cuda.arguments import argument, macro_span
 from cudabuiltins.readers.cuda.expressions import Expressions
 from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.tree import Node
+from cudabuiltins.readers.template import UNINSTANTIATED
 
 _ABOUT_THE_CALL = re.compile(r"'__nvvm_|type 'void'|overloaded function")
-UNINSTANTIATED = (
-    "its arguments depend on template parameters, and no instantiation reaches it; instantiate the template"
-)
 
 
 def builtin_site(

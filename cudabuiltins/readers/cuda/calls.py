@@ -23,8 +23,8 @@ from cudabuiltins.model.expr import (
 from cudabuiltins.model.site import Frame, Function, Side, Site
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.arguments import macro_span
-from cudabuiltins.readers.cuda.assembly import Assembly, Unreadable
-from cudabuiltins.readers.cuda.builtin_calls import UNINSTANTIATED, builtin_site
+from cudabuiltins.readers.cuda.assembly import Assembly
+from cudabuiltins.readers.cuda.builtin_calls import builtin_site
 from cudabuiltins.readers.cuda.expressions import THIS, fitted
 from cudabuiltins.readers.cuda.flow import conjunction
 from cudabuiltins.readers.cuda.libclang import K
@@ -33,6 +33,7 @@ from cudabuiltins.readers.cuda.objects import Objects
 from cudabuiltins.readers.cuda.routines import FUNCTIONS, Routine, Routines
 from cudabuiltins.readers.cuda.statements import Statements
 from cudabuiltins.readers.cuda.tree import Node, Tree
+from cudabuiltins.readers.template import UNINSTANTIATED, Unreadable
 
 _WINDOWS = {
     "__nvvm_get_smem_pointer": Space.SHARED,

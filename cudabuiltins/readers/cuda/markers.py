@@ -7,12 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.source import Source, decode
+from cudabuiltins.readers.template import INSTRUCTION
 
-#: The start of an asynchronous instruction, as far as it is spelt out.
-INSTRUCTION = re.compile(
-    r"(?:(?<![\w.%$:])|(?<=\\[nt]))(?:(?:multimem\.)?cp\.(?:as|reduce)|mbarrier\.[a-z]"
-    r"|fence\.(?:proxy\.(?:async|tensormap)|mbarrier_init))[\w.:]*"
-)
 _INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
 #: What a wrapper around an operation is likely to be called.
 WRAPPER_NAME = re.compile(rb"cp_?async|memcpy_async|mbarrier_|tma_(?:load|store)")

@@ -10,7 +10,7 @@ from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda import libclang, library_stubs
 from cudabuiltins.readers.cuda.markers import uses_cuda_attributes
-from cudabuiltins.readers.cuda.toolkit import is_cccl, is_toolkit
+from cudabuiltins.toolchain.headers import is_cccl, is_toolkit
 
 INCLUDE = os.path.join(os.path.dirname(__file__), "include")
 _RESOURCES = os.path.join(libclang.NATIVE, "resource")

@@ -13,11 +13,12 @@ from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import INSTRUCTION, markers_of
+from cudabuiltins.readers.cuda.markers import markers_of
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.program import Program
 from cudabuiltins.readers.cuda.reach import reach_of
-from cudabuiltins.readers.cuda.toolkit import installed_headers, is_cccl
+from cudabuiltins.readers.template import INSTRUCTION
+from cudabuiltins.toolchain.headers import installed_headers, is_cccl
 
 _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _UNDECLARED = re.compile(
@@ -72,7 +73,7 @@ class CudaReader:
                 )
                 if other and target.arch in (None, other.arch) and other not in pending:
                     pending.append(other)
-            yield reading
+            yield reading._replace(folders=self._setup.dialect.found)
 
     def _both_sides(self, setup: Setup) -> _Pass:
         """The device pass, and the host pass too where it might see a builtin."""

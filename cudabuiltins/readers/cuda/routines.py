@@ -12,8 +12,9 @@ from cudabuiltins.model.site import Function, Side
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import K
-from cudabuiltins.readers.cuda.markers import INSTRUCTION, markers_between
+from cudabuiltins.readers.cuda.markers import markers_between
 from cudabuiltins.readers.cuda.prelude import INCLUDE
+from cudabuiltins.readers.template import INSTRUCTION
 
 FUNCTIONS = frozenset({K.FUNCTION, K.METHOD, K.CONSTRUCTOR, K.DESTRUCTOR, K.CONVERSION})
 _RECORDS = frozenset({K.STRUCT, K.UNION, K.CLASS})

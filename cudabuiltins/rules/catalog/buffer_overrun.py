@@ -6,14 +6,15 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.alignment import accesses
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.proofs import breach, declared
+from cudabuiltins.rules.proofs import breach, declared, reading_guards
 
 
 @rule(Severity.ERROR, Stage.VALUES)
 def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
     """An operation reaches outside a declared array.
 
-    A copy always writes its whole size, whatever its `src_size`. It reads only `src_size` bytes.
+    A copy always writes its whole size, whatever its `src_size`. It reads only `src_size` bytes. In MLIR,
+    each index must also lie within its own dimension.
 
     ```cuda bad
     __shared__ __align__(16) float tile[32][16];
@@ -24,6 +25,12 @@ def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][12], src);
     ```
     """
+    for role, index, limit in site.bounds:
+        guards = reading_guards(site) if role is Role.SRC else site.guards
+        if found := breach(site._replace(guards=guards), index.expr, 0, limit - 1):
+            message = f"an index of `{role}` {found.phrase}, outside its dimension of {limit}"
+            yield Fault(message, "mend the index, or guard the operation", index)
+            return
     for access in accesses(site):
         operand, place, _case = access
         length = _length(site, operand.role)

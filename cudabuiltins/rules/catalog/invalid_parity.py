@@ -22,6 +22,6 @@ def invalid_parity(site: Site, _: Target) -> Iterator[Fault]:
     ```
     """
     operand = site.operand(Role.PARITY)
-    literal = operand and operand.bits == 0 and site.spelling in (Spelling.ASM, Spelling.PTX)
+    literal = operand and operand.bits == 0 and site.spelling is not Spelling.LIBRARY
     if operand and literal and (parity := operand.value.expr.constant) not in (None, 0, 1):
         yield Fault(f"the parity is {parity}, but must be 0 or 1", "pass `phase & 1`", operand.value)

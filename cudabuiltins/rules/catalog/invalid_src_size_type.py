@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Category, Site
-from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.base import Fault, Stage, flaws, rule
 from cudabuiltins.rules.conversions import arguments
 
 
@@ -22,6 +22,7 @@ def invalid_src_size_type(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_ca_shared_global_16(dst, src, (int)(3 * sizeof(float)));
     ```
     """
+    yield from flaws(site, "invalid-src-size-type")
     for argument in arguments(site):
         value, given = argument.value, argument.value.type
         promoted = given.category is Category.INTEGER and given.bits <= 32

@@ -30,7 +30,7 @@ def mask_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
             continue
         mask = operand.value.expr.constant
         # A register, or a library's parameter, holds only the bits that fit.
-        literal = operand.bits == 0 and site.spelling is not Spelling.LIBRARY
+        literal = operand.bits == 0 and site.spelling in (Spelling.ASM, Spelling.PTX)
         least = 0 if (role, bits) == (Role.CTA_MASK, 16) else -(1 << bits - 1)
         if literal and mask is not None and not least <= mask < 1 << bits:
             cure = f"keep it within 0 to {(1 << bits) - 1:#x}"

@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, flaws, rule
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def unknown_instruction(site: Site, _: Target) -> Iterator[Fault]:
-    """PTX has no instruction by that name.
+    """There is no PTX instruction, LLVM intrinsic or MLIR op by that name.
 
     There is no `cp.async.bulk.wait_all`, for one.
 

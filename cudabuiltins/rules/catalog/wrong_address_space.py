@@ -4,7 +4,7 @@ from cudabuiltins.isa.operations import Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
-from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.base import Fault, Stage, flaws, rule
 from cudabuiltins.rules.conversions import Argument, Mismatch, arguments
 
 
@@ -25,6 +25,7 @@ def wrong_address_space(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)tile, src);
     ```
     """
+    yield from flaws(site, "wrong-address-space")
     wrong = [argument for argument in arguments(site) if argument.mismatch is Mismatch.SPACE]
     if len(wrong) == 2 and [each.value.type.space for each in wrong] == [Space.GLOBAL, Space.SHARED]:
         yield _fault(

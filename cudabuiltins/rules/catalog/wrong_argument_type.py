@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Category, Site
-from cudabuiltins.rules.base import Fault, Stage, rule
+from cudabuiltins.rules.base import Fault, Stage, flaws, rule
 from cudabuiltins.rules.conversions import Argument, Mismatch, arguments
 
 
@@ -23,6 +23,7 @@ def wrong_argument_type(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_mbarrier_init(&barrier, 32);
     ```
     """
+    yield from flaws(site, "wrong-argument-type")
     for argument in arguments(site):
         if argument.mismatch is Mismatch.TYPE:
             yield Fault(

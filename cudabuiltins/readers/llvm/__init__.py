@@ -1,0 +1,1 @@
+"""Reads LLVM IR as text, so that every operation has its true line."""

@@ -1,0 +1,89 @@
+"""Lowers a whole MLIR file with `mlir-opt`, `mlir-translate` and `llc`."""
+
+import os
+import re
+from typing import NamedTuple
+
+from cudabuiltins.isa.targets import Arch, PtxVersion
+from cudabuiltins.toolchain import tools
+
+_SCRIPT = "apply_conversion_patterns.nvgpu.nvgpu_to_nvvm"
+_PRINT = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+_TO_LLVM = (
+    "gpu-kernel-outlining,expand-strided-metadata,lower-affine,convert-vector-to-scf,convert-scf-to-cf,"
+    "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv=%s}),convert-nvvm-to-llvm"
+)
+_FINISH = (
+    "convert-to-llvm,reconcile-unrealized-casts,"
+    "ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}"
+)
+#: `nvgpu`'s types stop the later passes where they stand in a signature.
+_LEFT_OVER = (
+    (r"!nvgpu\.device\.async\.token", "i32"),
+    (r"!nvgpu\.mbarrier\.token", "i64"),
+    (r"!nvgpu\.tensormap\.descriptor<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>", "!llvm.ptr"),
+)
+
+
+class _Opt(NamedTuple):
+    path: str
+
+    def __call__(self, passes: str, text: str = "", *more: str) -> str:
+        return tools.run([self.path, f"--pass-pipeline=builtin.module({passes})", *_PRINT, *more], text)
+
+
+def compile_mlir(path: str, text: str, to: str, arch: Arch, ptx: PtxVersion) -> str:
+    """`text` is the file's. Lines of the result refer to `path`."""
+    opt = _Opt(tools.require("mlir-opt"))
+    scripted = _SCRIPT in re.sub(r"//.*", "", text)
+    first = "transform-interpreter" if scripted else "convert-nvgpu-to-nvvm"
+    split = re.search(r"^// -----", text, re.MULTILINE) is not None
+    lowered = opt(first, text, *["--split-input-file"] * split).replace('"<stdin>"', _quoted(path))
+    chunks = [
+        _without(chunk, r"module[^\n]*transform\.with_named_sequence|transform\.named_sequence")
+        for chunk in lowered.split("// -----")
+    ]
+    if to == "nvvm":
+        return "// -----\n".join(tools.run([opt.path], chunk) for chunk in chunks)
+    translate = [tools.require("mlir-translate", opt.path), "--mlir-to-llvmir"]
+    modules = [tools.run(translate, each) for chunk in chunks for each in _to_llvm_dialect(opt, chunk)]
+    if to == "llvm":
+        return "\n; -----\n".join(modules)
+    llc = [
+        tools.require("llc", opt.path),
+        "-mtriple=nvptx64-nvidia-cuda",
+        f"-mcpu={arch}",
+        f"-mattr={ptx.feature}",
+    ]
+    return "\n// -----\n".join(tools.run(llc, module) for module in modules)
+
+
+def _quoted(path: str) -> str:
+    return (
+        '"'
+        + "".join(
+            chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}"
+            for byte in os.fsencode(path)
+        )
+        + '"'
+    )
+
+
+def _block(opening: str) -> str:
+    """Printed MLIR closes a nested op at the indentation where it opened."""
+    return rf"(?ms)^( +)(?:{opening})[^\n]*\{{\n(.*?)^\1\}}[^\n]*\n"
+
+
+def _without(text: str, opening: str) -> str:
+    return re.sub(_block(opening), "", text)
+
+
+def _to_llvm_dialect(opt: _Opt, text: str) -> list[str]:
+    """Each GPU module as a module of its own, or with none the whole text."""
+    for pattern, replacement in _LEFT_OVER:
+        text = re.sub(pattern, replacement, text)
+    # A static memref is passed as one pointer, as a CUDA kernel's buffer is.
+    static = not re.search(r"gpu\.func[^\n]*memref<[^\n]*(?:\?|strided)|gpu\.launch ", text)
+    text = opt(_TO_LLVM % str(static).lower(), text)
+    bodies = [body.replace("gpu.module_end", "// ") for _, body in re.findall(_block(r"gpu\.module"), text)]
+    return [opt(_FINISH, module) for module in [f"module {{\n{body}}}\n" for body in bodies] or [text]]
