@@ -23,7 +23,8 @@ docs: $(VENV)/tests
 benchmarks: $(VENV)/tests
 	$(BIN)/python benchmarks/small_kernel.py
 	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/real_code.py
+	$(BIN)/python benchmarks/large_modules.py
+	$(BIN)/python benchmarks/real_code.py 40
 
 $(VENV)/runs: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,7 @@
 """Checks the wheels' sources as they are: how much is analysed, and every finding, to be read.
 
-It then plants faults in copies of that code. With a number N, it takes only every Nth file.
+It then plants faults in copies of that code. With a number N, it takes every file in which a text
+search finds an operation, but only every Nth of the others, which can be slow.
 """
 
 import os
@@ -16,8 +17,13 @@ from wheels import CUTLASS, FLASHINFER, Wheel, search
 import cudabuiltins
 
 
+def _has_operations(path: Path) -> bool:
+    text = path.read_text("latin-1")
+    return any(word in text for word in ("async", "mbarrier", "fence")) and any(search(text))
+
+
 def survey(wheel: Wheel, step: int) -> Counter[str]:
-    paths = wheel.sources()[::step]
+    paths = [path for at, path in enumerate(wheel.sources()) if at % step == 0 or _has_operations(path)]
     started = time.perf_counter()
     try:
         report = cudabuiltins.check(paths)

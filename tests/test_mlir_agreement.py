@@ -38,7 +38,10 @@ def nvgpu_copy(rng):
 
 def nvvm_copy(rng):
     spaces = mostly(rng, "<3>", "<1>", ""), mostly(rng, "<1>", "<3>", "")
-    size, cache = mostly(rng, rng.choice([4, 8, 16, 16]), 2, 12, 32), mostly(rng, rng.choice(["ca", "cg"]), "cs", "lu")
+    size, cache = (
+        mostly(rng, rng.choice([4, 8, 16, 16]), 2, 12, 32),
+        mostly(rng, rng.choice(["ca", "cg"]), "cs", "lu"),
+    )
     more = rng.choice([("", ""), (", %n", ", i32")])
     types = f"!llvm.ptr{spaces[0]}, !llvm.ptr{spaces[1]}{more[1]}"
     op = f"nvvm.cp.async.shared.global %a, %b, {size}, cache = {cache}{more[0]} : {types}"
@@ -50,7 +53,9 @@ def tma_load(rng):
     shape = [*[mostly(rng, 4, 300)] * mostly(rng, rng.randint(0, 4), 5), row]
     box = f"memref<{'x'.join(map(str, shape))}xf32{mostly(rng, ', 3', '')}>"
     buffer = mostly(rng, box, box.replace("f32", "i32"), box.replace("<", "<2x"), box.replace(", 3", ""))
-    swizzle = mostly(rng, rng.choice(["none", f"swizzle_{4 * row}b" if row in (8, 16, 32) else "none"]), "swizzle_32b")
+    swizzle = mostly(
+        rng, rng.choice(["none", f"swizzle_{4 * row}b" if row in (8, 16, 32) else "none"]), "swizzle_32b"
+    )
     rest = f"l2promo = none, oob = zero, interleave = {mostly(rng, 'none', 'interleave_16b')}"
     descriptor = f"!nvgpu.tensormap.descriptor<tensor = {box}, swizzle = {swizzle}, {rest}>"
     barriers = "!nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>"
@@ -78,7 +83,9 @@ def test_verdicts_and_lowering(generate, tmp_path):
     theirs = {int(line): message for line, message in re.findall(r"ops.mlir:(\d+):\d+: error: (.*)", errors)}
     assert 40 < len(theirs) < CASES - 40
     ours = {each.line: each.message for each in cudabuiltins.check(path).findings if each.severity == "error"}
-    wrong = [f"{cases[line // 4][1]} {theirs.get(line)} {ours.get(line)}" for line in ours.keys() ^ theirs.keys()]
+    wrong = [
+        f"{cases[line // 4][1]} {theirs.get(line)} {ours.get(line)}" for line in ours.keys() ^ theirs.keys()
+    ]
     assert not wrong, "\n".join(wrong[:10])
 
     path.write_text(split_file(case for at, case in enumerate(cases) if 4 * at + 2 not in theirs))
@@ -86,21 +93,29 @@ def test_verdicts_and_lowering(generate, tmp_path):
     emitted = cudabuiltins.emit(path, to="nvvm")
     oracles.succeed("mlir-opt-22", text=emitted.text)
     assert copies(emitted.text) == copies(lowered)
-    boxes = [[box.count("%") for box in re.findall(r"box ?\[(.*?)\]", text)] for text in (emitted.text, lowered)]
+    boxes = [
+        [box.count("%") for box in re.findall(r"box ?\[(.*?)\]", text)] for text in (emitted.text, lowered)
+    ]
     assert boxes[0] == boxes[1]
     assert copies(lowered) or boxes[0]
 
     path.write_text(oracles.succeed("mlir-opt-22", "--split-input-file", "--mlir-print-op-generic", path))
-    assert [site.ptx.split()[0] for site in cudabuiltins.emit(path).sites] == [site.instruction for site in emitted.sites]
+    assert [site.ptx.split()[0] for site in cudabuiltins.emit(path).sites] == [
+        site.instruction for site in emitted.sites
+    ]
 
 
 @pytest.mark.parametrize(("element", "elements", "count"), [("f32", 4, 3), ("i4", 32, 7), ("f16", 4, 0)])
 def test_source_elements_become_bytes(element, elements, count, write):
     types = f"memref<64x{element}>", f"memref<64x{element}, 3>"
     op = f"%t = nvgpu.device_async_copy %a[%i], %b[%i], {elements}, %n : {types[0]} to {types[1]}"
-    text = split_file([(f"%a: {types[0]}, %b: {types[1]}, %i: index", f"%n = arith.constant {count} : index\n{op}")])
+    text = split_file(
+        [(f"%a: {types[0]}, %b: {types[1]}, %i: index", f"%n = arith.constant {count} : index\n{op}")]
+    )
     path = write(text, "copy.mlir", head="")
-    theirs = re.search(r"cp\.async\.ca\S+ \S+, \S+, (.*);", cudabuiltins.emit(path, to="ptx", whole=True).text)
+    theirs = re.search(
+        r"cp\.async\.ca\S+ \S+, \S+, (.*);", cudabuiltins.emit(path, to="ptx", whole=True).text
+    )
     assert cudabuiltins.emit(path).sites[0].ptx.endswith(f"], {theirs[1]};")
 
 
@@ -117,7 +132,11 @@ def test_every_instruction_survives_the_round_trip(tmp_path):
         emitted = cudabuiltins.emit(path, to=level)
         (tmp_path / name).write_text(oracles.succeed(*tool, text=emitted.text))
         again = cudabuiltins.emit(tmp_path / name)
-        read = [site for site in emitted.sites if site.llvm and (level == "llvm" or "nvvm." in site.nvvm[:20].replace('"llvm', ""))]
+        read = [
+            site
+            for site in emitted.sites
+            if site.llvm and (level == "llvm" or "nvvm." in site.nvvm[:20].replace('"llvm', ""))
+        ]
         assert again.findings == ()
         assert [re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in again.sites] == [
             re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in read
@@ -126,7 +145,10 @@ def test_every_instruction_survives_the_round_trip(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "arch", "wanted"),
-    [("pipeline", "sm_80", ["cp.async.cg", "ldmatrix", "mma.sync"]), ("tma", "sm_90", ["bulk.tensor", "try_wait"])],
+    [
+        ("pipeline", "sm_80", ["cp.async.cg", "ldmatrix", "mma.sync"]),
+        ("tma", "sm_90", ["bulk.tensor", "try_wait"]),
+    ],
 )
 def test_whole_file_assembles(name, arch, wanted, tmp_path):
     emitted = cudabuiltins.emit(margins.FIXTURES / f"demo/{name}.mlir", to="ptx", whole=True)
@@ -139,7 +161,8 @@ def test_whole_file_assembles(name, arch, wanted, tmp_path):
 SCRIPT = """
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
-    %functions = transform.structured.match ops{["gpu.func"]} in %root : (!transform.any_op) -> !transform.any_op
+    %functions = transform.structured.match ops{["gpu.func"]} in %root
+      : (!transform.any_op) -> !transform.any_op
     transform.apply_conversion_patterns to %functions {
       transform.apply_conversion_patterns.nvgpu.nvgpu_to_nvvm
     } with type_converter {

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from types import MappingProxyType
 from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 
 from cudabuiltins.codegen.selection import canonical, intrinsic_for

@@ -54,7 +54,8 @@ def residue(expr: Expr, known: Assignment) -> Residue:
             return residue(expr.args[1 if first.value else 2], known)
         a, b = residue(expr.args[1], known), residue(expr.args[2], known)
         return _partial(a.value, Residue(a.value - b.value, min(a.bits, b.bits)).zeros)
-    return _combine(op, first, residue(expr.args[1], known))
+    second = expr.args[1]
+    return _combine(op, first, Residue(second.data, EXACT) if second.op == "const" else residue(second, known))
 
 
 def _combine(op: str, a: Residue, b: Residue) -> Residue:

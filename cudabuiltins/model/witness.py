@@ -6,9 +6,10 @@ guard that cannot be evaluated leaves no witness.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
 
-from cudabuiltins.model.expr import ZERO, Expr, Rewriter, special
+from cudabuiltins.model.expr import ZERO, Expr, Rewriter, binary, const, special
 from cudabuiltins.model.ranges import Guards, conjuncts
 from cudabuiltins.model.residues import Assignment, residue
 
@@ -45,6 +46,18 @@ def is_uniform(expr: Expr) -> bool:
 def is_opaque(expr: Expr) -> bool:
     """Whether it may depend on the thread or the iteration in a way that cannot be seen."""
     return any(not (is_varying(atom) or is_uniform(atom)) for atom in expr.atoms)
+
+
+def is_decided(expr: Expr, block: Block | None) -> bool:
+    """Whether a witness gives it a value, unless by the luck of a product with zero."""
+    given = (*_FIRST_BLOCK, *(_BLOCK_SIZE if block else ()))
+    return all(is_varying(atom) or atom in given for atom in expr.atoms)
+
+
+@cache
+def thread_limits(block: Block | None) -> Guards:
+    """What holds of every witness."""
+    return tuple(binary("lt", axis, const(size)) for axis, size in zip(THREAD, block or (32, 2, 1), strict=True))
 
 
 def bearing_on(atoms: set[Expr], guards: Guards) -> list[Expr]:

@@ -1,6 +1,7 @@
 """The main loop of a worker process: take a pickled call from standard input, and answer it."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -25,6 +26,7 @@ def main() -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if not 0 <= soft <= MEMORY_BYTES:
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, hard))
+    gc.set_threshold(100_000, 20, 20)  # Analysis makes many small objects, and few cycles.
     sys.setrecursionlimit(_RECURSION)
     threading.stack_size(_STACK_BYTES)
     thread = threading.Thread(target=_serve)

@@ -15,6 +15,8 @@ from cudabuiltins.rules.proofs import misplaced, reading_guards
 COPY_SIZES = (4, 8, 16)
 #: Dynamic shared memory starts at a multiple of this, however it is declared.
 _DYNAMIC_ALIGNMENT = 16
+#: After this many witnesses that leave a remainder open, it is taken to depend on something unknown.
+_PATIENCE = 4
 
 
 class Remainder(NamedTuple):
@@ -69,10 +71,14 @@ def remainders(site: Site, expr: Expr, guards: Guards, modulus: int) -> Iterator
     if (remainder := always.modulo(modulus)) is not None:
         yield Remainder(remainder, always.exact, "")
     elif any(map(is_varying, expr.atoms)):
-        seen = set()
+        seen, undecided = set(), 0
         for witness in witnesses(expr, guards, site.outermost.block, generous=True):
             found = residue(expr, witness)
-            if (remainder := found.modulo(modulus)) is not None and remainder not in seen:
+            if (remainder := found.modulo(modulus)) is None:
+                undecided += 1
+                if undecided == _PATIENCE:
+                    return
+            elif remainder not in seen:
                 seen.add(remainder)
                 yield Remainder(remainder, found.exact, describe(witness, expr))
 

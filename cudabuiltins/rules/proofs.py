@@ -9,7 +9,7 @@ from cudabuiltins.model.expr import ZERO, Expr, negate, truth
 from cudabuiltins.model.ranges import Guards, cases, facts_of, linear
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site, Value
-from cudabuiltins.model.witness import describe, is_opaque, witnesses
+from cudabuiltins.model.witness import describe, is_decided, is_opaque, thread_limits, witnesses
 from cudabuiltins.rules.base import Note
 
 
@@ -30,7 +30,12 @@ def breach(site: Site, expr: Expr, low: float = -inf, high: float = inf) -> Brea
             value = int(known.low if known.low > high else known.high)
             bound = "" if known.low == known.high else "at least " if value > high else "at most "
             return Breach(value, f"{'can be' if case.choices else 'is'} {bound}{value}")
-        for witness in () if is_opaque(case.expr) else witnesses(case.expr, guards, site.outermost.block):
+        block = site.outermost.block
+        if is_opaque(case.expr) or not is_decided(case.expr, block):
+            continue
+        if facts_of((*guards, *thread_limits(block))).range(case.expr).within(low, high):
+            continue
+        for witness in witnesses(case.expr, guards, block):
             exact = residue(case.expr, witness).exact
             if exact is not None and not low <= exact <= high:
                 return Breach(exact, f"is {exact}{describe(witness, expr)}")

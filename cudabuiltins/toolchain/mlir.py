@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from typing import NamedTuple
 
 from cudabuiltins.isa.targets import Arch, PtxVersion
@@ -75,7 +76,10 @@ def _block(opening: str) -> str:
 
 
 def _without(text: str, opening: str) -> str:
-    return re.sub(_block(opening), "", text)
+    """If one module is all that is left in the outermost, it takes that one's place."""
+    text = re.sub(_block(opening), "", text)
+    lone = re.fullmatch(r"(?s)\s*module \{\n(  module (?:(?!\n  \S).)*\n  \}[^\n]*\n)\}[^\n]*\s*", text)
+    return textwrap.dedent(lone[1]) if lone else text
 
 
 def _to_llvm_dialect(opt: _Opt, text: str) -> list[str]:

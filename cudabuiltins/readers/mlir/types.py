@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
