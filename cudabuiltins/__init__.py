@@ -3,17 +3,20 @@
 The names in `__all__` are the whole Python API. Every submodule is private.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.model.options import Options, StrPath, one_or_many, path_list, path_text
 from cudabuiltins.model.results import (
     Emitted,
+    Event,
     Finding,
     Needs,
     Related,
     Report,
+    Run,
     Site,
     SrcSize,
     Unanalysed,
@@ -23,11 +26,13 @@ from cudabuiltins.model.results import (
 __all__ = [
     "Emitted",
     "Error",
+    "Event",
     "Explanation",
     "Finding",
     "Needs",
     "Related",
     "Report",
+    "Run",
     "Site",
     "SrcSize",
     "Unanalysed",
@@ -35,6 +40,7 @@ __all__ = [
     "check",
     "emit",
     "explain",
+    "run",
 ]
 
 
@@ -86,3 +92,29 @@ def explain(topic: str | None = None) -> Explanation:
     from cudabuiltins.report.topics import explain_topic
 
     return explain_topic(topic)
+
+
+def run(
+    path: StrPath,
+    *,
+    kernel: str | None = None,
+    grid: int | str | Sequence[int] | None = None,
+    block: int | str | Sequence[int] | None = None,
+    smem: int | None = None,
+    args: Mapping[str, Any] | Iterable[Any] | None = None,
+    timeline: bool = False,
+    arch: str | Iterable[str] = (),
+    ptx: str | None = None,
+    include: StrPath | Iterable[StrPath] = (),
+    define: str | Iterable[str] = (),
+    std: str | None = None,
+) -> Run:
+    """Execute a kernel on the CPU, and judge the order of its copies.
+
+    `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping names
+    them. Arrays are copied, and come back in the result's `buffers`.
+    """
+    from cudabuiltins.project.running import Request, run_path
+
+    request = Request(kernel, grid, block, smem, args, timeline)
+    return run_path(path_text(path), Options.parse(arch, ptx, include, define, std), request)

@@ -13,6 +13,7 @@ from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.report.preview import show_emitted
 from cudabuiltins.report.terminal import show_report
 from cudabuiltins.rules.base import all_rules
+from cudabuiltins.rules.run_rules import RUN_RULES
 from cudabuiltins.rules.manual import SETTING, page_of
 
 DOCS = Path(__file__).resolve().parent
@@ -25,6 +26,8 @@ def rules_page() -> str:
     lines += (
         f"| [{rule.name}](#{rule.name}) | {rule.severity} | {page.summary} |" for rule, page in pages.items()
     )
+    lines += ["", "Only `run` reports these:", "", "| Rule | Fault |", "|---|---|"]
+    lines += (f"| {name} | {text} |" for name, text in RUN_RULES.items())
     lines += ["", SETTING]
     for rule, page in pages.items():
         lines += ["", f"## {rule.name}"]

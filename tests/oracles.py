@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 
-def _required(found, name):
+def required(found, name):
     if not found:
         (pytest.fail if os.environ.get("REQUIRE_ORACLES") else pytest.skip)(f"{name} is not installed")
     return found
@@ -19,12 +19,15 @@ def toolkit():
     """The CUDA toolkit of NVIDIA's wheels."""
     spec = find_spec("nvidia")
     roots = [Path(folder, "cu13") for folder in (spec.submodule_search_locations if spec else ())]
-    return _required(next((root for root in roots if (root / "bin/ptxas").exists()), None), "ptxas")
+    return required(next((root for root in roots if (root / "bin/ptxas").exists()), None), "ptxas")
+
+
+def program(tool):
+    return toolkit() / "bin" / tool if tool in ("ptxas", "nvcc") else required(shutil.which(tool), tool)
 
 
 def run(tool, *arguments, text=None):
-    path = toolkit() / "bin" / tool if tool in ("ptxas", "nvcc") else _required(shutil.which(tool), tool)
-    command = [path, *map(str, arguments)]
+    command = [program(tool), *map(str, arguments)]
     return subprocess.run(command, input=text, capture_output=True, text=True, timeout=300)
 
 

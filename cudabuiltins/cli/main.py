@@ -9,13 +9,14 @@ import click
 from cudabuiltins.cli.check import check
 from cudabuiltins.cli.emit import emit
 from cudabuiltins.cli.explain import explain
+from cudabuiltins.cli.run import run
 from cudabuiltins.cli.shared import Status, complain
 from cudabuiltins.model.errors import Error
 
 _INTERRUPTED = 130
 
 
-@click.group(commands=[check, emit, explain], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[check, emit, explain, run], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cudabuiltins")
 def cudabuiltins() -> None:
     """Check, preview and explain CUDA asynchronous copies, with no GPU.
@@ -25,7 +26,7 @@ def cudabuiltins() -> None:
       0  nothing found
       1  an error or a warning was found
       2  bad usage, an unreadable file or a fault in the tool
-      3  nothing found, but something could not be judged (--require-complete)
+      3  nothing found, but something could not be judged (run, or --require-complete)
     """
 
 

@@ -55,7 +55,9 @@ def residue(expr: Expr, known: Assignment) -> Residue:
         a, b = residue(expr.args[1], known), residue(expr.args[2], known)
         return _partial(a.value, Residue(a.value - b.value, min(a.bits, b.bits)).zeros)
     second = expr.args[1]
-    return _combine(op, first, Residue(second.data, EXACT) if second.op == "const" else residue(second, known))
+    return _combine(
+        op, first, Residue(second.data, EXACT) if second.op == "const" else residue(second, known)
+    )
 
 
 def _combine(op: str, a: Residue, b: Residue) -> Residue:

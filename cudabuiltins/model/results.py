@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 
 class Severity(StrEnum):
@@ -31,6 +32,8 @@ class Finding:
     length: int = 1
     related: tuple[Related, ...] = ()
     targets: tuple[str, ...] | None = None
+    #: For `run`, the scalar arguments that showed it.
+    args: dict[str, int | float] | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,3 +94,27 @@ class Report:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Emitted(Report):
     text: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One step of a thread's timeline."""
+
+    thread: int
+    line: int
+    what: str
+    #: Each stage that the thread has copied, with its state afterwards.
+    stages: tuple[tuple[str, str], ...]
+    fault: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run(Report):
+    verdict: str
+    launch: str
+    assumed: tuple[str, ...] = ()
+    #: How many instructions all threads together executed.
+    instructions: int = 0
+    timeline: tuple[Event, ...] = ()
+    #: Each buffer as a NumPy array, after the last run of a sweep. JSON leaves them out.
+    buffers: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)

@@ -57,7 +57,9 @@ def is_decided(expr: Expr, block: Block | None) -> bool:
 @cache
 def thread_limits(block: Block | None) -> Guards:
     """What holds of every witness."""
-    return tuple(binary("lt", axis, const(size)) for axis, size in zip(THREAD, block or (32, 2, 1), strict=True))
+    return tuple(
+        binary("lt", axis, const(size)) for axis, size in zip(THREAD, block or (32, 2, 1), strict=True)
+    )
 
 
 def bearing_on(atoms: set[Expr], guards: Guards) -> list[Expr]:

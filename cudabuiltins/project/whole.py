@@ -43,6 +43,22 @@ def compile_whole(path: str, options: Options, to: str, previewed: Outcome) -> s
         raise Error(f"{path}: {error}") from None
 
 
+def ptx_to_run(source: Source, options: Options) -> str:
+    """A CUDA file with a known target goes straight to the compiler. Any other is read first, to find one."""
+    path, arch = source.path, options.targets[0].arch
+    if arch and not path.lower().endswith((".mlir", ".ll")):
+        from cudabuiltins.readers.cuda.reach import reach_of
+
+        reach = reach_of(source, options.dialect)
+        return compile_cuda(path, "ptx", arch, options.dialect._replace(found=reach.folders), reach.builtins)
+    [(_, outcome)] = run_jobs(
+        "cudabuiltins.project.previewing:emit_file", [(path, options, "llvm", "filled")], 1
+    )
+    if isinstance(outcome, Error):
+        raise outcome
+    return compile_whole(path, options, "ptx", outcome)
+
+
 def compile_ir(text: str, arch: Arch, ptx: PtxVersion, _tick: Callable[[], None]) -> str:
     from cudabuiltins.codegen.backend import compile_to_ptx
 

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from cudabuiltins.model.results import Report
+from cudabuiltins.model.results import Report, Run
 from cudabuiltins.report.words import printable
 
 JSON_VERSION = 1
@@ -23,6 +23,8 @@ def concise(report: Report) -> Iterator[str]:
 def as_json(report: Report) -> str:
     """The report's fields under their own names. A field that is None is left out."""
     data = asdict(
-        report, dict_factory=lambda pairs: {key: value for key, value in pairs if value is not None}
+        replace(report, buffers={}) if isinstance(report, Run) else report,
+        dict_factory=lambda pairs: {key: value for key, value in pairs if value is not None},
     )
+    data.pop("buffers", None)
     return json.dumps({"version": JSON_VERSION, **data}, indent=1)

@@ -9,7 +9,7 @@ _QUIET_SECONDS = 0.7
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str, unit: str = "files") -> Iterator[Callable[[int, int], None]]:
     """Gives a function to call with the files done and the files in all."""
     counts = [0, 1]
     finished = threading.Event()
@@ -20,7 +20,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         from rich.console import Console
         from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-        columns = (SpinnerColumn(), label, BarColumn(), MofNCompleteColumn(), "files", TimeElapsedColumn())
+        columns = (SpinnerColumn(), label, BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(label, total=counts[1], completed=counts[0])
             while not finished.wait(0.1):

@@ -17,6 +17,7 @@ from cudabuiltins.report.builtin_pages import explain_builtin, explain_call
 from cudabuiltins.report.instruction_pages import explain_instruction, explain_intrinsic, explain_op
 from cudabuiltins.report.sheet import Prose, pairs, section, title
 from cudabuiltins.rules.base import Rule, all_rules
+from cudabuiltins.rules.run_rules import RUN_RULES
 from cudabuiltins.rules.manual import SETTING, page_of
 
 
@@ -54,6 +55,7 @@ def _pages() -> dict[str, Callable[[], Explanation]]:
         for name in (builtin.name, builtin.intrinsic, *[f"{builtin.intrinsic}.s"] * bool(builtin.size)):
             pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
     pages |= {name: partial(explain_op, op) for name, op in MLIR_OPS.items()}
+    pages |= {name: partial(_run_rule_page, name) for name in RUN_RULES}
     return pages | {name: partial(_rule_page, rule) for name, rule in all_rules().items()}
 
 
@@ -66,6 +68,10 @@ def _rule_page(rule: Rule) -> Explanation:
         heading, style = ("Right", "green") if example.good else ("Wrong", "red")
         parts.append(section(heading, Text(example.code.rstrip(), style)))
     return Explanation(rule.name, Group(*parts, Text(), Prose(SETTING, "dim")))
+
+
+def _run_rule_page(name: str) -> Explanation:
+    return Explanation(name, Group(title(name), Prose(RUN_RULES[name]), Prose("Only `run` reports it.", "dim")))
 
 
 def _index() -> Explanation:
@@ -82,5 +88,6 @@ def _index() -> Explanation:
         section("Intrinsics", Prose("Each of LLVM's for these, such as `llvm.nvvm.cp.async.wait.group`.")),
         section("MLIR ops", Text("\n".join(MLIR_OPS), "cyan")),
         section("Rules", rules),
+        section("Rules of `run`", Text("\n".join(RUN_RULES), "cyan")),
     )
     return Explanation("", body)

@@ -2,7 +2,7 @@
 
 import re
 
-from cudabuiltins.model.results import Finding, Report, Severity
+from cudabuiltins.model.results import Finding, Report, Run, Severity
 
 #: Characters that would steer a terminal, or reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -40,3 +40,9 @@ def coverage(report: Report) -> str:
     return text + (
         f" Lowest target: {report.needs.arch} with PTX {report.needs.ptx}." if report.needs else ""
     )
+
+
+def verdict_lines(run: Run) -> list[str]:
+    lines = [f"Ran {run.launch}: {run.instructions:,} thread-instructions."]
+    lines += [f"Assumed {', '.join(run.assumed)}."] if run.assumed else []
+    return [*lines, f"Verdict: {run.verdict}."]

@@ -1,0 +1,75 @@
+"""The `run` command."""
+
+import click
+
+from cudabuiltins.cli.shared import Status, reading_options
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.options import Options
+from cudabuiltins.model.results import Run
+from cudabuiltins.report.plain import as_json, concise
+from cudabuiltins.report.progress import progress_bar
+from cudabuiltins.report.words import printable, verdict_lines
+
+_STATUSES = {"clean": Status.CLEAN, "faulty": Status.FOUND, "incomplete": Status.INCOMPLETE}
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@click.option("--kernel", metavar="NAME", help="The kernel, if the file has several.")
+@click.option("--grid", metavar="X[,Y,Z]", help="Blocks in the grid.")
+@click.option("--block", metavar="X[,Y,Z]", help="Threads in a block.")
+@click.option("--smem", metavar="BYTES", help="Dynamic shared memory.")
+@click.option("--arg", "args", multiple=True, metavar="SPEC", help="The next parameter, as below.")
+@click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write a buffer after the run.")
+@click.option("--timeline", is_flag=True, help="Draw one thread's copies, waits and barriers.")
+@reading_options
+@click.option("--format", "style", type=click.Choice(["rich", "concise", "json"]), default="rich")
+def run(
+    file: str,
+    args: tuple[str, ...],
+    save: tuple[str, ...],
+    timeline: bool,
+    options: Options,
+    style: str,
+    **launch: str | None,
+) -> Status:
+    """Execute a kernel on the CPU, and say why its pipeline is wrong.
+
+    \b
+    --arg n:i32=1000          a scalar; k:i32=32,64 runs once for each value
+    --arg in:f32[4096]=iota   a buffer; also zeros, random, or a number
+    --arg a=@a.npy            a buffer from a file
+    --arg p=null              a null pointer
+
+    Comments at the top of the file give the defaults: `// arch:`, `// launch:` and `// args:`.
+    """
+    from cudabuiltins.project.running import Request, run_path
+
+    if wrong := next((each for each in save if not each.partition("=")[2].endswith(".npy")), None):
+        raise Error(f"bad --save '{wrong}'; write NAME=FILE.npy")
+    request = Request(
+        launch["kernel"], launch["grid"], launch["block"], launch["smem"], args or None, timeline
+    )
+    with progress_bar("Running", "blocks") as progress:
+        result = run_path(file, options, request, progress)
+    if style == "json":
+        print(as_json(result))
+    elif style == "concise":
+        print(*concise(result), *map(printable, verdict_lines(result)), sep="\n")
+    else:
+        from rich.console import Console
+
+        from cudabuiltins.report.run_view import show_run
+
+        show_run(Console(), result)
+    _save(result, save)
+    return _STATUSES[result.verdict]
+
+
+def _save(result: Run, wanted: tuple[str, ...]) -> None:
+    import numpy as np
+
+    for name, _, path in (each.partition("=") for each in wanted):
+        if name not in result.buffers:
+            raise Error(f"cannot save '{name}'; the buffers are {', '.join(result.buffers) or 'none'}")
+        np.save(path, result.buffers[name])

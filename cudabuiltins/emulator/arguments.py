@@ -1,0 +1,167 @@
+"""A kernel's arguments, from their specifications or from NumPy's own values."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cudabuiltins.emulator.faults import Array
+from cudabuiltins.emulator.floats import narrow
+from cudabuiltins.emulator.memory import MAX_GLOBAL, Buffer, Memory
+from cudabuiltins.model.errors import Error
+from cudabuiltins.ptx.syntax import Function, Variable
+
+MAX_SWEEP = 1024
+_TYPES = {
+    f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}")
+    for kind in "iuf"
+    for bits in (8, 16, 32, 64)
+    if (kind, bits) != ("f", 8)
+}
+_TYPES["bf16"] = np.dtype(np.uint16)
+_SPECIFICATION = re.compile(r"(\w+)(?::(\w+)(?:\[([0-9,x ]+)\])?)?=(.+)")
+_HOW = "write n:i32=1000, in:f32[4096]=iota (or zeros, or random), a=@a.npy or p=null"
+
+
+class Argument(NamedTuple):
+    """A buffer, or the values that a scalar takes in turn. A Python number takes its parameter's width."""
+
+    name: str
+    buffer: Array | None = None
+    values: tuple[Any, ...] = ()
+    kind: str = ""
+
+
+def parse_arguments(given: Mapping[str, Any] | Iterable[Any] | str) -> list[Argument]:
+    if isinstance(given, Mapping):
+        return [_from_value(str(name), value) for name, value in given.items()]
+    if not isinstance(given, Iterable):
+        raise Error(f"`args` is a list or a mapping; {_HOW}")
+    items = given.split() if isinstance(given, str) else given
+    arguments = [
+        _from_text(each, at) if isinstance(each, str) else _from_value(f"arg{at}", each)
+        for at, each in enumerate(items)
+    ]
+    names = [each.name for each in arguments]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise Error(f"two arguments are named '{repeated}'")
+    return arguments
+
+
+def _from_value(name: str, value: Any) -> Argument:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        _check_size(name, value.nbytes)
+        return Argument(name, value.astype(value.dtype.newbyteorder("="), order="C"))
+    if value is None or isinstance(value, int | float | bytes | np.generic):
+        return Argument(name, values=(value,))
+    raise Error(f"the argument '{name}' is a {type(value).__name__}; pass a NumPy array, a number or None")
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_GLOBAL:
+        raise Error(f"the buffer '{name}' has {size} bytes, past the limit of 1 GiB")
+
+
+def _from_text(text: str, position: int) -> Argument:
+    match = _SPECIFICATION.fullmatch(text.strip())
+    name, kind, lengths, value = match.groups() if match else ("", "", "", "")
+    if match and kind is None and (value == "null" or value.startswith("@")):
+        return _from_value(name, None if value == "null" else _load(value[1:]))
+    if kind not in _TYPES:
+        raise Error(f"bad argument '{text}'; {_HOW}. The types are {', '.join(_TYPES)}")
+    if lengths is None:
+        return Argument(name, values=tuple(_number(text, each, kind) for each in value.split(",")), kind=kind)
+    shape = tuple(int(length[:30]) for length in re.findall(r"\d+", lengths))
+    _check_size(name, prod(shape) * _TYPES[kind].itemsize)
+    values: Array
+    if value == "random":
+        generator = np.random.default_rng(position)
+        values = generator.uniform(-1, 1, shape) if "f" in kind else generator.integers(0, 100, shape)
+    elif value == "iota":
+        values = np.arange(prod(shape), dtype=np.uint32).reshape(shape)
+    else:
+        values = np.broadcast_to(0 if value == "zeros" else _number(text, value, kind), shape)
+    with np.errstate(all="ignore"):
+        return Argument(
+            name, narrow(values.astype(np.float64), kind) if kind == "bf16" else values.astype(_TYPES[kind])
+        )
+
+
+def _load(path: str) -> Any:
+    try:
+        return np.load(path, mmap_mode="r").view(np.ndarray)
+    except (OSError, ValueError, EOFError, AttributeError) as error:
+        raise Error(
+            f"{path}: {str(getattr(error, 'strerror', None) or 'not a .npy file of numbers').lower()}"
+        ) from None
+
+
+def _number(specification: str, text: str, kind: str) -> Any:
+    try:
+        return float(text) if "f" in kind else _TYPES[kind].type(int(text, 0)).item()
+    except (ValueError, OverflowError):
+        raise Error(f"bad argument '{specification}': '{text}' is no value of type {kind}") from None
+
+
+def sweep(arguments: list[Argument]) -> Iterator[dict[str, Any]]:
+    """The scalars of each run."""
+    scalars = [each for each in arguments if each.buffer is None]
+    if prod(len(each.values) for each in scalars) > MAX_SWEEP:
+        raise Error(f"the sweep has more than the limit of {MAX_SWEEP} runs")
+    for values in product(*(each.values for each in scalars)):
+        yield {each.name: value for each, value in zip(scalars, values, strict=True)}
+
+
+def bind(
+    kernel: Function, arguments: list[Argument], scalars: dict[str, Any], memory: Memory
+) -> dict[str, Buffer]:
+    """Put the arguments into memory, and return the buffers."""
+    if len(arguments) != len(kernel.params):
+        sizes = ", ".join(f"{8 * (each.size or 0)} bits" for each in kernel.params)
+        raise Error(
+            f"the kernel takes {len(kernel.params)} arguments ({sizes}), but {len(arguments)} are given; {_HOW}"
+        )
+    buffers = {}
+    for argument, parameter in zip(arguments, kernel.params, strict=True):
+        if argument.buffer is not None:
+            buffers[argument.name] = memory.add(
+                argument.name, "global", argument.buffer.reshape(-1).view(np.uint8)
+            )
+        value = buffers[argument.name].base if argument.name in buffers else scalars[argument.name]
+        pointer = argument.name in buffers or value is None
+        memory.bind(
+            parameter, _encoded(argument, np.uint64(value or 0) if pointer else value, parameter, pointer)
+        )
+    return buffers
+
+
+def _encoded(argument: Argument, value: Any, parameter: Variable, pointer: bool) -> bytes:
+    kind, wants_float = argument.kind, parameter.type[0] == "f"
+    if isinstance(value, int | float) and not isinstance(value, np.generic):
+        kind = (
+            kind
+            or f"{'f' if wants_float or isinstance(value, float) else 'i' if value < 0 else 'u'}{parameter.bits}"
+        )
+        if kind not in _TYPES or (
+            kind[0] in "iu" and not np.iinfo(_TYPES[kind]).min <= value <= np.iinfo(_TYPES[kind]).max
+        ):
+            raise Error(
+                f"the argument '{argument.name}' is {value}, which its {parameter.bits}-bit parameter cannot hold"
+            )
+        with np.errstate(all="ignore"):
+            value = narrow(np.array([float(value)]), kind)[0] if kind == "bf16" else _TYPES[kind].type(value)
+    data = value if isinstance(value, bytes) else value.tobytes()
+    is_float = isinstance(value, np.floating)
+    mismatch = parameter.type[0] in "fsu" and parameter.bits > 16 and is_float != wants_float
+    if len(data) != parameter.size or mismatch or (parameter.pointer and not pointer):
+        given = (
+            "a pointer" if pointer else f"{'a float' if is_float else 'an integer'} of {8 * len(data)} bits"
+        )
+        wanted = (
+            "a pointer" if parameter.pointer else f"a `.{parameter.type}` of {8 * (parameter.size or 0)} bits"
+        )
+        raise Error(f"the argument '{argument.name}' is {given}, but its parameter is {wanted}")
+    return bytes(data)

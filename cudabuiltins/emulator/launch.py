@@ -1,0 +1,96 @@
+"""A launch: its options and a file's header comments, checked and completed from the kernel itself."""
+
+import re
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from cudabuiltins.emulator.memory import MAX_SHARED
+from cudabuiltins.model.errors import Error, suggestion
+from cudabuiltins.ptx.syntax import Function, Module
+
+MAX_BLOCKS, MAX_THREADS = 1 << 16, 1024
+_USUAL_BLOCK = 128
+Size = int | str | Sequence[int] | None
+
+
+class Launch(NamedTuple):
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    smem: int
+    #: What nobody stated, as `block=128 (assumed)`.
+    assumed: tuple[str, ...] = ()
+
+
+def header_of(text: str) -> dict[str, str]:
+    """`arch` and `args`, and the settings of `launch`, from the comments at the top of a file."""
+    top = re.match(r"(?:\s*//.*|\s*/\*(?s:.*?)\*/)*", text)
+    lines = re.findall(r"//\s*(arch|launch|args)\s*:(.*)", top[0] if top else "")
+    header = {key: " ".join(value.strip() for name, value in lines if name == key) for key, _ in lines}
+    for setting in header.pop("launch", "").split():
+        name, _, value = setting.partition("=")
+        if name not in ("grid", "block", "smem", "kernel"):
+            raise Error(f"unknown launch setting '{setting}'; write grid=, block=, smem= or kernel=")
+        header[name] = value
+    return header
+
+
+def find_kernel(module: Module, wanted: str | None) -> Function:
+    """A C++ kernel is found by its own name too, if only one has that."""
+    kernels = {name: function for name, function in module.functions.items() if function.entry}
+    found = [name for name in kernels if wanted in (None, name)]
+    found = found or [
+        name for name in kernels if name.startswith("_Z") and f"{len(wanted or '')}{wanted}" in name
+    ]
+    if len(found) == 1:
+        return kernels[found[0]]
+    if not kernels:
+        raise Error("it has no kernel; a template needs an instantiation")
+    if found:
+        raise Error(f"choose a kernel with --kernel: {', '.join(found[:20])}")
+    raise Error(
+        f"no kernel is named '{wanted}'; {suggestion(str(wanted), kernels) or 'there is ' + ', '.join(kernels)}"
+    )
+
+
+def _dimensions(name: str, given: Size, limit: int) -> tuple[int, int, int]:
+    parts = given if isinstance(given, Sequence) and not isinstance(given, str) else str(given).split(",")
+    if not 1 <= len(parts) <= 3 or not all(
+        re.fullmatch(r"\s*0*[1-9][0-9]{0,18}\s*", str(part)) for part in parts
+    ):
+        raise Error(f"bad {name} '{given}'; write X, X,Y or X,Y,Z with whole numbers of 1 or more")
+    x, y, z = (*map(int, parts), 1, 1)[:3]
+    if prod((x, y, z)) > limit:
+        raise Error(
+            f"the {name} has {x * y * z} {'blocks' if name == 'grid' else 'threads'}, past the limit of {limit}"
+        )
+    return x, y, z
+
+
+def complete_launch(
+    module: Module, kernel: Function, grid: Size, block: Size, smem: int | str | None
+) -> Launch:
+    assumed = []
+    required, most = (kernel.directives.get(name) for name in ("reqntid", "maxntid"))
+    if grid is None:
+        grid = 1
+        assumed.append("grid=1")
+    if block is None:
+        block = required or most or (_USUAL_BLOCK,)
+        assumed.append(f"block={','.join(map(str, block))}" + " (from the kernel)" * bool(required or most))
+    dynamic = any(each.space == "shared" and not each.size for each in module.scope.variables.values())
+    if smem is None:
+        smem = MAX_SHARED * dynamic
+        assumed += [f"smem={smem} (the most that a block can have)"] * dynamic
+    if not (re.fullmatch(r"[0-9]{1,18}", str(smem)) and int(smem) <= MAX_SHARED):
+        raise Error(f"bad smem '{smem}'; write a number of bytes from 0 to {MAX_SHARED}")
+    launch = Launch(
+        _dimensions("grid", grid, MAX_BLOCKS),
+        _dimensions("block", block, MAX_THREADS),
+        int(smem),
+        tuple(assumed),
+    )
+    if (required and launch.block != (*required, 1, 1)[:3]) or (most and prod(launch.block) > prod(most)):
+        wanted = f"{','.join(map(str, required))}" if required else f"at most {prod(most or ())} threads"
+        raise Error(f"the kernel needs a block of {wanted}")
+    return launch

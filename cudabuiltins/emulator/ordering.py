@@ -1,0 +1,262 @@
+"""Finds accesses that are not ordered with a copy.
+
+Data moves at once when a copy is issued, so the output is what a lucky GPU would give. Each 4 bytes then
+remember the copy that wrote them, as an actor and a time, and an access is sound only if its thread's clock
+has reached that time. Accesses that came first are logged until a whole-block barrier orders them.
+
+Not found: races between ordinary accesses, races between blocks, and faults on paths that this launch does
+not take.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cudabuiltins.emulator.clocks import Clocks
+from cudabuiltins.emulator.faults import Array, Fault, Faults, Key
+from cudabuiltins.emulator.memory import Buffer
+
+_MOST_SOURCES = 512
+
+
+class Touch(NamedTuple):
+    """One instruction's accesses to one buffer, with a row of cells for each thread."""
+
+    buffer: Buffer
+    cells: Array
+    threads: Array
+    pc: int
+
+
+class Copy(NamedTuple):
+    """One thread's copy."""
+
+    pc: int
+    thread: int
+    actor: int
+    time: int
+
+
+class _Sources(NamedTuple):
+    pc: int
+    threads: Array
+    actors: Array
+    times: Array
+    starts: Array
+    ends: Array
+
+
+class _Shadow:
+    def __init__(self, buffer: Buffer) -> None:
+        cells = len(buffer.data) // 4
+        #: The copy that last wrote each cell; a time of 0 means none.
+        self.actor, self.time, self.pc, self.thread = np.zeros((4, cells), np.int32)
+        #: The ordinary store that last wrote it, likewise.
+        self.storer, self.stored, self.store_pc = np.zeros((3, cells), np.int32)
+        self.copied = False
+
+
+def cells_of(offsets: Array, length: int) -> Array:
+    first: Array = (offsets >> 2)[:, None]
+    return first if length <= 4 else first + np.arange(length >> 2)
+
+
+class Ordering:
+    def __init__(self, clocks: Clocks, faults: Faults, shared: Buffer, bulk: bool) -> None:
+        self._clocks, self._faults, self._shared, self._bulk = clocks, faults, shared, bulk
+        self._shadows: dict[Buffer, _Shadow] = {}
+        self._sources: dict[Buffer, list[_Sources]] = {}
+        self._log: dict[object, tuple[Touch, Array, str]] = {}
+        self._logged = np.zeros(len(shared.data) // 4, bool)
+        self.written = np.zeros(len(shared.data) // 4, bool)
+        #: Says why a copy is not complete for a thread that reads it, as the fault to report.
+        self.diagnose: Callable[[Copy, int, int, str], Fault]
+
+    def _shadow(self, buffer: Buffer) -> _Shadow:
+        if buffer not in self._shadows:
+            self._shadows[buffer] = _Shadow(buffer)
+        return self._shadows[buffer]
+
+    def _unordered(self, touch: Touch) -> list[tuple[Copy, Array, int]]:
+        """Each copy instruction that these accesses are not ordered after, with the cells and a witness."""
+        shadow = self._shadows.get(touch.buffer)
+        if shadow is None or not shadow.copied:
+            return []
+        early = self._clocks.known[touch.threads[:, None], shadow.actor.take(touch.cells)] < shadow.time.take(
+            touch.cells
+        )
+        if not early.any():
+            return []
+        found = []
+        for pc in np.unique(shadow.pc[touch.cells][early]):
+            hit = early & (shadow.pc[touch.cells] == pc)
+            at = int(hit.argmax())
+            cell = touch.cells.flat[at]
+            found.append(
+                (
+                    Copy(
+                        *(int(each[cell]) for each in (shadow.pc, shadow.thread, shadow.actor, shadow.time))
+                    ),
+                    hit,
+                    at,
+                )
+            )
+        return found
+
+    @staticmethod
+    def _witness(touch: Touch, at: int) -> tuple[int, str]:
+        return int(touch.threads[at // touch.cells.shape[1]]), touch.buffer.describe(
+            4 * int(touch.cells.flat[at])
+        )
+
+    def read(self, touch: Touch) -> list[tuple[Key, Array]]:
+        """Judge a read. It returns each fault with the cells whose value it leaves in doubt."""
+        doubts = []
+        for copy, hit, at in self._unordered(touch):
+            thread, place = self._witness(touch, at)
+            doubts.append(
+                (
+                    self._faults.add(self.diagnose(copy, thread, touch.pc, place), touch.threads[hit.any(1)]),
+                    hit,
+                )
+            )
+        if touch.buffer is self._shared and not (written := self.written.take(touch.cells)).all():
+            thread, place = self._witness(touch, int(written.argmin()))
+            cure = "write it first; a copy with a `src_size` of 0 writes zeros, and a skipped one nothing"
+            fault = Fault(
+                "unwritten-read", f"{place} is read, and nothing has written it", cure, touch.pc, thread
+            )
+            doubts.append((self._faults.add(fault, touch.threads[~written.all(1)]), ~written))
+        return doubts
+
+    def remember(self, touch: Touch, verb: str) -> None:
+        if touch.buffer is self._shared:
+            self._logged[touch.cells] = True
+            key = (touch.pc, touch.cells[:, 0].tobytes(), touch.threads.tobytes())
+            self._log[key] = (touch, self._clocks.now[touch.threads], verb)
+
+    def store(self, touch: Touch, offsets: Array, length: int) -> None:
+        for copy, hit, at in self._unordered(touch):
+            thread, place = self._witness(touch, at)
+            message = f"{place} is written while a copy to it may be in flight"
+            cure = "wait for the copy first, with a barrier after the wait if another thread issued it"
+            fault = Fault(
+                "write-in-flight", message, cure, touch.pc, thread, ((copy.pc, "the copy is issued here"),)
+            )
+            self._faults.add(fault, touch.threads[hit.any(1)])
+        self._changes(touch, offsets, offsets + length)
+        self.remember(touch, "written")
+        if touch.buffer is self._shared:
+            self.written[touch.cells] = True
+        if self._bulk:
+            shadow = self._shadow(touch.buffer)
+            shadow.storer[touch.cells], shadow.store_pc[touch.cells] = touch.threads[:, None], touch.pc
+            shadow.stored[touch.cells] = self._clocks.now[touch.threads, None]
+
+    def _changes(self, touch: Touch, starts: Array, ends: Array) -> None:
+        """Judge a write against the copies that read those bytes."""
+        sources = self._sources.get(touch.buffer)
+        low, high = (starts.min(), ends.max()) if sources else (0, 0)
+        for source in sources or ():
+            near = np.flatnonzero(
+                (source.starts < high) & (source.ends > low) & (source.ends > source.starts)
+            )
+            if not len(near):
+                continue
+            hit = (starts[:, None] < source.ends[near]) & (ends[:, None] > source.starts[near])
+            hit &= self._clocks.known[touch.threads[:, None], source.actors[near]] < source.times[near]
+            if hit.any():
+                row = int(hit.any(1).argmax())
+                message = f"{touch.buffer.describe(int(starts[row]))} is changed while a copy may still be reading it"
+                cure = "wait for the copy before the write (`.read` will do for a bulk store), then put a barrier"
+                others = ((source.pc, "the copy that reads it is issued here"),)
+                fault = Fault("source-changed", message, cure, touch.pc, int(touch.threads[row]), others)
+                self._faults.add(fault, touch.threads[hit.any(1)])
+
+    def copy_from(
+        self, buffer: Buffer, pc: int, threads: Array, actors: Array, times: Array, starts: Array, ends: Array
+    ) -> None:
+        sources = self._sources.setdefault(buffer, [])
+        sources.append(_Sources(pc, threads, actors, times, starts, ends))
+        if len(sources) > _MOST_SOURCES:
+            del sources[: _MOST_SOURCES // 2]
+
+    def bulk_read(self, touch: Touch) -> None:
+        """A bulk copy reads through another proxy, so ordinary stores must pass a fence on their way to it."""
+        shadow, known, thread = self._shadow(touch.buffer), self._clocks.known, int(touch.threads[0])
+        cells = touch.cells[0]
+        storers, times = shadow.storer[cells], shadow.stored[cells]
+        unordered, unfenced = (known[thread, first + storers] < times for first in (0, self._clocks.fenced))
+        if unfenced.any():
+            cell = int(cells[(unordered if unordered.any() else unfenced).argmax()])
+            place, storer = touch.buffer.describe(4 * cell), shadow.storer[cell]
+            rule, between = (
+                ("source-changed", "barrier") if unordered.any() else ("missing-proxy-fence", "proxy fence")
+            )
+            message = f"a bulk copy reads {place}, with no {between} after thread {storer} wrote it"
+            cure = "have the writers run `fence.proxy.async`, then a barrier, before the copy is issued"
+            others = ((int(shadow.store_pc[cell]), "it is written here"),)
+            self._faults.add(Fault(rule, message, cure, touch.pc, thread, others))
+
+    def copy_to(self, touch: Touch, actors: Array, times: Array, combines: bool = False) -> None:
+        """With `combines` it is a reduction, of which several may be in flight to one place."""
+        shadow, cells = self._shadow(touch.buffer), touch.cells
+        self._changes(touch, 4 * cells[:, 0], 4 * cells[:, -1] + 4)
+        earlier = [] if combines else self._unordered(touch)
+        shadow.actor[cells], shadow.time[cells] = actors[:, None], times[:, None]
+        shadow.pc[cells], shadow.thread[cells] = touch.pc, touch.threads[:, None]
+        shadow.copied = True
+        clashing = shadow.thread.take(cells) != touch.threads[:, None]
+        if clashing.any():  # Two threads of this very instruction.
+            at = int(clashing.argmax())
+            earlier.append((Copy(touch.pc, int(shadow.thread[cells.flat[at]]), 0, 0), clashing, at))
+        for copy, hit, at in earlier:
+            thread, place = self._witness(touch, at)
+            message = f"two copies to {place} may be in flight at once"
+            cure = "give each copy its own bytes, or complete the first before the second is issued"
+            others = ((copy.pc, f"thread {copy.thread} issues the other one here"),)
+            self._faults.add(
+                Fault("overlapping-copies", message, cure, touch.pc, thread, others),
+                touch.threads[hit.any(1)],
+            )
+        if touch.buffer is self._shared:
+            self.written[cells] = True
+            shadow.stored[cells] = 0
+            if self._logged.take(cells).any():
+                self._refills(touch)
+
+    def _refills(self, touch: Touch) -> None:
+        issuer = np.full(len(self._logged), -1, np.int32)
+        issuer[touch.cells] = touch.threads[:, None]
+        for old, times, verb in self._log.values():
+            issuers = issuer[old.cells]
+            hit = (issuers >= 0) & (self._clocks.known[issuers, old.threads[:, None]] < times[:, None])
+            if hit.any():
+                at = int(hit.argmax())
+                user, place = self._witness(old, at)
+                message = f"a copy refills {place} while it may still be {verb} by thread {user}"
+                cure = "put a barrier between the last use of the stage and the copy that refills it"
+                others = ((old.pc, f"it is {verb} here"),)
+                self._faults.add(
+                    Fault("refill-while-read", message, cure, touch.pc, int(issuers.flat[at]), others),
+                    issuers[hit],
+                )
+
+    def settle(self, clock: Array) -> None:
+        """Every thread has passed a barrier and knows this much."""
+        self._log.clear()
+        self._logged[:] = False
+        for sources in self._sources.values():
+            sources[:] = [each for each in sources if (clock[each.actors] < each.times).any()]
+
+    def in_flight(self) -> list[tuple[Copy, bool]]:
+        """One copy of each instruction that nothing has waited for, and whether it reads shared memory."""
+        clock = self._clocks.known.max(axis=0)
+        found = {}
+        for buffer, sources in self._sources.items():
+            for each in sources:
+                for at in np.flatnonzero(clock[each.actors] < each.times)[:1]:
+                    copy = Copy(each.pc, int(each.threads[at]), int(each.actors[at]), int(each.times[at]))
+                    found[each.pc] = (copy, buffer is self._shared)
+        return list(found.values())

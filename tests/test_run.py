@@ -1,0 +1,181 @@
+"""The machine, the idioms that must stay quiet, and the command."""
+
+import json
+
+import margins
+import numpy as np
+import oracles
+import pytest
+
+import cudabuiltins
+from cudabuiltins.emulator import machine
+
+KERNELS = margins.FIXTURES / "kernels"
+MODULE = """\
+// launch: block=64
+// args: in:i32[256]=iota out:i32[64]=zeros
+.version 8.0
+.target sm_90
+.address_size 64
+.entry kernel(.param .u64 in, .param .u64 out) {
+.shared .align 16 .b32 tile[256]; .shared .align 8 .b64 bar;
+.reg .pred p, first; .reg .b32 t, x, y, own, other; .reg .b64 from, to, state;
+mov.u32 t, %tid.x; setp.eq.u32 first, t, 0; mov.u32 x, tile;
+mad.lo.u32 own, t, 4, x; xor.b32 y, t, 33; mad.lo.u32 other, y, 4, x;
+ld.param.u64 from, [in]; mad.wide.u32 from, t, 4, from; ld.param.u64 to, [out]; mad.wide.u32 to, t, 4, to;
+BODY
+st.global.u32 [to], x;
+}
+"""
+WORDS = {
+    "COPY": "cp.async.ca.shared.global [own], [from], 4;",
+    "WAIT": "cp.async.wait_all;",
+    "SYNC": "bar.sync 0;",
+    "READ": "ld.shared.u32 x, [other];",
+    "LOAD": "@first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes",
+    "EXPECT": "@first mbarrier.arrive.expect_tx.shared.b64 _, [bar],",
+    "INIT": "@first mbarrier.init.shared.b64 [bar],",
+    "SPIN": "{ again: mbarrier.try_wait.parity.shared.b64 p, [bar], 0; @!p bra again; }",
+    "STORE": "@first cp.async.bulk.global.shared::cta.bulk_group [from], [tile], 256; cp.async.bulk.commit_group;",
+}
+FILL = "st.shared.u32 [own], t; fence.proxy.async; SYNC"
+
+
+@pytest.fixture
+def module(write):
+    def save(body):
+        for word, text in WORDS.items():
+            body = body.replace(word, text)
+        return write(MODULE.replace("BODY", body), "kernel.ptx", head="")
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "COPY cp.async.commit_group; cp.async.commit_group; cp.async.wait_group 1; SYNC READ",
+        "INIT 64; SYNC COPY cp.async.mbarrier.arrive.noinc.shared.b64 [bar]; SPIN READ",
+        "INIT 64; SYNC COPY cp.async.mbarrier.arrive.shared.b64 [bar]; mbarrier.arrive.shared.b64 _, [bar]; SPIN READ",
+        "INIT 1; SYNC EXPECT 256; LOAD [tile], [from], 128, [bar]; LOAD [tile+128], [from+128], 128, [bar]; SPIN READ",
+        "INIT 1; SYNC again: mbarrier.test_wait.parity.shared.b64 p, [bar], 1; @!p bra again; mov.u32 x, y;",
+        "INIT 1; SYNC @!first bra spin; bra late; spin: SPIN READ bra end; "
+        "late: EXPECT 256; LOAD [tile], [from], 256, [bar]; bra spin; end:",
+        "COPY WAIT setp.lt.u32 p, t, 32; @p bar.sync 1, 64; @!p bar.sync 1, 64; READ",
+        "mov.u64 state, 3; cp.async.ca.shared.global [own], [state], 4, 0; WAIT SYNC READ add.u32 x, x, y;",
+        f"{FILL} STORE cp.async.bulk.wait_group.read 0; SYNC st.shared.u32 [own], 0; mov.u32 x, y;",
+    ],
+)
+def test_correct_idioms(module, body):
+    result = cudabuiltins.run(module(body))
+    assert (result.verdict, result.findings, result.unanalysed) == ("clean", (), ())
+    assert result.buffers["out"].tolist() == [t ^ 33 for t in range(64)]
+
+
+@pytest.mark.parametrize(
+    ("body", "rule"),
+    [
+        ("COPY SYNC WAIT READ", "read-without-barrier"),
+        ("COPY WAIT bar.warp.sync -1; READ", "read-without-barrier"),
+        ("COPY st.shared.u32 [own], t; WAIT", "write-in-flight"),
+        ("COPY st.global.u32 [from], t; WAIT", "source-changed"),
+        ("cp.async.ca.shared.global [tile], [from], 4; WAIT", "overlapping-copies"),
+        ("READ", "unwritten-read"),
+        ("SPIN", "uninitialised-barrier"),
+        ("INIT 64; mbarrier.arrive.shared.b64 _, [bar];", "uninitialised-barrier"),
+        ("INIT 32; SYNC mbarrier.arrive.shared.b64 _, [bar]; SPIN", "wrong-arrival-count"),
+        ("INIT 65; SYNC mbarrier.arrive.shared.b64 _, [bar]; SPIN", "wrong-arrival-count"),
+        ("INIT 1; SYNC EXPECT 512; LOAD [tile], [from], 256, [bar]; SPIN", "wrong-byte-count"),
+        ("INIT 1; SYNC EXPECT 256; LOAD [tile], [from], 256, [bar]; SYNC READ SPIN", "read-before-wait"),
+        ("INIT 1; SYNC SPIN", "deadlock"),
+        ("setp.lt.u32 p, t, 32; @p bar.sync 1; @!p bar.sync 2;", "deadlock"),
+        (f"{FILL} STORE", "in-flight-at-exit"),
+        (f"{FILL} STORE cp.async.bulk.wait_group.read 0; SYNC ld.global.u32 x, [from];", "wait-too-lax"),
+        ("cp.async.ca.shared.global [own], [own], 4;", "wrong-memory-space"),
+        ("trap;", "trap"),
+    ],
+)
+def test_faults(module, body, rule):
+    result = cudabuiltins.run(module(body))
+    assert (result.verdict, [each.rule for each in result.findings if each.severity == "error"]) == ("faulty", [rule])
+    assert rule in str(cudabuiltins.explain(rule))
+
+
+def test_a_prefetch_that_is_never_used_is_a_note(module):
+    result = cudabuiltins.run(module("COPY cp.async.commit_group; ld.shared.u32 y, [own];"))
+    assert result.verdict == "clean"
+    assert [(each.rule, each.severity) for each in result.findings] == [("read-before-wait", "note"), ("in-flight-at-exit", "note")]
+
+
+@pytest.mark.parametrize("body", ["wgmma.fence.sync.aligned;", "add.bogus.u32 x, t, t;", "mov.u32 x, %smid;", "again: bra again;"])
+def test_what_is_not_modelled_is_incomplete(module, body, monkeypatch):
+    monkeypatch.setattr(machine, "MAX_STEPS", 10_000)
+    result = cudabuiltins.run(module(body))
+    assert (result.verdict, [gap.line for gap in result.unanalysed]) == ("incomplete", [12])
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "clang-22"])
+def test_language_features(write, compiler, monkeypatch):
+    monkeypatch.setenv(f"CUDABUILTINS_{compiler.partition('-')[0].upper()}", str(oracles.program(compiler)))
+    path = write("""
+        __constant__ int table[4] = {5, 7, 11, 13};
+        __device__ __noinline__ int pick(const int *from, int at) { return from[at % 4]; }
+        __global__ void kernel(int *out, int *total, double scale) {
+          __shared__ int copy[4];
+          const int t = threadIdx.y * blockDim.x + threadIdx.x, local[4] = {t, 2 * t, 3 * t, 4 * t};
+          if (t < 4) copy[t] = table[t];
+          const int odd = __syncthreads_count(t % 2);
+          int value = pick(t % 3 ? copy : local, t);
+          for (int i = 0; i < t % 5; ++i) value += i * i;
+          atomicAdd(total, value);
+          int *row = out + 4 * (64 * blockIdx.x + t);
+          row[0] = value, row[1] = __shfl_xor_sync(~0u, value, 1);
+          row[2] = __popc(__ballot_sync(~0u, value > 20)), row[3] = odd * scale;
+        }
+        """)
+    args = {"out": np.zeros((2, 64, 4), np.int32), "total": np.zeros(1, np.int32), "scale": 1.5}
+    result = cudabuiltins.run(path, kernel="kernel", grid=2, block=(16, 4), args=args)
+    values = np.array([([5, 7, 11, 13][t % 4] if t % 3 else t * (t % 4 + 1)) + sum(i * i for i in range(t % 5)) for t in range(64)])
+    votes = np.repeat((values > 20).reshape(2, 32).sum(1), 32)
+    assert result.verdict == "clean", (result.findings, result.unanalysed)
+    assert (result.buffers["out"] == np.stack([values, values[np.arange(64) ^ 1], votes, [48] * 64], 1)).all()
+    assert (result.buffers["total"][0], args["total"][0]) == (2 * values.sum(), 0)
+
+
+def test_sweep_names_the_arguments_that_show_a_fault(command, tmp_path):
+    args = ["--arg=in:f32[1024]=iota", "--arg=out:f32[1024]=zeros", "--arg=n:i32=1024,1002,1000"]
+    result = command("run", KERNELS / "bulk_size_bug.cu", *args, "--format=json", "--save=out=out.npy")
+    data = json.loads(result.stdout)
+    assert (result.returncode, data["verdict"], [each["args"] for each in data["findings"]]) == (1, "faulty", [{"n": 1002}])
+    assert np.load(tmp_path / "out.npy")[:3].tolist() == [1, 3, 5]
+
+
+def test_timeline_marks_the_fault(command):
+    lines = command("run", KERNELS / "wait_count_bug.cu", "--timeline").stdout.splitlines()
+    [marked] = [line for line in lines if "<- wait-too-lax" in line]
+    assert "read" in marked and "~" in marked
+    assert all(len(line) <= 80 or str(KERNELS) in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"args": ["in:i32[4]=iota"]}, "takes 2 arguments"),
+        ({"args": ["a:i32=1", "b=null"]}, "integer of 32 bits"),
+        ({"args": ["a:i33[4]=iota", "b=null"]}, "bad argument"),
+        ({"args": ["a:f64[99999999999]=zeros", "b=null"]}, "limit of 1 GiB"),
+        ({"args": ["a=@missing.npy", "b=null"]}, "no such file"),
+        ({"grid": "99999,99999"}, "past the limit"),
+        ({"block": 0}, "bad block"),
+        ({"kernel": "kernal"}, "did you mean `kernel`"),
+    ],
+)
+def test_bad_launch(module, options, message):
+    with pytest.raises(cudabuiltins.Error, match=message):
+        cudabuiltins.run(module(""), **options)
+
+
+def test_compile_error(write):
+    oracles.toolkit()
+    with pytest.raises(cudabuiltins.Error, match=r"failed: .*undeclared"):
+        cudabuiltins.run(write("__global__ void kernel() { undeclared(); }"))
