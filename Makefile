@@ -8,6 +8,7 @@ demo: $(VENV)/runs
 	$(BIN)/cudabuiltins check fixtures/demo/faulty_tile.cu || test $$? -eq 1
 	$(BIN)/cudabuiltins emit fixtures/demo/tile.cu --format rich
 	$(BIN)/cudabuiltins explain '__nvvm_cp_async_cg_shared_global_16(dst, src, 12)'
+	$(BIN)/cudabuiltins run fixtures/demo/lax_wait.ptx --timeline || test $$? -eq 1
 
 test: lint
 	$(BIN)/pytest -q -n auto

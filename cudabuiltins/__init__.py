@@ -111,8 +111,8 @@ def run(
 ) -> Run:
     """Execute a kernel on the CPU, and judge the order of its copies.
 
-    `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping names
-    them. Arrays are copied, and come back in the result's `buffers`.
+    `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping
+    names them. Arrays are copied, and come back in the result's `buffers`.
     """
     from cudabuiltins.project.running import Request, run_path
 

@@ -13,8 +13,8 @@ from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.report.preview import show_emitted
 from cudabuiltins.report.terminal import show_report
 from cudabuiltins.rules.base import all_rules
-from cudabuiltins.rules.run_rules import RUN_RULES
 from cudabuiltins.rules.manual import SETTING, page_of
+from cudabuiltins.rules.run_rules import RUN_RULES
 
 DOCS = Path(__file__).resolve().parent
 _GENERATED = "<!-- Written by `make docs`. Edit the source, not this page. -->"

@@ -1,4 +1,4 @@
-"""Each arithmetic handler against a reference in Python's own integers and fractions, edge values included."""
+"""Each arithmetic handler against a reference in integers and fractions, edge values included."""
 
 import math
 import operator
@@ -24,15 +24,21 @@ def execute(folder, opcode, result, kinds, columns):
     """One thread for each row of operands. Values travel as the bits of a 64-bit word."""
     lines = []
     for at, kind in enumerate((result, *kinds)):
-        lines += [f".reg .b{max(width(kind), 16)} v{at};", f"ld.global.b{max(width(kind), 16)} v{at}, [p+{8 * at}];"]
+        lines += [
+            f".reg .b{max(width(kind), 16)} v{at};",
+            f"ld.global.b{max(width(kind), 16)} v{at}, [p+{8 * at}];",
+        ]
     operands = ", ".join(f"v{at}" for at in range(len(kinds) + 1))
     (folder / "a.ptx").write_text(
-        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 data) {\n.reg .b64 p; .reg .b32 t;\n"
+        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 data) {\n"
+        ".reg .b64 p; .reg .b32 t;\n"
         f"ld.param.u64 p, [data]; mov.u32 t, %tid.x; mad.wide.u32 p, t, 64, p;\n{''.join(lines)}\n"
         f"{opcode} {operands}; st.global.b{width(result)} [p], v0; }}"
     )
     data = np.zeros((COUNT, 8), np.uint64)
-    data[:, 1 : 1 + len(kinds)] = np.array([[value % 2**64 for value in column] for column in columns], np.uint64).T
+    data[:, 1 : 1 + len(kinds)] = np.array(
+        [[value % 2**64 for value in column] for column in columns], np.uint64
+    ).T
     run = cudabuiltins.run(folder / "a.ptx", block=COUNT, args={"data": data})
     assert run.verdict == "clean", run.unanalysed
     return run.buffers["data"][:, 0].tolist()
@@ -46,7 +52,9 @@ def typed(bits, kind):
 def integers(rng, kind):
     top = 1 << width(kind) - 1
     edges = [0, 1, -1, 2, top, top - 1, top + 1, 31, 32, 33, 63, 64, 255, 256]
-    picks = (rng.choice([rng.choice(edges), rng.getrandbits(64), rng.randrange(-40, 40)]) for _ in range(COUNT))
+    picks = (
+        rng.choice([rng.choice(edges), rng.getrandbits(64), rng.randrange(-40, 40)]) for _ in range(COUNT)
+    )
     return [typed(pick, kind) for pick in picks]
 
 
@@ -81,13 +89,20 @@ def integer_cases():
         yield f"shr.{kind}", kind, [kind, "u32"], lambda a, b: a >> min(b, 64)
         yield f"set.lt.u32.{kind}", "u32", two, lambda a, b: -(a < b)
         for new in ("s16", "u32", "s64"):
-            low, high = (-(1 << width(new) - 1), (1 << width(new) - 1) - 1) if new[0] == "s" else (0, 2**32 - 1)
+            low, high = (
+                (-(1 << width(new) - 1), (1 << width(new) - 1) - 1) if new[0] == "s" else (0, 2**32 - 1)
+            )
             yield f"cvt.{new}.{kind}", new, [kind], int
             yield f"cvt.sat.{new}.{kind}", new, [kind], lambda a, low=low, high=high: max(low, min(a, high))
         if bits < 64:
             yield f"mul.wide.{kind}", f"{kind[0]}{2 * bits}", two, operator.mul
         if bits > 16:
-            yield f"bfe.{kind}", kind, [kind, "u32", "u32"], lambda *x, kind=kind: field(*x, width(kind), kind[0] == "s")
+            yield (
+                f"bfe.{kind}",
+                kind,
+                [kind, "u32", "u32"],
+                lambda *x, kind=kind: field(*x, width(kind), kind[0] == "s"),
+            )
     for kind in ("b32", "b64"):
         yield f"shl.{kind}", kind, [kind, "u32"], lambda a, b: a << min(b, 64)
         yield f"xor.{kind}", kind, [kind] * 2, operator.xor
@@ -102,11 +117,15 @@ def integer_cases():
     yield "shf.r.clamp.b32", "b32", three, lambda a, b, c: (b << 32 | a) >> min(c, 32)
 
 
-@pytest.mark.parametrize(("opcode", "result", "kinds", "reference"), [pytest.param(*case, id=case[0]) for case in integer_cases()])
+@pytest.mark.parametrize(
+    ("opcode", "result", "kinds", "reference"), [pytest.param(*case, id=case[0]) for case in integer_cases()]
+)
 def test_integers(opcode, result, kinds, reference, tmp_path):
     rng = random.Random(opcode)
     columns = [integers(rng, kind) for kind in kinds]
-    for row, got in zip(zip(*columns, strict=True), execute(tmp_path, opcode, result, kinds, columns), strict=True):
+    for row, got in zip(
+        zip(*columns, strict=True), execute(tmp_path, opcode, result, kinds, columns), strict=True
+    ):
         wanted = reference(*row)
         assert wanted is None or got == wanted % (1 << width(result)), row
 
@@ -114,14 +133,19 @@ def test_integers(opcode, result, kinds, reference, tmp_path):
 def decoded(bits, kind):
     if kind == "bf16":
         return decoded(bits << 16, "f32")
-    return struct.unpack({16: "<e", 32: "<f", 64: "<d"}[width(kind)], bits.to_bytes(width(kind) // 8, "little"))[0]
+    return struct.unpack(
+        {16: "<e", 32: "<f", 64: "<d"}[width(kind)], bits.to_bytes(width(kind) // 8, "little")
+    )[0]
 
 
 def floats(rng, kind):
     precision, exponent = FORMATS[kind]
     one, infinity = (1 << exponent - 1) - 1 << precision - 1, (1 << exponent) - 1 << precision - 1
     edges = [0, 1, 3, one, one + 1, one - 1, infinity, infinity - 1, infinity + 1, 1 << precision - 1]
-    picks = ([rng.choice(edges), rng.randrange(infinity), one + rng.randrange(-(8 << precision), 7 << precision)] for _ in range(COUNT))
+    picks = (
+        [rng.choice(edges), rng.randrange(infinity), one + rng.randrange(-(8 << precision), 7 << precision)]
+        for _ in range(COUNT)
+    )
     return [abs(rng.choice(each)) | rng.getrandbits(1) << width(kind) - 1 for each in picks]
 
 
@@ -138,22 +162,36 @@ def rounded(exact, kind, mode):
 
 
 def float_cases():
-    functions = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "fma": lambda a, b, c: a * b + c}
+    functions = {
+        "add": operator.add,
+        "sub": operator.sub,
+        "mul": operator.mul,
+        "fma": lambda a, b, c: a * b + c,
+    }
     for kind in FORMATS:
         for mode in ("rn", "rz", "rm", "rp") if kind == "f32" else ("rn",):
-            for name, function in (functions | ({"div": operator.truediv} if width(kind) > 16 else {})).items():
+            for name, function in (
+                functions | ({"div": operator.truediv} if width(kind) > 16 else {})
+            ).items():
                 yield f"{name}.{mode}.{kind}", kind, [kind] * (2 + (name == "fma")), mode, function
     for mode in ("rn", "rz", "rm", "rp"):
         for new, old in (("f16", "f32"), ("bf16", "f32"), ("f32", "f64"), ("f32", "s64"), ("f16", "u32")):
             yield f"cvt.{mode}.{new}.{old}", new, [old], mode, operator.pos
 
 
-@pytest.mark.parametrize(("opcode", "result", "kinds", "mode", "reference"), [pytest.param(*case, id=case[0]) for case in float_cases()])
+@pytest.mark.parametrize(
+    ("opcode", "result", "kinds", "mode", "reference"),
+    [pytest.param(*case, id=case[0]) for case in float_cases()],
+)
 def test_floats(opcode, result, kinds, mode, reference, tmp_path):
     rng = random.Random(opcode)
     columns = [(floats if kind in FORMATS else integers)(rng, kind) for kind in kinds]
-    for row, bits in zip(zip(*columns, strict=True), execute(tmp_path, opcode, result, kinds, columns), strict=True):
-        values = [decoded(each, kind) if kind in FORMATS else each for each, kind in zip(row, kinds, strict=True)]
+    for row, bits in zip(
+        zip(*columns, strict=True), execute(tmp_path, opcode, result, kinds, columns), strict=True
+    ):
+        values = [
+            decoded(each, kind) if kind in FORMATS else each for each, kind in zip(row, kinds, strict=True)
+        ]
         if opcode.startswith("div") and values[1] == 0:
             continue
         if all(map(math.isfinite, values)):
@@ -164,9 +202,13 @@ def test_floats(opcode, result, kinds, mode, reference, tmp_path):
         assert got == wanted or (math.isnan(got) and math.isnan(wanted)), values
 
 
-@pytest.mark.parametrize(("mode", "whole"), [("rni", round), ("rzi", math.trunc), ("rmi", math.floor), ("rpi", math.ceil)])
+@pytest.mark.parametrize(
+    ("mode", "whole"), [("rni", round), ("rzi", math.trunc), ("rmi", math.floor), ("rpi", math.ceil)]
+)
 def test_floats_to_integers_saturate(mode, whole, tmp_path):
     column = floats(random.Random(mode), "f32")
-    for bits, got in zip(column, execute(tmp_path, f"cvt.{mode}.s32.f32", "s32", ["f32"], [column]), strict=True):
+    for bits, got in zip(
+        column, execute(tmp_path, f"cvt.{mode}.s32.f32", "s32", ["f32"], [column]), strict=True
+    ):
         value = decoded(bits, "f32")
         assert typed(got, "s32") == (0 if math.isnan(value) else whole(max(-(2**31), min(value, 2**31 - 1))))

@@ -29,7 +29,30 @@ def test_check(name):
 
 
 #: The rule for each kind of fault.
-CAUSES = {"bulk-size-not-multiple-of-16": "invalid-bulk-size", "bulk-source-overwritten": "source-changed", "overlapping-copies": "overlapping-copies", "expect-tx-mismatch": "wrong-byte-count", "generic-address-as-shared": "generic-shared-address", "missing-barrier": "read-without-barrier", "missing-commit": "read-before-commit", "missing-wait": "read-before-wait", "uninitialised-shared-read": "unwritten-read", "mbarrier-deadlock": "wrong-arrival-count", "misaligned-destination": "misaligned-address", "wrong-phase-parity": "wrong-parity", "missing-proxy-fence": "missing-proxy-fence", "global-out-of-bounds": "buffer-overrun", "shared-out-of-bounds": "buffer-overrun", "negative-src-size": "negative-src-size", "oversized-src-size": "oversized-src-size", "write-after-read": "refill-while-read", "misaligned-source": "misaligned-address", "swapped-operands": "swapped-operands", "tail-skips-commit": "wait-too-lax", "wait-count-too-lax": "wait-too-lax"}
+CAUSES = {
+    "bulk-size-not-multiple-of-16": "invalid-bulk-size",
+    "bulk-source-overwritten": "source-changed",
+    "overlapping-copies": "overlapping-copies",
+    "expect-tx-mismatch": "wrong-byte-count",
+    "generic-address-as-shared": "generic-shared-address",
+    "missing-barrier": "read-without-barrier",
+    "missing-commit": "read-before-commit",
+    "missing-wait": "read-before-wait",
+    "uninitialised-shared-read": "unwritten-read",
+    "mbarrier-deadlock": "wrong-arrival-count",
+    "misaligned-destination": "misaligned-address",
+    "wrong-phase-parity": "wrong-parity",
+    "missing-proxy-fence": "missing-proxy-fence",
+    "global-out-of-bounds": "buffer-overrun",
+    "shared-out-of-bounds": "buffer-overrun",
+    "negative-src-size": "negative-src-size",
+    "oversized-src-size": "oversized-src-size",
+    "write-after-read": "refill-while-read",
+    "misaligned-source": "misaligned-address",
+    "swapped-operands": "swapped-operands",
+    "tail-skips-commit": "wait-too-lax",
+    "wait-count-too-lax": "wait-too-lax",
+}
 
 
 @pytest.mark.parametrize("compiler", ["nvcc", "clang"])

@@ -1,4 +1,4 @@
-"""Pipelines that others wrote run clean and exact, and no longer do when a needed wait or barrier is spoilt."""
+"""Pipelines that others wrote run clean and exact, until a needed wait or barrier is spoilt."""
 
 import re
 import subprocess
@@ -37,7 +37,17 @@ def cutlass(path, m, n, k):
 @pytest.fixture(scope="module")
 def cutlass_ptx(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cutlass")
-    pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, "nvidia-cutlass==4.2.0.0"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "-q",
+        "--no-deps",
+        "-d",
+        folder,
+        "nvidia-cutlass==4.2.0.0",
+    ]
     oracles.required(subprocess.run(pip, capture_output=True).returncode == 0, "nvidia-cutlass")
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(folder, [name for name in wheel.namelist() if "/source/include/" in name])
@@ -50,7 +60,9 @@ def cutlass_ptx(tmp_path_factory):
 def spoilt(path, folder):
     """The module with one wait loosened or one barrier removed, for each of them in turn."""
     text = path.read_text()
-    for match in re.finditer(r"cp\.async\.wait_group\s+(\d+);|cp\.async\.wait_all;|bar(?:rier)?\.sync\s+0;", text):
+    for match in re.finditer(
+        r"cp\.async\.wait_group\s+(\d+);|cp\.async\.wait_all;|bar(?:rier)?\.sync\s+0;", text
+    ):
         mutant = folder / "spoilt.ptx"
         replacement = f"cp.async.wait_group {int(match[1]) + 1};" if match[1] else ""
         mutant.write_text(text[: match.start()] + replacement + text[match.end() :])
@@ -59,7 +71,10 @@ def spoilt(path, folder):
 
 def verdicts(launch, path, folder, *size):
     results = ((what, launch(mutant, *size)[0]) for what, mutant in spoilt(path, folder))
-    return [(what, *sorted({each.rule for each in run.findings if each.severity == "error"})) for what, run in results]
+    return [
+        (what, *sorted({each.rule for each in run.findings if each.severity == "error"}))
+        for what, run in results
+    ]
 
 
 @pytest.mark.parametrize("size", [(128, 128, 32), (144, 272, 176), (16, 16, 16)])
@@ -70,7 +85,17 @@ def test_triton_matmul(size):
 
 
 def test_spoilt_triton_matmul(tmp_path):
-    assert verdicts(triton, TRITON, tmp_path, 128, 128, 192) == []
+    """The loop's waits each repeat another, and the last leaves only a copy that is never used."""
+    lax, unshared, race = (
+        ("wait_group", "wait-too-lax"),
+        ("bar.sync", "read-without-barrier"),
+        ("bar.sync", "shared-race"),
+    )
+    wait, barrier = ("wait_group",), ("bar.sync",)
+    assert verdicts(triton, TRITON, tmp_path, 128, 128, 192) == [
+        *(lax, unshared, wait, barrier, ("bar.sync", "refill-while-read"), wait, wait, unshared),
+        *(wait, ("bar.sync", "write-in-flight"), *(race, barrier) * 3, race),
+    ]
 
 
 def test_cutlass_gemm(cutlass_ptx, tmp_path):
@@ -78,7 +103,12 @@ def test_cutlass_gemm(cutlass_ptx, tmp_path):
         result, expected = cutlass(cutlass_ptx, *size)
         assert result.verdict == "clean", (result.findings, result.unanalysed)
         assert np.array_equal(result.buffers["c"], expected)
-    assert verdicts(cutlass, cutlass_ptx, tmp_path, 64, 64, 256) == []
+    # The last wait and barrier make room for an epilogue in shared memory, and this kernel has none.
+    assert [each[1:] for each in verdicts(cutlass, cutlass_ptx, tmp_path, 64, 64, 256)] == [
+        *[("wait-too-lax",), ("read-without-barrier",)],
+        *[("wait-too-lax",), ("read-without-barrier", "refill-while-read")],
+        *[(), ()],
+    ]
 
 
 def test_mlir_pipeline():

@@ -36,7 +36,8 @@ WORDS = {
     "EXPECT": "@first mbarrier.arrive.expect_tx.shared.b64 _, [bar],",
     "INIT": "@first mbarrier.init.shared.b64 [bar],",
     "SPIN": "{ again: mbarrier.try_wait.parity.shared.b64 p, [bar], 0; @!p bra again; }",
-    "STORE": "@first cp.async.bulk.global.shared::cta.bulk_group [from], [tile], 256; cp.async.bulk.commit_group;",
+    "STORE": "@first cp.async.bulk.global.shared::cta.bulk_group [from], [tile], 256; "
+    "cp.async.bulk.commit_group;",
 }
 FILL = "st.shared.u32 [own], t; fence.proxy.async; SYNC"
 
@@ -56,8 +57,10 @@ def module(write):
     [
         "COPY cp.async.commit_group; cp.async.commit_group; cp.async.wait_group 1; SYNC READ",
         "INIT 64; SYNC COPY cp.async.mbarrier.arrive.noinc.shared.b64 [bar]; SPIN READ",
-        "INIT 64; SYNC COPY cp.async.mbarrier.arrive.shared.b64 [bar]; mbarrier.arrive.shared.b64 _, [bar]; SPIN READ",
-        "INIT 1; SYNC EXPECT 256; LOAD [tile], [from], 128, [bar]; LOAD [tile+128], [from+128], 128, [bar]; SPIN READ",
+        "INIT 64; SYNC COPY cp.async.mbarrier.arrive.shared.b64 [bar]; "
+        "mbarrier.arrive.shared.b64 _, [bar]; SPIN READ",
+        "INIT 1; SYNC EXPECT 256; LOAD [tile], [from], 128, [bar]; "
+        "LOAD [tile+128], [from+128], 128, [bar]; SPIN READ",
         "INIT 1; SYNC again: mbarrier.test_wait.parity.shared.b64 p, [bar], 1; @!p bra again; mov.u32 x, y;",
         "INIT 1; SYNC @!first bra spin; bra late; spin: SPIN READ bra end; "
         "late: EXPECT 256; LOAD [tile], [from], 256, [bar]; bra spin; end:",
@@ -81,6 +84,8 @@ def test_correct_idioms(module, body):
         ("COPY st.global.u32 [from], t; WAIT", "source-changed"),
         ("cp.async.ca.shared.global [tile], [from], 4; WAIT", "overlapping-copies"),
         ("READ", "unwritten-read"),
+        ("st.shared.u32 [own], t; READ", "shared-race"),
+        ("COPY WAIT SYNC READ st.shared.u32 [own], t;", "shared-race"),
         ("SPIN", "uninitialised-barrier"),
         ("INIT 64; mbarrier.arrive.shared.b64 _, [bar];", "uninitialised-barrier"),
         ("INIT 32; SYNC mbarrier.arrive.shared.b64 _, [bar]; SPIN", "wrong-arrival-count"),
@@ -97,17 +102,25 @@ def test_correct_idioms(module, body):
 )
 def test_faults(module, body, rule):
     result = cudabuiltins.run(module(body))
-    assert (result.verdict, [each.rule for each in result.findings if each.severity == "error"]) == ("faulty", [rule])
+    assert (result.verdict, [each.rule for each in result.findings if each.severity == "error"]) == (
+        "faulty",
+        [rule],
+    )
     assert rule in str(cudabuiltins.explain(rule))
 
 
 def test_a_prefetch_that_is_never_used_is_a_note(module):
     result = cudabuiltins.run(module("COPY cp.async.commit_group; ld.shared.u32 y, [own];"))
     assert result.verdict == "clean"
-    assert [(each.rule, each.severity) for each in result.findings] == [("read-before-wait", "note"), ("in-flight-at-exit", "note")]
+    assert [(each.rule, each.severity) for each in result.findings] == [
+        ("read-before-wait", "note"),
+        ("in-flight-at-exit", "note"),
+    ]
 
 
-@pytest.mark.parametrize("body", ["wgmma.fence.sync.aligned;", "add.bogus.u32 x, t, t;", "mov.u32 x, %smid;", "again: bra again;"])
+@pytest.mark.parametrize(
+    "body", ["wgmma.fence.sync.aligned;", "add.bogus.u32 x, t, t;", "mov.u32 x, %smid;", "again: bra again;"]
+)
 def test_what_is_not_modelled_is_incomplete(module, body, monkeypatch):
     monkeypatch.setattr(machine, "MAX_STEPS", 10_000)
     result = cudabuiltins.run(module(body))
@@ -135,7 +148,12 @@ def test_language_features(write, compiler, monkeypatch):
         """)
     args = {"out": np.zeros((2, 64, 4), np.int32), "total": np.zeros(1, np.int32), "scale": 1.5}
     result = cudabuiltins.run(path, kernel="kernel", grid=2, block=(16, 4), args=args)
-    values = np.array([([5, 7, 11, 13][t % 4] if t % 3 else t * (t % 4 + 1)) + sum(i * i for i in range(t % 5)) for t in range(64)])
+    values = np.array(
+        [
+            ([5, 7, 11, 13][t % 4] if t % 3 else t * (t % 4 + 1)) + sum(i * i for i in range(t % 5))
+            for t in range(64)
+        ]
+    )
     votes = np.repeat((values > 20).reshape(2, 32).sum(1), 32)
     assert result.verdict == "clean", (result.findings, result.unanalysed)
     assert (result.buffers["out"] == np.stack([values, values[np.arange(64) ^ 1], votes, [48] * 64], 1)).all()
@@ -146,7 +164,11 @@ def test_sweep_names_the_arguments_that_show_a_fault(command, tmp_path):
     args = ["--arg=in:f32[1024]=iota", "--arg=out:f32[1024]=zeros", "--arg=n:i32=1024,1002,1000"]
     result = command("run", KERNELS / "bulk_size_bug.cu", *args, "--format=json", "--save=out=out.npy")
     data = json.loads(result.stdout)
-    assert (result.returncode, data["verdict"], [each["args"] for each in data["findings"]]) == (1, "faulty", [{"n": 1002}])
+    assert (result.returncode, data["verdict"], [each["args"] for each in data["findings"]]) == (
+        1,
+        "faulty",
+        [{"n": 1002}],
+    )
     assert np.load(tmp_path / "out.npy")[:3].tolist() == [1, 3, 5]
 
 

@@ -122,7 +122,7 @@ def bind(
     if len(arguments) != len(kernel.params):
         sizes = ", ".join(f"{8 * (each.size or 0)} bits" for each in kernel.params)
         raise Error(
-            f"the kernel takes {len(kernel.params)} arguments ({sizes}), but {len(arguments)} are given; {_HOW}"
+            f"the kernel takes {len(kernel.params)} arguments ({sizes}), not {len(arguments)}; {_HOW}"
         )
     buffers = {}
     for argument, parameter in zip(arguments, kernel.params, strict=True):
@@ -141,16 +141,12 @@ def bind(
 def _encoded(argument: Argument, value: Any, parameter: Variable, pointer: bool) -> bytes:
     kind, wants_float = argument.kind, parameter.type[0] == "f"
     if isinstance(value, int | float) and not isinstance(value, np.generic):
-        kind = (
-            kind
-            or f"{'f' if wants_float or isinstance(value, float) else 'i' if value < 0 else 'u'}{parameter.bits}"
-        )
+        family = "f" if wants_float or isinstance(value, float) else "i" if value < 0 else "u"
+        kind = kind or f"{family}{parameter.bits}"
         if kind not in _TYPES or (
             kind[0] in "iu" and not np.iinfo(_TYPES[kind]).min <= value <= np.iinfo(_TYPES[kind]).max
         ):
-            raise Error(
-                f"the argument '{argument.name}' is {value}, which its {parameter.bits}-bit parameter cannot hold"
-            )
+            raise Error(f"the argument '{argument.name}' is {value}, which its parameter cannot hold")
         with np.errstate(all="ignore"):
             value = narrow(np.array([float(value)]), kind)[0] if kind == "bf16" else _TYPES[kind].type(value)
     data = value if isinstance(value, bytes) else value.tobytes()

@@ -10,7 +10,7 @@ from cudabuiltins.emulator.clocks import Clocks, Stream, joined
 from cudabuiltins.emulator.faults import Array, Fault, Faults, Halt, Key, Mask
 from cudabuiltins.emulator.mbarriers import Barrier
 from cudabuiltins.emulator.memory import LOCAL_WINDOW, SHARED_WINDOW, Buffer, Memory
-from cudabuiltins.emulator.ordering import Ordering, Touch, cells_of
+from cudabuiltins.emulator.ordering import ATOMIC, NARROW, Ordering, Touch, cells_of
 from cudabuiltins.emulator.program import Program
 from cudabuiltins.emulator.timeline import Recorder
 from cudabuiltins.model.results import Severity
@@ -28,8 +28,21 @@ class Part(NamedTuple):
     rows: Array | slice
 
 
+class Order(NamedTuple):
+    """What an access's modifiers say of other threads."""
+
+    atomic: bool = False
+    synchronises: bool = False
+
+    def manner(self, length: int) -> int:
+        return ATOMIC * self.atomic + NARROW * (length < 4)
+
+
+_WEAK = Order()
+
+
 class Poison(NamedTuple):
-    """A byte to give the reads that these faults leave in doubt, to see whether any result depends on them."""
+    """A byte to give the reads that these faults leave in doubt, to see if a result depends on them."""
 
     keys: frozenset[Key] = frozenset()
     byte: int = 0
@@ -124,7 +137,8 @@ class Block:
     def _refuse(self, part: Part, lengths: Array | int, align: int, pc: int) -> Halt:
         buffer, offsets, threads, _ = part
         if (wrong := offsets & (align - 1) != 0).any():
-            message = f"the address must be aligned to {align} bytes, but is {buffer.describe(int(offsets[wrong][0]))}"
+            place = buffer.describe(int(offsets[wrong][0]))
+            message = f"the address must be aligned to {align} bytes, but is {place}"
             cure = f"make every pitch, offset and padding on the way to it a multiple of {align} bytes"
             return self.halt("misaligned-address", message, cure, pc, threads[wrong])
         wrong = buffer.outside(offsets, lengths)
@@ -134,7 +148,7 @@ class Block:
         return self.halt("buffer-overrun", message, cure, pc, threads[wrong])
 
     def load(
-        self, space: str, addresses: Array, threads: Array, length: int, pc: int, acquires: bool = False
+        self, space: str, addresses: Array, threads: Array, length: int, pc: int, order: Order = _WEAK
     ) -> Array:
         """Each thread's bytes, as a row."""
         result = np.empty((len(threads), length), np.uint8)
@@ -143,10 +157,10 @@ class Block:
         ):
             data = buffer.data.reshape(-1, min(length, 16))
             result[rows] = data.take(_units(offsets, length), axis=0).reshape(-1, length)
-            if acquires:
+            if order.synchronises:
                 self.acquire_flags(buffer, offsets, some)
             if buffer.space in ("shared", "global"):
-                touch = Touch(buffer, cells_of(offsets, length), some, pc)
+                touch = Touch(buffer, cells_of(offsets, length), some, pc, order.manner(length))
                 for key, cells in self.ordering.read(touch):
                     if key in self.poison.keys:
                         result[rows] = np.where(
@@ -158,7 +172,7 @@ class Block:
         return result
 
     def store(
-        self, space: str, addresses: Array, threads: Array, data: Array, pc: int, releases: bool = False
+        self, space: str, addresses: Array, threads: Array, data: Array, pc: int, order: Order = _WEAK
     ) -> None:
         length = data.shape[1]
         for buffer, offsets, some, rows in self.locate(
@@ -171,8 +185,10 @@ class Block:
             unit = min(length, 16)
             buffer.data.reshape(-1, unit)[_units(offsets, length)] = data[rows].reshape(-1, unit)
             if buffer.space != "local":
-                self.ordering.store(Touch(buffer, cells_of(offsets, length), some, pc), offsets, length)
-                if releases:
+                self.ordering.store(
+                    Touch(buffer, cells_of(offsets, length), some, pc, order.manner(length)), offsets, length
+                )
+                if order.synchronises:
                     self.release_flags(buffer, offsets, some)
                 if self.recorder and buffer.space == "shared":
                     self.recorder.access("write", pc, some, offsets)

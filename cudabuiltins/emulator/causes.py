@@ -52,7 +52,7 @@ class Causes:
         if needed >= wait.allowed:
             why = "after a wait that covers only the reading of its copy's source"
             return fault("wait-too-lax", why, "wait without `.read`", (wait.pc, "the wait is here"))
-        why = f"after a wait that leaves its copy in flight: it allows {wait.allowed} pending, and {needed} would do"
+        why = f"after a wait that leaves its copy in flight: it allows {wait.allowed}, and {needed} would do"
         cure = f"use `wait_group {needed}` here, or commit a group, even an empty one, in every iteration"
         return fault(
             "wait-too-lax", why, cure, (wait.pc, f"this wait leaves the newest {wait.allowed} in flight")

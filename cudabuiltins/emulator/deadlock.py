@@ -41,7 +41,8 @@ def _stuck_on_mbarrier(block: Block, pc: int, threads: Array) -> Fault:
     thread = int(threads[0])
     offset = int(block.polled[0, thread])
     barrier = block.barriers[offset]
-    start = f"deadlock: phase {barrier.phase} of the mbarrier `{block.memory.shared.locate(offset)[0]}` holds up {_who(threads)}"
+    name = block.memory.shared.locate(offset)[0]
+    start = f"deadlock: phase {barrier.phase} of the mbarrier `{name}` holds up {_who(threads)}"
     made, arrived = (
         (barrier.made_at, "it is initialised here"),
         (barrier.arrived_at, "the last arrival is here"),

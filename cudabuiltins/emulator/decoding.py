@@ -1,4 +1,4 @@
-"""Gives a handler one instruction's modifiers and operands, so that it can build the step that executes it."""
+"""Gives a handler one instruction's modifiers and operands, to build its step from."""
 
 from collections.abc import Callable
 from enum import Enum, auto

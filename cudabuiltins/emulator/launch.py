@@ -48,9 +48,8 @@ def find_kernel(module: Module, wanted: str | None) -> Function:
         raise Error("it has no kernel; a template needs an instantiation")
     if found:
         raise Error(f"choose a kernel with --kernel: {', '.join(found[:20])}")
-    raise Error(
-        f"no kernel is named '{wanted}'; {suggestion(str(wanted), kernels) or 'there is ' + ', '.join(kernels)}"
-    )
+    hint = suggestion(str(wanted), kernels) or f"there is {', '.join(kernels)}"
+    raise Error(f"no kernel is named '{wanted}'; {hint}")
 
 
 def _dimensions(name: str, given: Size, limit: int) -> tuple[int, int, int]:
@@ -61,9 +60,7 @@ def _dimensions(name: str, given: Size, limit: int) -> tuple[int, int, int]:
         raise Error(f"bad {name} '{given}'; write X, X,Y or X,Y,Z with whole numbers of 1 or more")
     x, y, z = (*map(int, parts), 1, 1)[:3]
     if prod((x, y, z)) > limit:
-        raise Error(
-            f"the {name} has {x * y * z} {'blocks' if name == 'grid' else 'threads'}, past the limit of {limit}"
-        )
+        raise Error(f"the {name} has a size of {x * y * z}, past the limit of {limit}")
     return x, y, z
 
 

@@ -98,7 +98,7 @@ class Memory:
     def __init__(self, threads: int, dynamic_shared: int) -> None:
         self.shared = Shared(dynamic_shared)
         self.local = Buffer("local memory", "local", np.zeros(0, np.uint8))
-        self.local_size = 0
+        self.local.base, self.local_size = LOCAL_WINDOW, 0
         self._threads = threads
         self._buffers: dict[int, Buffer] = {1: self.shared, 2: self.local}
         self._placed: dict[object, int] = {}

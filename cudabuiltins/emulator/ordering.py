@@ -4,7 +4,7 @@ Data moves at once when a copy is issued, so the output is what a lucky GPU woul
 remember the copy that wrote them, as an actor and a time, and an access is sound only if its thread's clock
 has reached that time. Accesses that came first are logged until a whole-block barrier orders them.
 
-Not found: races between ordinary accesses, races between blocks, and faults on paths that this launch does
+Not found: races between ordinary accesses within a warp or in global memory, races between blocks, and faults on paths that this launch does
 not take.
 """
 
@@ -18,6 +18,8 @@ from cudabuiltins.emulator.faults import Array, Fault, Faults, Key
 from cudabuiltins.emulator.memory import Buffer
 
 _MOST_SOURCES = 512
+#: An access of less than a cell, and one that is meant to meet others: an atomic or a volatile one.
+NARROW, ATOMIC = 1, 2
 
 
 class Touch(NamedTuple):
@@ -27,6 +29,7 @@ class Touch(NamedTuple):
     cells: Array
     threads: Array
     pc: int
+    manner: int = 0  # `NARROW` and `ATOMIC`
 
 
 class Copy(NamedTuple):
@@ -53,7 +56,7 @@ class _Shadow:
         #: The copy that last wrote each cell; a time of 0 means none.
         self.actor, self.time, self.pc, self.thread = np.zeros((4, cells), np.int32)
         #: The ordinary store that last wrote it, likewise.
-        self.storer, self.stored, self.store_pc = np.zeros((3, cells), np.int32)
+        self.storer, self.stored, self.store_pc, self.manner = np.zeros((4, cells), np.int32)
         self.copied = False
 
 
@@ -69,6 +72,7 @@ class Ordering:
         self._sources: dict[Buffer, list[_Sources]] = {}
         self._log: dict[object, tuple[Touch, Array, str]] = {}
         self._logged = np.zeros(len(shared.data) // 4, bool)
+        self._stored = False  # to shared memory, since the last whole-block barrier
         self.written = np.zeros(len(shared.data) // 4, bool)
         #: Says why a copy is not complete for a thread that reads it, as the fault to report.
         self.diagnose: Callable[[Copy, int, int, str], Fault]
@@ -128,7 +132,24 @@ class Ordering:
                 "unwritten-read", f"{place} is read, and nothing has written it", cure, touch.pc, thread
             )
             doubts.append((self._faults.add(fault, touch.threads[~written.all(1)]), ~written))
+        if touch.buffer is self._shared and self._stored and not touch.manner & ATOMIC:
+            doubts += self._stale(touch)
         return doubts
+
+    def _stale(self, touch: Touch) -> list[tuple[Key, Array]]:
+        """Reads of what another warp stored, with no barrier in between."""
+        shadow, cells, threads = self._shadow(touch.buffer), touch.cells, touch.threads[:, None]
+        storers = shadow.storer.take(cells)
+        hit = (self._clocks.known[threads, storers] < shadow.stored.take(cells)) & (storers ^ threads > 31)
+        hit &= shadow.manner.take(cells) & (ATOMIC | touch.manner) == 0
+        if not hit.any():
+            return []
+        at = int(hit.argmax())
+        thread, place = self._witness(touch, at)
+        message = f"{place} is read with no barrier after thread {storers.flat[at]} wrote it"
+        others = ((int(shadow.store_pc[cells.flat[at]]), "it is written here"),)
+        fault = Fault("shared-race", message, "put a barrier between the two", touch.pc, thread, others)
+        return [(self._faults.add(fault, touch.threads[hit.any(1)]), hit)]
 
     def remember(self, touch: Touch, verb: str) -> None:
         if touch.buffer is self._shared:
@@ -146,11 +167,14 @@ class Ordering:
             )
             self._faults.add(fault, touch.threads[hit.any(1)])
         self._changes(touch, offsets, offsets + length)
-        self.remember(touch, "written")
         if touch.buffer is self._shared:
-            self.written[touch.cells] = True
-        if self._bulk:
+            if not touch.manner & ATOMIC and self._logged.take(touch.cells).any():
+                self._refills(touch, by_copy=False)
+            self.written[touch.cells] = self._stored = True
+        self.remember(touch, "written")
+        if self._bulk or touch.buffer is self._shared:
             shadow = self._shadow(touch.buffer)
+            shadow.manner[touch.cells] = touch.manner
             shadow.storer[touch.cells], shadow.store_pc[touch.cells] = touch.threads[:, None], touch.pc
             shadow.stored[touch.cells] = self._clocks.now[touch.threads, None]
 
@@ -168,8 +192,9 @@ class Ordering:
             hit &= self._clocks.known[touch.threads[:, None], source.actors[near]] < source.times[near]
             if hit.any():
                 row = int(hit.any(1).argmax())
-                message = f"{touch.buffer.describe(int(starts[row]))} is changed while a copy may still be reading it"
-                cure = "wait for the copy before the write (`.read` will do for a bulk store), then put a barrier"
+                place = touch.buffer.describe(int(starts[row]))
+                message = f"{place} is changed while a copy may still be reading it"
+                cure = "first wait for the copy (`.read` will do for a bulk store), then put a barrier"
                 others = ((source.pc, "the copy that reads it is issued here"),)
                 fault = Fault("source-changed", message, cure, touch.pc, int(touch.threads[row]), others)
                 self._faults.add(fault, touch.threads[hit.any(1)])
@@ -183,7 +208,7 @@ class Ordering:
             del sources[: _MOST_SOURCES // 2]
 
     def bulk_read(self, touch: Touch) -> None:
-        """A bulk copy reads through another proxy, so ordinary stores must pass a fence on their way to it."""
+        """A bulk copy reads through another proxy, so ordinary stores must first pass a fence."""
         shadow, known, thread = self._shadow(touch.buffer), self._clocks.known, int(touch.threads[0])
         cells = touch.cells[0]
         storers, times = shadow.storer[cells], shadow.stored[cells]
@@ -224,29 +249,36 @@ class Ordering:
             self.written[cells] = True
             shadow.stored[cells] = 0
             if self._logged.take(cells).any():
-                self._refills(touch)
+                self._refills(touch, by_copy=True)
 
-    def _refills(self, touch: Touch) -> None:
+    def _refills(self, touch: Touch, by_copy: bool) -> None:
         issuer = np.full(len(self._logged), -1, np.int32)
         issuer[touch.cells] = touch.threads[:, None]
         for old, times, verb in self._log.values():
             issuers = issuer[old.cells]
+            if not by_copy:
+                if verb != "read" or old.manner & (ATOMIC | touch.manner):
+                    continue
+                issuers = np.where(issuers ^ old.threads[:, None] > 31, issuers, -1)
             hit = (issuers >= 0) & (self._clocks.known[issuers, old.threads[:, None]] < times[:, None])
             if hit.any():
                 at = int(hit.argmax())
                 user, place = self._witness(old, at)
-                message = f"a copy refills {place} while it may still be {verb} by thread {user}"
-                cure = "put a barrier between the last use of the stage and the copy that refills it"
+                rule, what = (
+                    ("refill-while-read", "a copy refills") if by_copy else ("shared-race", "a store changes")
+                )
+                message = f"{what} {place} while it may still be {verb} by thread {user}"
+                cure = "put a barrier between the last use of the stage and what refills it"
                 others = ((old.pc, f"it is {verb} here"),)
                 self._faults.add(
-                    Fault("refill-while-read", message, cure, touch.pc, int(issuers.flat[at]), others),
+                    Fault(rule, message, cure, touch.pc, int(issuers.flat[at]), others),
                     issuers[hit],
                 )
 
     def settle(self, clock: Array) -> None:
         """Every thread has passed a barrier and knows this much."""
         self._log.clear()
-        self._logged[:] = False
+        self._logged[:] = self._stored = False
         for sources in self._sources.values():
             sources[:] = [each for each in sources if (clock[each.actors] < each.times).any()]
 

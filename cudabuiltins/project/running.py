@@ -49,7 +49,9 @@ def run_path(
 def _run(path: str, options: Options, request: Request, progress: Callable[[int, int], None]) -> Run:
     source = Source.read(path)
     header = header_of(decode(source.data))
-    defaults: dict[str, Any] = {name: header.get(name) for name in Request._fields[:5] if getattr(request, name) is None}
+    defaults: dict[str, Any] = {
+        name: header.get(name) for name in Request._fields[:5] if getattr(request, name) is None
+    }
     request = request._replace(**defaults)
     arguments = parse_arguments(() if request.args is None else request.args)
     sweeps = list(sweep(arguments))

@@ -17,8 +17,8 @@ from cudabuiltins.report.builtin_pages import explain_builtin, explain_call
 from cudabuiltins.report.instruction_pages import explain_instruction, explain_intrinsic, explain_op
 from cudabuiltins.report.sheet import Prose, pairs, section, title
 from cudabuiltins.rules.base import Rule, all_rules
-from cudabuiltins.rules.run_rules import RUN_RULES
 from cudabuiltins.rules.manual import SETTING, page_of
+from cudabuiltins.rules.run_rules import RUN_RULES
 
 
 def explain_topic(topic: str | None) -> Explanation:
@@ -71,7 +71,9 @@ def _rule_page(rule: Rule) -> Explanation:
 
 
 def _run_rule_page(name: str) -> Explanation:
-    return Explanation(name, Group(title(name), Prose(RUN_RULES[name]), Prose("Only `run` reports it.", "dim")))
+    return Explanation(
+        name, Group(title(name), Prose(RUN_RULES[name]), Prose("Only `run` reports it.", "dim"))
+    )
 
 
 def _index() -> Explanation:

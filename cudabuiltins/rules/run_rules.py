@@ -13,6 +13,7 @@ RUN_RULES = {
     "between the last use and the copy.",
     "overlapping-copies": "Two copies to the same bytes may be in flight at once, and either may land last.",
     "write-in-flight": "An ordinary store goes to bytes that a copy in flight will write too.",
+    "shared-race": "One warp reads shared memory that another writes, with no barrier in between.",
     "source-changed": "A copy's source is written while the copy may still be reading it.",
     "unwritten-read": "Shared memory is read that nothing has written. A copy that is skipped leaves old "
     "bytes, where one with a `src_size` of 0 writes zeros.",

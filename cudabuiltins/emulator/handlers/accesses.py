@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cudabuiltins.emulator.block import Order
 from cudabuiltins.emulator.decoding import Action, Decoder, dtype_of, executes
 from cudabuiltins.emulator.faults import Array, Mask, Unsupported
 from cudabuiltins.emulator.floats import narrow, sticky_sum, widen
@@ -14,8 +15,13 @@ from cudabuiltins.ptx.syntax import Address, Term
 
 _WINDOWS = {"shared": SHARED_WINDOW, "local": LOCAL_WINDOW}
 _ATOMICS: dict[str, Callable[..., Array]] = {
-    "add": operator.add, "min": np.minimum, "max": np.maximum, "exch": lambda old, new: new,
-    "and": operator.and_, "or": operator.or_, "xor": operator.xor,
+    "add": operator.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "exch": lambda old, new: new,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
     "cas": lambda old, expected, new: old ^ (old ^ new) * (old == expected),
@@ -31,7 +37,7 @@ def place_of(d: Decoder, term: Term) -> tuple[str, Callable[[Mask], Array]]:
     return named if space == "generic" and named in _WINDOWS else space, addresses
 
 
-def _synchronises(d: Decoder) -> bool:
+def _order(d: Decoder) -> Order:
     """Use up the ordering, the scope and the cache hints."""
     order = d.take("weak volatile relaxed acquire release acq_rel")
     d.take("cta gpu sys cluster")
@@ -39,18 +45,19 @@ def _synchronises(d: Decoder) -> bool:
     d.take("nc")
     d.ignore("L1::", "L2::")
     flag = order in ("volatile", "relaxed") or d.name in ("atom", "red")
-    return order in ("acquire", "release", "acq_rel") or (flag and d.block.has_fences)
+    ordered = order in ("acquire", "release", "acq_rel")
+    return Order(ordered or flag, ordered or (flag and d.block.has_fences))
 
 
 @executes("ld ldu")
 def load(d: Decoder) -> Action:
-    block, (space, addresses), acquires = d.block, place_of(d, d.operands[1]), _synchronises(d)
+    block, (space, addresses), order = d.block, place_of(d, d.operands[1]), _order(d)
     d.take("v2 v4 v8")
     dtype, writers = dtype_of(d.kind()), [d.writer(term) for term in d.items(d.operands[0])]
     length = dtype.itemsize * len(writers)
 
     def step(mask: Mask) -> None:
-        data = block.load(space, addresses(mask), block.active(mask), length, d.pc, acquires).view(dtype)
+        data = block.load(space, addresses(mask), block.active(mask), length, d.pc, order).view(dtype)
         for write, column in zip(writers, data.T.copy(), strict=True):
             write(d.spread(column, mask), mask)
 
@@ -59,7 +66,7 @@ def load(d: Decoder) -> Action:
 
 @executes("st")
 def store(d: Decoder) -> Action:
-    block, (space, addresses), releases = d.block, place_of(d, d.operands[0]), _synchronises(d)
+    block, (space, addresses), order = d.block, place_of(d, d.operands[0]), _order(d)
     d.take("v2 v4 v8")
     kind = d.kind()
     readers = [d.reader(term, kind) for term in d.items(d.operands[1])]
@@ -67,9 +74,7 @@ def store(d: Decoder) -> Action:
     def step(mask: Mask) -> None:
         threads = block.active(mask)
         data = np.array([read() for read in readers]).T.take(threads, axis=0)
-        block.store(
-            space, addresses(mask), threads, np.ascontiguousarray(data).view(np.uint8), d.pc, releases
-        )
+        block.store(space, addresses(mask), threads, np.ascontiguousarray(data).view(np.uint8), d.pc, order)
 
     return step
 
@@ -89,7 +94,7 @@ def combiner(name: str, kind: str) -> Callable[..., Array]:
 @executes("atom red")
 def atomic(d: Decoder) -> Action:
     block, first = d.block, int(d.name == "atom")
-    (space, addresses), synchronises = place_of(d, d.operands[first]), _synchronises(d)
+    (space, addresses), order = place_of(d, d.operands[first]), _order(d)
     d.take("noftz")
     name, kind = d.take(" ".join(_ATOMICS)), d.kind()
     combine, dtype = combiner(name, kind), dtype_of(kind)
@@ -102,11 +107,11 @@ def atomic(d: Decoder) -> Action:
         while len(threads):  # In rounds, each with one thread for each address.
             turn = np.sort(np.unique(where, return_index=True)[1])
             some = threads[turn]
-            old = result[some] = block.load(
-                space, where[turn], some, dtype.itemsize, d.pc, synchronises
-            ).view(dtype)[:, 0]
+            old = result[some] = block.load(space, where[turn], some, dtype.itemsize, d.pc, order).view(
+                dtype
+            )[:, 0]
             new = combine(old, *(each[some] for each in operands)).astype(dtype)
-            block.store(space, where[turn], some, new[:, None].view(np.uint8), d.pc, synchronises)
+            block.store(space, where[turn], some, new[:, None].view(np.uint8), d.pc, order)
             threads, where = np.delete(threads, turn), np.delete(where, turn)
         if write:
             write(result, mask)

@@ -20,22 +20,24 @@ def _extreme(pick: Function, negative: bool) -> Function:
 
 
 _FUNCTIONS: dict[str, Function] = {
-
-        "add": sticky_sum,
-        "sub": lambda a, b: sticky_sum(a, -b),
-        "mul": operator.mul,
-        "div": operator.truediv
-    ,
+    "add": sticky_sum,
+    "sub": lambda a, b: sticky_sum(a, -b),
+    "mul": operator.mul,
+    "div": operator.truediv,
     **dict.fromkeys(("fma", "mad"), lambda a, b, c: sticky_sum(a * b, c)),
-    "min": _extreme(np.fmin, True), "max": _extreme(np.fmax, False), "neg": operator.neg, "abs": np.abs,
-
-        "sqrt": np.sqrt,
-        "rcp": np.reciprocal,
-        "rsqrt": lambda a: 1 / np.sqrt(a),
-        "ex2": np.exp2,
-        "lg2": np.log2
-    ,
-    "sin": np.sin, "cos": np.cos, "tanh": np.tanh, "copysign": lambda a, b: np.copysign(b, a),
+    "min": _extreme(np.fmin, True),
+    "max": _extreme(np.fmax, False),
+    "neg": operator.neg,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "rcp": np.reciprocal,
+    "rsqrt": lambda a: 1 / np.sqrt(a),
+    "ex2": np.exp2,
+    "lg2": np.log2,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tanh": np.tanh,
+    "copysign": lambda a, b: np.copysign(b, a),
 }
 _DOUBLE: dict[str, Function] = {"add": operator.add, "sub": operator.sub, "fma": fused, "mad": fused}
 

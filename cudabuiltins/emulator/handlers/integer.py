@@ -23,8 +23,15 @@ def _quotient(a: Array, b: Array) -> Array:
 
 _PLAIN: dict[str, Function] = {
     **LOGIC,
-    "add": operator.add, "sub": operator.sub, "min": np.minimum, "max": np.maximum, "div": _quotient,
-    "neg": operator.neg, "abs": np.abs, "not": operator.invert, "cnot": lambda a: a == 0,
+    "add": operator.add,
+    "sub": operator.sub,
+    "min": np.minimum,
+    "max": np.maximum,
+    "div": _quotient,
+    "neg": operator.neg,
+    "abs": np.abs,
+    "not": operator.invert,
+    "cnot": lambda a: a == 0,
     "rem": lambda a, b: a - _quotient(a, b) * b,
     "sad": lambda a, b, c: c + np.maximum(a, b) - np.minimum(a, b),
 }

@@ -18,7 +18,7 @@ _SHAPES = {
     "tf32": ("m16n8k4", "m16n8k8"),
     "f64": ("m8n8k4",),
 }
-#: Fragments as matrices, by the identity of their registers' arrays. A fragment is usually used several times.
+#: Fragments as matrices, by the identity of their registers' arrays. Each is usually used several times.
 _unpacked: dict[tuple[object, ...], tuple[list[Array], Array]] = {}
 
 
