@@ -17,6 +17,7 @@ from cudabuiltins.model.results import Severity
 
 #: What a thread is doing: running, at a barrier, waiting for its warp, after a failed wait, or gone.
 RUNNING, BLOCKED, PARKED, POLLING, DONE = range(5)
+_MOST_GEOMETRIES = 1024
 
 
 class Part(NamedTuple):
@@ -56,6 +57,7 @@ class Block:
         self.everyone = np.arange(threads)
         self.registers: list[Array] = []
         self.poison = Poison()
+        self._geometry: dict[object, list[tuple[Part, Array]]] = {}
         self.recorder: Recorder | None = None
         self._bulk = program.uses("cp.async.bulk", "cp.reduce", "fence.proxy")
         #: Whether plain volatile and atomic accesses may be flags that a fence turns into synchronisation.
@@ -79,20 +81,33 @@ class Block:
         self._flags: dict[tuple[Buffer, int], Array] = {}
 
     def active(self, mask: Mask) -> Array:
-        return self.everyone if mask is None else np.flatnonzero(mask)
+        return self.everyone if mask is None else mask.nonzero()[0]
 
     def halt(self, rule: str, message: str, cure: str, pc: int, threads: Array) -> Halt:
         return self.faults.halt(Fault(rule, message, cure, pc, int(threads[0])), threads)
+
+    def touches(
+        self, space: str, addresses: Array, threads: Array, length: int, pc: int
+    ) -> list[tuple[Part, Array]]:
+        """The parts of an aligned access, each with its cells. Loops repeat their shared addresses."""
+        key = (pc, addresses.tobytes(), threads.tobytes()) if space == "shared" else None
+        known = self._geometry.get(key)
+        if known is None:
+            parts = self.locate(space, addresses, threads, length, min(length, 16), pc)
+            known = [(part, cells_of(part.offsets, length)) for part in parts]
+            if key and len(self._geometry) < _MOST_GEOMETRIES and not addresses[0] >> 32:
+                self._geometry[key] = known
+        return known
 
     def locate(
         self, space: str, addresses: Array, threads: Array, length: Array | int, align: int, pc: int
     ) -> Iterator[Part]:
         """Find the buffers of some accesses. A wrong address halts the run, as it would a GPU."""
         pieces: list[tuple[Buffer, Array | slice]]
-        if space == "shared" and not (addresses >> 32).any():
+        if space == "shared" and not np.count_nonzero(addresses >> 32):
             pieces = [(self.memory.shared, slice(None))]
             addresses = addresses + SHARED_WINDOW
-        elif space == "local" and not (addresses >> 32).any():
+        elif space == "local" and not np.count_nonzero(addresses >> 32):
             pieces, addresses = [(self.memory.local, slice(None))], addresses + LOCAL_WINDOW
         else:
             pieces = self._foreign(space, addresses, threads, pc)
@@ -100,7 +115,7 @@ class Block:
             offsets, some = addresses[rows] - buffer.base, threads[rows]
             lengths = length if isinstance(length, int) else length[rows]
             outside, misaligned = buffer.outside(offsets, lengths), offsets & (align - 1)
-            if (outside | misaligned).any():
+            if np.count_nonzero(outside) or np.count_nonzero(misaligned):
                 raise self._refuse(Part(buffer, offsets, some, rows), lengths, align, pc)
             yield Part(
                 buffer, offsets + some * buffer.size if buffer.space == "local" else offsets, some, rows
@@ -152,19 +167,17 @@ class Block:
     ) -> Array:
         """Each thread's bytes, as a row."""
         result = np.empty((len(threads), length), np.uint8)
-        for buffer, offsets, some, rows in self.locate(
-            space, addresses, threads, length, min(length, 16), pc
-        ):
+        for (buffer, offsets, some, rows), cells in self.touches(space, addresses, threads, length, pc):
             data = buffer.data.reshape(-1, min(length, 16))
             result[rows] = data.take(_units(offsets, length), axis=0).reshape(-1, length)
             if order.synchronises:
                 self.acquire_flags(buffer, offsets, some)
             if buffer.space in ("shared", "global"):
-                touch = Touch(buffer, cells_of(offsets, length), some, pc, order.manner(length))
-                for key, cells in self.ordering.read(touch):
+                touch = Touch(buffer, cells, some, pc, order.manner(length))
+                for key, doubted in self.ordering.read(touch):
                     if key in self.poison.keys:
                         result[rows] = np.where(
-                            np.repeat(cells, 4, axis=1)[:, :length], self.poison.byte, result[rows]
+                            np.repeat(doubted, 4, axis=1)[:, :length], self.poison.byte, result[rows]
                         )
                 self.ordering.remember(touch, "read")
                 if self.recorder and buffer.space == "shared":
@@ -175,9 +188,7 @@ class Block:
         self, space: str, addresses: Array, threads: Array, data: Array, pc: int, order: Order = _WEAK
     ) -> None:
         length = data.shape[1]
-        for buffer, offsets, some, rows in self.locate(
-            space, addresses, threads, length, min(length, 16), pc
-        ):
+        for (buffer, offsets, some, rows), cells in self.touches(space, addresses, threads, length, pc):
             if buffer.space in ("const", "param"):
                 raise self.halt(
                     "wrong-memory-space", f"`{buffer.name}` is read-only", "write to a copy", pc, some
@@ -185,9 +196,7 @@ class Block:
             unit = min(length, 16)
             buffer.data.reshape(-1, unit)[_units(offsets, length)] = data[rows].reshape(-1, unit)
             if buffer.space != "local":
-                self.ordering.store(
-                    Touch(buffer, cells_of(offsets, length), some, pc, order.manner(length)), offsets, length
-                )
+                self.ordering.store(Touch(buffer, cells, some, pc, order.manner(length)), offsets, length)
                 if order.synchronises:
                     self.release_flags(buffer, offsets, some)
                 if self.recorder and buffer.space == "shared":
@@ -207,5 +216,5 @@ class Block:
 
 def _units(offsets: Array, length: int) -> Array:
     """The indices of an access's pieces of at most 16 bytes."""
-    units: Array = offsets // min(length, 16)
+    units: Array = offsets >> min(length, 16).bit_length() - 1
     return units if length <= 16 else (units[:, None] + np.arange(length // 16)).ravel()

@@ -39,8 +39,11 @@ class Clocks:
         return clock
 
     def acquire(self, threads: Array, clock: Array) -> None:
-        rows = slice(None) if len(threads) == self.threads else threads
-        self.known[rows, : len(clock)] = np.maximum(self.known[rows, : len(clock)], clock)
+        known = self.known[:, : len(clock)]
+        if len(threads) == self.threads:
+            np.maximum(known, clock, out=known)
+        else:
+            known[threads] = np.maximum(known[threads], clock)
 
     def fence(self, threads: Array) -> None:
         self.known[threads, self.fenced : self.fenced + self.threads] = self.known[threads, : self.threads]
@@ -50,6 +53,8 @@ class Clocks:
 def joined(a: Array, b: Array) -> Array:
     """Of two clocks, one of which may be older than some columns."""
     width = max(len(a), len(b))
+    if not len(a):
+        return b
     both: Array = np.maximum(
         *(each if len(each) == width else np.pad(each, (0, width - len(each))) for each in (a, b))
     )
@@ -80,8 +85,8 @@ class Stream:
         return numbers
 
     def commit(self, threads: Array) -> None:
-        self.commits[threads] += 1
-        self._ends[self.commits[threads] % GROUPS, threads] = self.issued[threads]
+        groups = self.commits[threads] = self.commits.take(threads) + 1
+        self._ends[groups & GROUPS - 1, threads] = self.issued.take(threads)
 
     def wait(self, threads: Array, allowed: int, pc: int) -> Array:
         """How many of each thread's copies the wait completes."""

@@ -1,7 +1,9 @@
 """Gives a handler one instruction's modifiers and operands, to build its step from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from functools import cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +45,7 @@ def executes(names: str) -> Callable[[Handler], Handler]:
     return register
 
 
+@cache
 def dtype_of(kind: str) -> "np.dtype[Any]":
     """Floats are handed over as their bits."""
     bits = type_bits(kind)
@@ -147,6 +150,40 @@ class Decoder:
     def readers(self, kind: str, first: int = 1) -> list[Reader]:
         return [self.reader(term, kind) for term in self.operands[first:]]
 
+    def gatherer(self, terms: Sequence[Term], kind: str) -> Callable[[], Sequence[Array]]:
+        """Reads several operands at once."""
+        readers, registers = [self.reader(term, kind) for term in terms], self.block.registers
+        slots = self._plain_slots(terms, dtype_of(kind))
+        return (
+            partial(itemgetter(*slots), registers) if len(slots) > 1 else lambda: [read() for read in readers]
+        )
+
+    def scatterer(self, terms: Sequence[Term]) -> Writer:
+        """Writes the rows of an array to several registers."""
+        writers, registers = [self.writer(term) for term in terms], self.block.registers
+        word = dtype_of("b32")
+        slots = self._plain_slots(terms, word)
+
+        def write(rows: Array, mask: Mask) -> None:
+            if mask is None and slots and rows.dtype is word:
+                for at, slot in enumerate(slots):
+                    registers[slot] = rows[at]
+            else:
+                for each, row in zip(writers, rows, strict=True):
+                    each(row, mask)
+
+        return write
+
+    def _plain_slots(self, terms: Sequence[Term], dtype: "np.dtype[Any]") -> list[int]:
+        """Their slots, if all are registers of this type."""
+        slots = (
+            self._slot(term)
+            for term in terms
+            if isinstance(term, Name) and term.text != "_" and not term.offset
+        )
+        plain = [slot for slot in slots if slot is not None and self._slots.initial[slot].dtype == dtype]
+        return plain if len(plain) == len(terms) else []
+
     def width(self, term: Term) -> int:
         """A register's, in bytes."""
         slot = self._slot(term) if isinstance(term, Name) and term.text != "_" else None
@@ -201,6 +238,6 @@ class Decoder:
         """Values for the threads in a mask, as an array for the whole block."""
         if mask is None:
             return values
-        whole = np.zeros(self.block.size, values.dtype)
-        whole[mask] = values
+        whole = np.zeros((*values.shape[:-1], self.block.size), values.dtype)
+        whole[..., mask] = values
         return whole

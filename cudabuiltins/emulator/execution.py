@@ -14,7 +14,7 @@ from cudabuiltins.emulator.memory import Memory
 from cudabuiltins.emulator.program import Program
 from cudabuiltins.model.results import Severity
 
-_DOUBTFUL_READS = ("unwritten-read", "read-before-wait", "read-before-commit", "wait-too-lax", "shared-race")
+_DOUBTFUL_READS = ("unwritten-read", "read-before-wait", "read-before-commit", "wait-too-lax")
 #: In every format the first is a NaN or -1, and the second is large and positive.
 _POISONS = (0xFF, 0x7B)
 _MOST_RERUNS = 6

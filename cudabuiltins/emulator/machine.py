@@ -155,7 +155,7 @@ class Machine:
         """Until the group has to go back to the scheduler. `others` holds the places of the other threads."""
         block, code, count = self.block, self._code, int(np.count_nonzero(group))
         whole: Mask = None if count == block.size else group
-        steps = 0
+        steps, plain, collective = 0, Flow.PLAIN, Flow.COLLECTIVE  # Looking a member up is slow.
         try:
             while True:
                 guard, (action, flow, target, members) = code[pc]
@@ -167,7 +167,7 @@ class Machine:
                     mask = whole if active == count else mask
                 if not active:
                     pass
-                elif flow is Flow.PLAIN or (flow is Flow.COLLECTIVE and mask is None):
+                elif flow is plain or (flow is collective and mask is None):
                     action(mask)
                 elif flow is Flow.BRANCH and active == count and not others and steps < _TURN:
                     pc = target

@@ -143,7 +143,7 @@ class Memory:
     def split(self, addresses: Array) -> list[tuple[Buffer | None, Array | slice]]:
         """The buffer of each generic address, with the positions that point into it."""
         numbers = addresses >> _SHIFT
-        if (numbers == numbers[0]).all():
+        if not np.count_nonzero(numbers != numbers[0]):
             return [(self._buffers.get(int(numbers[0])), slice(None))]
         return [(self._buffers.get(int(number)), numbers == number) for number in np.unique(numbers)]
 

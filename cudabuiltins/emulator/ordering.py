@@ -4,8 +4,8 @@ Data moves at once when a copy is issued, so the output is what a lucky GPU woul
 remember the copy that wrote them, as an actor and a time, and an access is sound only if its thread's clock
 has reached that time. Accesses that came first are logged until a whole-block barrier orders them.
 
-Not found: races between ordinary accesses within a warp or in global memory, races between blocks, and faults on paths that this launch does
-not take.
+Not found: races between ordinary accesses within a warp or in global memory, races between blocks, and
+faults on paths that this launch does not take.
 """
 
 from collections.abc import Callable
@@ -57,6 +57,8 @@ class _Shadow:
         self.actor, self.time, self.pc, self.thread = np.zeros((4, cells), np.int32)
         #: The ordinary store that last wrote it, likewise.
         self.storer, self.stored, self.store_pc, self.manner = np.zeros((4, cells), np.int32)
+        #: False where every thread is known to be ordered after that copy.
+        self.unsettled = np.zeros(cells, bool)
         self.copied = False
 
 
@@ -85,7 +87,7 @@ class Ordering:
     def _unordered(self, touch: Touch) -> list[tuple[Copy, Array, int]]:
         """Each copy instruction that these accesses are not ordered after, with the cells and a witness."""
         shadow = self._shadows.get(touch.buffer)
-        if shadow is None or not shadow.copied:
+        if shadow is None or not shadow.copied or not np.count_nonzero(shadow.unsettled.take(touch.cells)):
             return []
         early = self._clocks.known[touch.threads[:, None], shadow.actor.take(touch.cells)] < shadow.time.take(
             touch.cells
@@ -125,7 +127,10 @@ class Ordering:
                     hit,
                 )
             )
-        if touch.buffer is self._shared and not (written := self.written.take(touch.cells)).all():
+        if (
+            touch.buffer is self._shared
+            and np.count_nonzero(written := self.written.take(touch.cells)) < written.size
+        ):
             thread, place = self._witness(touch, int(written.argmin()))
             cure = "write it first; a copy with a `src_size` of 0 writes zeros, and a skipped one nothing"
             fault = Fault(
@@ -153,9 +158,9 @@ class Ordering:
 
     def remember(self, touch: Touch, verb: str) -> None:
         if touch.buffer is self._shared:
-            self._logged[touch.cells] = True
+            self._logged[touch.cells.ravel()] = True
             key = (touch.pc, touch.cells[:, 0].tobytes(), touch.threads.tobytes())
-            self._log[key] = (touch, self._clocks.now[touch.threads], verb)
+            self._log[key] = (touch, self._clocks.now.take(touch.threads), verb)
 
     def store(self, touch: Touch, offsets: Array, length: int) -> None:
         for copy, hit, at in self._unordered(touch):
@@ -227,13 +232,16 @@ class Ordering:
     def copy_to(self, touch: Touch, actors: Array, times: Array, combines: bool = False) -> None:
         """With `combines` it is a reduction, of which several may be in flight to one place."""
         shadow, cells = self._shadow(touch.buffer), touch.cells
-        self._changes(touch, 4 * cells[:, 0], 4 * cells[:, -1] + 4)
+        if self._sources.get(touch.buffer):
+            self._changes(touch, 4 * cells[:, 0], 4 * cells[:, -1] + 4)
         earlier = [] if combines else self._unordered(touch)
-        shadow.actor[cells], shadow.time[cells] = actors[:, None], times[:, None]
-        shadow.pc[cells], shadow.thread[cells] = touch.pc, touch.threads[:, None]
-        shadow.copied = True
-        clashing = shadow.thread.take(cells) != touch.threads[:, None]
-        if clashing.any():  # Two threads of this very instruction.
+        flat, width = cells.ravel(), cells.shape[1]
+        issuers = touch.threads.repeat(width)
+        shadow.actor[flat], shadow.time[flat] = actors.repeat(width), times.repeat(width)
+        shadow.pc[flat], shadow.thread[flat] = touch.pc, issuers
+        shadow.unsettled[flat] = shadow.copied = True
+        clashing = (shadow.thread.take(flat) != issuers).reshape(cells.shape)
+        if np.count_nonzero(clashing):  # Two threads of this very instruction.
             at = int(clashing.argmax())
             earlier.append((Copy(touch.pc, int(shadow.thread[cells.flat[at]]), 0, 0), clashing, at))
         for copy, hit, at in earlier:
@@ -246,9 +254,9 @@ class Ordering:
                 touch.threads[hit.any(1)],
             )
         if touch.buffer is self._shared:
-            self.written[cells] = True
-            shadow.stored[cells] = 0
-            if self._logged.take(cells).any():
+            self.written[flat] = True
+            shadow.stored[flat] = 0
+            if self._log and np.count_nonzero(self._logged.take(cells)):
                 self._refills(touch, by_copy=True)
 
     def _refills(self, touch: Touch, by_copy: bool) -> None:
@@ -279,8 +287,12 @@ class Ordering:
         """Every thread has passed a barrier and knows this much."""
         self._log.clear()
         self._logged[:] = self._stored = False
+        if shadow := self._shadows.get(self._shared):
+            cells = shadow.unsettled.nonzero()[0]
+            shadow.unsettled[cells] = clock.take(shadow.actor.take(cells)) < shadow.time.take(cells)
         for sources in self._sources.values():
-            sources[:] = [each for each in sources if (clock[each.actors] < each.times).any()]
+            while sources and not np.count_nonzero(clock.take(sources[0].actors) < sources[0].times):
+                del sources[0]
 
     def in_flight(self) -> list[tuple[Copy, bool]]:
         """One copy of each instruction that nothing has waited for, and whether it reads shared memory."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.targets import Arch, PtxVersion
@@ -59,6 +60,7 @@ class Variable(NamedTuple):
         return type_bits(self.type)
 
 
+@lru_cache(maxsize=1024)
 def type_bits(name: str) -> int:
     """1 for `pred`, and 0 for what is no type."""
     match = re.fullmatch(r"(?:[bsuf]|bf|tf)(8|16|32|64|128)(?:x([24]))?", name)

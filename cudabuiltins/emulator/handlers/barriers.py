@@ -48,8 +48,10 @@ def _dismiss_if_complete(block: Block, key: object) -> None:
         block.clocks.acquire(threads, meeting.clock)
         block.state[threads] = RUNNING
         after(np.concatenate(meeting.votes or [threads]))
-    if sum(len(threads) for threads, _ in meeting.waiting) == np.count_nonzero(block.state != DONE):
-        block.ordering.settle(block.clocks.known.max(axis=0))
+    if meeting.waiting and sum(len(threads) for threads, _ in meeting.waiting) == np.count_nonzero(
+        block.state != DONE
+    ):
+        block.ordering.settle(block.clocks.known[meeting.waiting[0][0][0]])
 
 
 def retire(block: Block, threads: Array) -> None:

@@ -51,32 +51,30 @@ def _copy(d: Decoder, hinted: bool) -> Action:
     destinations, sources = map(d.address, d.operands[:2])
     extra = d.operands[3] if len(d.operands) > 3 + hinted else size
     ignores = d.width(extra) == 1
-    amount, columns = d.reader(extra, "pred" if ignores else "s32"), np.arange(size)
+    amount = d.reader(extra, "pred" if ignores else "s32")
+    unit, shift = np.dtype(f"V{size}"), size.bit_length() - 1
 
     def step(mask: Mask) -> None:
-        threads, to, source = block.active(mask), destinations(mask), sources(mask)
-        lengths = (
-            np.where(amount()[threads], 0, size)
-            if ignores
-            else _src_sizes(block, amount()[threads], size, threads, pc)
-        )
+        threads, to, source, given = block.active(mask), destinations(mask), sources(mask), amount()
+        given = given if mask is None else given[mask]
+        lengths = np.where(given, 0, size) if ignores else _src_sizes(block, given, size, threads, pc)
         _check_order(block, to, source, threads, pc)
-        [(shared, offsets, _, _)] = block.locate("shared", to, threads, size, size, pc)
+        [((shared, offsets, _, _), cells)] = block.touches("shared", to, threads, size, pc)
         actors, times = block.clocks.copies + threads, block.copies.issue(threads)
-        data = np.zeros((len(threads), size), np.uint8)
-        reads = np.flatnonzero(lengths)  # With a `src_size` of 0, the source may be anything.
+        data = np.zeros(len(threads), unit)
+        count = np.count_nonzero(lengths)  # With a `src_size` of 0, the source may be anything.
+        reads = slice(None) if count == len(threads) else lengths.nonzero()[0]
         parts = (
-            block.locate("global", source[reads], threads[reads], lengths[reads], size, pc)
-            if len(reads)
-            else ()
+            block.locate("global", source[reads], threads[reads], lengths[reads], size, pc) if count else ()
         )
         for buffer, starts, some, rows in parts:
-            at = reads[rows]
-            data[at] = buffer.data.reshape(-1, size).take(starts // size, axis=0)
+            at = reads if isinstance(rows, slice) else np.arange(len(threads))[reads][rows]
+            data[at] = buffer.data.view(unit).take(starts >> shift)
             block.ordering.copy_from(buffer, pc, some, actors[at], times[at], starts, starts + lengths[at])
-        data[columns >= lengths[:, None]] = 0
-        block.ordering.copy_to(Touch(shared, cells_of(offsets, size), threads, pc), actors, times)
-        shared.data.reshape(-1, size)[offsets // size] = data
+        if np.count_nonzero(lengths & size - 1):
+            data.view(np.uint8).reshape(-1, size)[np.arange(size) >= lengths[:, None]] = 0
+        block.ordering.copy_to(Touch(shared, cells, threads, pc), actors, times)
+        shared.data.view(unit)[offsets >> shift] = data
         if block.recorder:
             block.recorder.copy(pc, threads, offsets, block.copies, actors, times)
 
@@ -85,7 +83,7 @@ def _copy(d: Decoder, hinted: bool) -> Action:
 
 def _src_sizes(block: Block, lengths: Array, size: int, threads: Array, pc: int) -> Array:
     wrong = lengths.view(np.uint32) > size
-    if not wrong.any():
+    if not np.count_nonzero(wrong):
         return lengths
     length = int(lengths[wrong][0])
     rule, why = (

@@ -204,15 +204,15 @@ def move(d: Decoder) -> Action:
     piece = f"b{type_bits(kind) // len(parts)}"
     if isinstance(source, Group):
         write, readers, whole = d.writer(to), [d.reader(each, piece) for each in parts], dtype_of(kind)
-        return lambda mask: write(np.stack([read() for read in readers], 1).view(whole)[:, 0], mask)
+        return lambda mask: write(np.array([read() for read in readers]).T.ravel().view(whole), mask)
     read = d.reader(source, kind)
     if not isinstance(to, Group):
         return d.pure(np.asarray, read)
-    writers = [d.writer(each) for each in parts]
+    writers, dtype = [d.writer(each) for each in parts], dtype_of(piece)
 
     def unpack(mask: Mask) -> None:
-        value = read()
+        pieces = np.ascontiguousarray(read()).view(dtype)
         for at, write in enumerate(writers):
-            write((value >> at * type_bits(piece)).astype(dtype_of(piece)), mask)
+            write(pieces[at :: len(writers)], mask)
 
     return unpack

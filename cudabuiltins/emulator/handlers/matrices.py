@@ -1,7 +1,7 @@
 """`ldmatrix`, `stmatrix` and `mma.sync`: matrices whose elements are spread over a warp's lanes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -19,7 +19,7 @@ _SHAPES = {
     "f64": ("m8n8k4",),
 }
 #: Fragments as matrices, by the identity of their registers' arrays. Each is usually used several times.
-_unpacked: dict[tuple[object, ...], tuple[list[Array], Array]] = {}
+_unpacked: dict[tuple[object, ...], tuple[Sequence[Array], Array]] = {}
 
 
 def _whole_warps(d: Decoder) -> Reader:
@@ -38,10 +38,7 @@ def move_matrices(d: Decoder) -> Step:
         raise Unsupported("only 8 x 8 matrices of 16-bit elements are modelled")
     space, addresses = place_of(d, d.operands[loads])
     registers = d.items(d.operands[not loads])
-    writers, readers = (
-        [d.writer(term) for term in registers if loads],
-        [d.reader(term, "b32") for term in registers],
-    )
+    read, write = d.gatherer(registers, "b32"), d.scatterer(registers) if loads else None
     has_row = block.everyone & 31 < 8 * count  # Lane 8m + r gives the address of row r of matrix m.
     order = (1, 0, 3, 2) if transposed else (1, 0, 2, 3)
 
@@ -49,16 +46,15 @@ def move_matrices(d: Decoder) -> Step:
         rows = mask if count == 4 else has_row if mask is None else has_row & mask
         threads = block.active(rows)
         data: Array
-        if loads:
+        if write:
             data = (
                 block.load(space, addresses(rows), threads, 16, d.pc).view(np.uint16).reshape(-1, count, 8, 8)
             )
             fragments = np.ascontiguousarray(data.transpose(order)).reshape(count, -1).view(np.uint32)
-            for write, fragment in zip(writers, fragments, strict=True):
-                write(d.spread(fragment, mask), mask)
+            write(d.spread(fragments, mask), mask)
         else:
             data = (
-                np.array([read()[block.active(mask)] for read in readers])
+                np.array([each[block.active(mask)] for each in read()])
                 .view(np.uint16)
                 .reshape(count, -1, 8, 8)
             )
@@ -81,29 +77,38 @@ def _layout(rows: int, columns: int, run: int, threads: int) -> Array:
     return index
 
 
+@cache
+def _halves(kind: str) -> Array:
+    """The value of every 16-bit pattern. Looking it up is several times as fast as converting."""
+    return widen(np.arange(1 << 16, dtype=np.uint16), kind)
+
+
 def _numbers(bits: Array, kind: str) -> Array:
     if kind[0] in "su":
         return bits.view(f"{kind[0].replace('s', 'i')}1").astype(np.float64)
     if kind == "tf32":
         return widen(bits & 0xFFFFE000, kind)
-    return widen(bits if kind == "f64" else bits.view(np.uint16), kind)
+    return widen(bits, kind) if kind == "f64" else _halves(kind).take(bits.view(np.uint16))
 
 
 def _operand(d: Decoder, at: int, kind: str, rows: int, columns: int) -> Callable[[], Array]:
-    readers = [d.reader(term, "b64" if kind == "f64" else "b32") for term in d.items(d.operands[at])]
+    terms, word = d.items(d.operands[at]), "b64" if kind == "f64" else "b32"
     index = _layout(rows, columns, max(32 // type_bits(kind), 1), d.block.size)
     index = index if at == 1 else index.transpose(0, 2, 1).copy()
-    if index.size * type_bits(kind) != len(readers) * d.block.size * (64 if kind == "f64" else 32):
+    if index.size * type_bits(kind) != len(terms) * d.block.size * (64 if kind == "f64" else 32):
         raise Unsupported("an operand has the wrong number of registers")
 
+    read, tag = d.gatherer(terms, word), (at, kind, rows)
+
     def matrix() -> Array:
-        arrays = [read() for read in readers]
-        key = (at, kind, rows, *map(id, arrays))
-        if key not in _unpacked:
+        arrays = read()
+        key = (tag, *map(id, arrays))
+        known = _unpacked.get(key)
+        if known is None:
             if len(_unpacked) > 64:
                 _unpacked.clear()
-            _unpacked[key] = (arrays, _numbers(np.array(arrays), kind).take(index))
-        return _unpacked[key][1]
+            known = _unpacked[key] = (arrays, _numbers(np.concatenate(arrays), kind).take(index))
+        return known[1]
 
     return matrix
 
@@ -121,23 +126,20 @@ def multiply_accumulate(d: Decoder) -> Step:
     m, n, k = map(int, re.findall(r"\d+", shape))
     a, b = _operand(d, 1, left, m, k), _operand(d, 2, right, n, k)
     kind = "b32" if result in ("f16", "f32") else result
-    readers, writers = (
-        [d.reader(term, kind) for term in d.items(d.operands[3])],
-        list(map(d.writer, d.items(d.operands[0]))),
-    )
+    read, write = d.gatherer(d.items(d.operands[3]), kind), d.scatterer(d.items(d.operands[0]))
     order: Array = _layout(m, n, 2, size).argsort(axis=None).reshape(-1, size, 2)
     # Two 16-bit results share a register, and wider ones take one each.
-    order = order.reshape(len(order), -1) if result == "f16" else order.transpose(0, 2, 1).reshape(-1, size)
+    order = (order if result == "f16" else order.transpose(0, 2, 1)).ravel()
 
     def step(mask: Mask) -> None:
-        product, c = np.matmul(a(), b()).take(order), np.array([read() for read in readers])
+        product, c = np.matmul(a(), b()).take(order), np.concatenate(read())
         if result == "f32":
-            total = (product + c.view(np.float32)).astype(np.float32).view(np.uint32)
+            product += c.view(np.float32)
+            total = product.astype(np.float32).view(np.uint32)
         elif result == "s32":
             total = (np.clip(product + c, -(2**31), 2**31 - 1) if saturates else product + c).astype(np.int64)
         else:
             total = narrow(product + _numbers(c, result), result).view(c.dtype)
-        for write, values in zip(writers, total, strict=True):
-            write(values, mask)
+        write(total.reshape(-1, size), mask)
 
     return Step(step, Flow.COLLECTIVE, members=members)
