@@ -22,10 +22,9 @@ docs: $(VENV)/tests
 	$(BIN)/python docs/generate.py
 
 benchmarks: $(VENV)/tests
-	$(BIN)/python benchmarks/small_kernel.py
-	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/large_modules.py
-	$(BIN)/python benchmarks/real_code.py 40
+	status=0; for each in small_kernel.py scaling.py large_modules.py emulator.py "real_code.py 40"; do \
+	  $(BIN)/python benchmarks/$$each || status=1; \
+	done; exit $$status
 
 $(VENV)/runs: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

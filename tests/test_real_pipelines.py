@@ -94,7 +94,7 @@ def test_spoilt_triton_matmul(tmp_path):
     wait, barrier = ("wait_group",), ("bar.sync",)
     assert verdicts(triton, TRITON, tmp_path, 128, 128, 192) == [
         *(lax, unshared, wait, barrier, ("bar.sync", "refill-while-read"), wait, wait, unshared),
-        *(wait, ("bar.sync", "write-in-flight"), *(race, barrier) * 3, race),
+        *(wait, (*race, "write-in-flight"), *[race] * 7),
     ]
 
 
