@@ -26,7 +26,7 @@ def survey(wheel: Wheel, step: int) -> Counter[str]:
     paths = [path for at, path in enumerate(wheel.sources()) if at % step == 0 or _has_operations(path)]
     started = time.perf_counter()
     try:
-        report = cudabuiltins.check(paths)
+        report = cudabuiltins.check(paths, no_cache=True)
     except cudabuiltins.Error as error:
         print(error)
         assert error.report

@@ -13,6 +13,7 @@ from cudabuiltins.model.results import (
     Emitted,
     Event,
     Finding,
+    Fix,
     Needs,
     Related,
     Report,
@@ -29,6 +30,7 @@ __all__ = [
     "Event",
     "Explanation",
     "Finding",
+    "Fix",
     "Needs",
     "Related",
     "Report",
@@ -55,15 +57,19 @@ def check(
     select: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
     jobs: int | None = None,
+    build_dir: StrPath | None = None,
+    no_cache: bool = False,
 ) -> Report:
     """Judge every asynchronous operation in these files and folders.
 
     If a file cannot be read this raises `Error`, whose `report` holds the results of the other files.
     """
-    from cudabuiltins.project.session import check_paths
+    from cudabuiltins.project.session import Scope, check_paths
 
     options = Options.parse(arch, ptx, include, define, std)
-    report = check_paths(path_list(paths), options, one_or_many(select), one_or_many(ignore), jobs)
+    database = None if build_dir is None else path_text(build_dir)
+    scope = Scope(one_or_many(select), one_or_many(ignore), jobs, database, not no_cache)
+    report = check_paths(path_list(paths), options, scope)
     if report.unreadable:
         raise Error("\n".join(f"{each.file}: {each.message}" for each in report.unreadable), report)
     return report

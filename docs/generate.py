@@ -14,7 +14,7 @@ from cudabuiltins.report.preview import show_emitted
 from cudabuiltins.report.terminal import show_report
 from cudabuiltins.rules.base import all_rules
 from cudabuiltins.rules.manual import SETTING, page_of
-from cudabuiltins.rules.run_rules import RUN_RULES
+from cudabuiltins.rules.other_rules import RUN_RULES
 
 DOCS = Path(__file__).resolve().parent
 _GENERATED = "<!-- Written by `make docs`. Edit the source, not this page. -->"

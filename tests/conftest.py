@@ -7,6 +7,11 @@ import margins
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("CUDABUILTINS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def write(tmp_path):
     """Save a kernel. `SHARED` and `GLOBAL` are defined on its first two lines."""

@@ -2,11 +2,10 @@
 
 import click
 
-from cudabuiltins.cli.shared import Status, reading_options
+from cudabuiltins.cli.shared import FORMATS, Status, print_for_programs, reading_options
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Run
-from cudabuiltins.report.plain import as_json, concise
 from cudabuiltins.report.progress import progress_bar
 from cudabuiltins.report.words import printable, verdict_lines
 
@@ -23,7 +22,7 @@ _STATUSES = {"clean": Status.CLEAN, "faulty": Status.FOUND, "incomplete": Status
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write a buffer after the run.")
 @click.option("--timeline", is_flag=True, help="Draw one thread's copies, waits and barriers.")
 @reading_options
-@click.option("--format", "style", type=click.Choice(["rich", "concise", "json"]), default="rich")
+@click.option("--format", "style", type=click.Choice(FORMATS), default="rich")
 def run(
     file: str,
     args: tuple[str, ...],
@@ -52,10 +51,10 @@ def run(
     )
     with progress_bar("Running", "blocks") as progress:
         result = run_path(file, options, request, progress)
-    if style == "json":
-        print(as_json(result))
-    elif style == "concise":
-        print(*concise(result), *map(printable, verdict_lines(result)), sep="\n")
+    if style != "rich":
+        print_for_programs(result, style)
+        if style == "concise":
+            print(*map(printable, verdict_lines(result)), sep="\n")
     else:
         from rich.console import Console
 

@@ -9,6 +9,7 @@ import click
 
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report
+from cudabuiltins.report.plain import as_json, concise
 from cudabuiltins.report.words import has_problems, printable
 
 
@@ -25,6 +26,19 @@ def status_of(report: Report, require_complete: bool = False) -> Status:
     if has_problems(report.findings):
         return Status.FOUND
     return Status.INCOMPLETE if require_complete and report.unanalysed else Status.CLEAN
+
+
+FORMATS = ("rich", "concise", "json", "sarif", "github")
+
+
+def print_for_programs(report: Report, style: str) -> None:
+    if style in ("sarif", "github"):
+        from cudabuiltins.report import ci
+
+        lines = [ci.sarif(report)] if style == "sarif" else list(ci.github(report))
+    else:
+        lines = [as_json(report)] if style == "json" else list(concise(report))
+    print("".join(f"{line}\n" for line in lines), end="")
 
 
 def complain(message: str) -> None:

@@ -10,7 +10,7 @@ from cudabuiltins.model.errors import Error
 
 StrPath = str | os.PathLike[str]
 
-_STANDARD = re.compile(r"(c|gnu)(\+\+(11|14|17|20|23|26|1z|2a|2b|2c)|89|90|99|11|17|18|2x|23)")
+STANDARD = re.compile(r"(c|gnu)(\+\+(11|14|17|20|23|26|1z|2a|2b|2c)|89|90|99|11|17|18|2x|23)")
 _DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\0\r\n]*)?")
 
 
@@ -37,6 +37,7 @@ class Dialect(NamedTuple):
     include: tuple[str, ...] = ()
     define: tuple[str, ...] = ()
     std: str | None = None
+    forced: tuple[str, ...] = ()  # headers that come before the file
     #: The `include` folders of the checked trees, to be searched for headers that are missing.
     roots: tuple[str, ...] = ()
     #: Those of the project's folders that turned out to hold such headers. They come after all others.
@@ -61,7 +62,7 @@ class Options(NamedTuple):
             arches = sorted({parse_arch(str(name)) for name in one_or_many(() if arch is None else arch)})
         except ValueError as error:
             raise Error(str(error)) from None
-        if std is not None and not _STANDARD.fullmatch(str(std)):
+        if std is not None and not STANDARD.fullmatch(str(std)):
             raise Error(f"unknown language standard '{std}'; write one such as c++17, c++20 or c11")
         definitions = tuple(one_or_many(define))
         for definition in definitions:

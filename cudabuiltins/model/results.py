@@ -20,6 +20,16 @@ class Related:
     length: int = 1
 
 
+@dataclass(frozen=True, slots=True, order=True)
+class Fix:
+    """An edit in the finding's file."""
+
+    line: int
+    column: int
+    old: str
+    new: str
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     rule: str
@@ -34,6 +44,7 @@ class Finding:
     targets: tuple[str, ...] | None = None
     #: For `run`, the scalar arguments that showed it.
     args: dict[str, int | float] | None = field(default=None, hash=False)
+    fix: Fix | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,6 +74,15 @@ class Source:
         text = self.data[start:end].splitlines()
         return Span(self.path, line, column, max(1, len(decode(text[0]).rstrip())) if text else 1)
 
+    def find(self, line: int, column: int, text: str) -> int | None:
+        """The offset of a place, if this text stands there."""
+        start = self._starts[line - 1] - 1 if line < len(self._starts) else len(self.data)
+        while (start := self.data.find(text.encode(), start + 1)) >= 0:
+            place = self.span(start, start + 1)[1:3]
+            if place >= (line, column):
+                return start if place == (line, column) else None
+        return None
+
     def fault(self, offset: int, message: str) -> Error:
         span = self.span(offset, offset + 1)
         return Error(f"line {span.line}, column {span.column}: {message}")

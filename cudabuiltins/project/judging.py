@@ -11,8 +11,11 @@ from cudabuiltins.model import results
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Source
+from cudabuiltins.project.cache import Entry
 from cudabuiltins.project.outcome import Outcome
+from cudabuiltins.project.suppressions import suppressions_in
 from cudabuiltins.rules.engine import Verdict
+from cudabuiltins.toolchain.headers import installed_headers
 
 Tick = Callable[[], None]
 
@@ -43,8 +46,7 @@ def _module_reader(source: Source) -> ModuleReader | None:
     return getattr(import_module(f"cudabuiltins.readers.{module}"), name)(source) if name else None
 
 
-def judge(path: str, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
-    source = Source.read(path)
+def judge(source: Source, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
     if module := _module_reader(source):
         reading = module.read()
         for asked in options.targets:
@@ -71,6 +73,7 @@ def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.
     outcome.findings += ((finding, target.arch and str(target.arch)) for finding in verdict.findings)
     outcome.gaps += ((gap.key, results.Unanalysed(*gap.span[:2], gap.reason)) for gap in reading.gaps)
     outcome.covered |= reading.covered
+    outcome.arches |= {target.arch} if target.arch else set()
     earlier: Counter[object] = Counter()
     for site in reading.sites:
         key = (site.span, site.function.name, site.instruction, site.host_pass)
@@ -80,8 +83,25 @@ def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.
             outcome.requires.add(site.requires)
 
 
-def check_file(path: str, options: Options, others: frozenset[str], tick: Tick) -> Outcome:
-    outcome = Outcome()
-    for judged in judge(path, options, others, tick):
+def check_file(path: str, options: Options, others: frozenset[str], cached: bool, tick: Tick) -> Outcome:
+    source = Source.read(path)
+    entry = _cache_entry(source, options, others) if cached else None
+    if entry and (outcome := entry.load()):
+        return outcome
+    outcome = Outcome(suppressions=suppressions_in(source))
+    for judged in judge(source, options, others, tick):
         record(outcome, judged)
+    if entry and Source.read(path).data == source.data:
+        entry.store(outcome)
     return outcome
+
+
+def _cache_entry(source: Source, options: Options, others: frozenset[str]) -> Entry | None:
+    if os.path.splitext(source.path)[1].lower() in _MODULE_READERS:
+        return Entry(source.path, options, (), None)
+    from cudabuiltins.readers.cuda.reach import reach_of
+
+    reach = reach_of(source, options.dialect)
+    context = (sorted(others.intersection(reach.headers)), reach.folders, installed_headers())
+    asked = options._replace(dialect=options.dialect._replace(roots=()))
+    return Entry(source.path, asked, reach.headers, context) if reach.whole else None

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 
-from cudabuiltins.isa.targets import Requirement, Target
+from cudabuiltins.isa.targets import Arch, Requirement, Target
 from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
+from cudabuiltins.project.suppressions import Suppression
 
 Key = tuple[str, int]
 
@@ -21,6 +22,8 @@ class Outcome:
     gaps: list[tuple[Key, Unanalysed]] = field(default_factory=list)
     covered: set[Key] = field(default_factory=set)
     requires: set[Requirement] = field(default_factory=set)
+    arches: set[Arch] = field(default_factory=set)
+    suppressions: list[Suppression] = field(default_factory=list)
     text: str = ""
     #: What `emit` compiled for, and whether the file needs Clang.
     target: Target = field(default_factory=Target)
@@ -28,9 +31,7 @@ class Outcome:
     folders: tuple[str, ...] = ()  # where its own headers were found
 
 
-def merge(
-    outcomes: Sequence[Outcome], arches: Sequence[str], unreadable: Iterable[Unreadable] = ()
-) -> Report:
+def merge(outcomes: Sequence[Outcome], unreadable: Iterable[Unreadable] = ()) -> Report:
     """A header is reported once, however many files include it and by whatever path."""
     real = cache(os.path.realpath)
     covered = set().union(*(outcome.covered for outcome in outcomes))
@@ -41,7 +42,7 @@ def merge(
                 gaps.setdefault(key, gap)
     requires = set().union(*(outcome.requires for outcome in outcomes))
     return Report(
-        findings=_findings(outcomes, arches, real),
+        findings=_findings(outcomes, real),
         sites=_sites(outcomes, real),
         unanalysed=tuple(sorted(gaps.values(), key=lambda gap: (gap.file, gap.line))),
         unreadable=tuple(unreadable),
@@ -50,20 +51,20 @@ def merge(
     )
 
 
-def _findings(
-    outcomes: Sequence[Outcome], arches: Sequence[str], real: Callable[[str], str]
-) -> tuple[Finding, ...]:
-    found: dict[object, tuple[Finding, set[str | None]]] = {}
+def _findings(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> tuple[Finding, ...]:
+    found: dict[object, tuple[Finding, set[str | None], set[Arch]]] = {}
     for outcome in outcomes:
         for finding, arch in outcome.findings:
             gating = finding.rule == "unsupported-target"
             what = finding.message.partition(" needs ")[0] if gating else finding.message
             key = (real(finding.file), finding.line, finding.column, finding.rule, what)
-            found.setdefault(key, (finding, set()))[1].add(arch)
+            _, seen, tried = found.setdefault(key, (finding, set(), set()))
+            seen.add(arch)
+            tried |= outcome.arches
     merged = []
-    for finding, seen in found.values():
-        targets = tuple(arch for arch in arches if arch in seen)
-        partial = targets and (len(targets) < len(arches) or finding.rule == "unsupported-target")
+    for finding, seen, tried in found.values():
+        targets = tuple(arch for arch in map(str, sorted(tried)) if arch in seen)
+        partial = targets and (len(targets) < len(tried) or finding.rule == "unsupported-target")
         merged.append(replace(finding, targets=targets) if partial else finding)
     return tuple(sorted(merged, key=lambda finding: (finding.file, finding.line, finding.column)))
 

@@ -12,13 +12,19 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from cudabuiltins.model.errors import Error
 
 #: The longest that one step of a job may take: one parse, or the analysis of one.
 STEP_SECONDS = 30.0
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.project.worker import main; main()"
+
+
+class Shared(NamedTuple):
+    """A large argument that all jobs have in common. Each worker is sent it once."""
+
+    value: Any
 
 
 def _spawn() -> "subprocess.Popen[bytes]":
@@ -43,6 +49,10 @@ class _Worker:
             with self._lock:
                 if self._dismissed:
                     return Error("interrupted")
+                if self._process:
+                    arguments = tuple(
+                        Shared(None) if isinstance(each, Shared) else each for each in arguments
+                    )
                 process = self._process = self._process or _spawn()
         except OSError as error:
             return Error(f"cannot start a worker process: {error}")

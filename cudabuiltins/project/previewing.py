@@ -11,13 +11,14 @@ from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, PtxVersion, Requi
 from cudabuiltins.model import results
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Site
+from cudabuiltins.model.source import Source
 from cudabuiltins.project.judging import Judged, Tick, judge, plain_site, record
 from cudabuiltins.project.outcome import Outcome
 
 
 def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -> Outcome:
     abi = Abi(abi_name)
-    readings = list(judge(path, options, frozenset(), tick))
+    readings = list(judge(Source.read(path), options, frozenset(), tick))
     # A module has one target, so of the readings that it took to see all the code, the fullest is emitted.
     chosen = max(readings, key=lambda judged: sum(site.live for site in judged.reading.sites))
     omitted = {id(site): _why_omitted(site, chosen) for site in chosen.reading.sites}

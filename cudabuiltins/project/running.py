@@ -16,6 +16,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Event, Finding, Related, Run, Severity, Site, Unanalysed
 from cudabuiltins.model.source import Source, Span, decode
+from cudabuiltins.project.session import project_options
 from cudabuiltins.project.whole import ptx_to_run
 from cudabuiltins.ptx.matching import match_opcode
 from cudabuiltins.ptx.syntax import Instruction, Loc, Module
@@ -57,7 +58,9 @@ def _run(path: str, options: Options, request: Request, progress: Callable[[int,
     sweeps = list(sweep(arguments))
     compiled = not path.lower().endswith(".ptx")
     if compiled:
-        source = Source(path, ptx_to_run(source, _with_arch(options, header.get("arch"))).encode())
+        source = Source(
+            path, ptx_to_run(source, project_options(path, _with_arch(options, header.get("arch")))).encode()
+        )
     _, module = parse_source(source)
     kernel = find_kernel(module, request.kernel)
     launch = complete_launch(module, kernel, request.grid, request.block, request.smem)

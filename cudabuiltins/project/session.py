@@ -1,15 +1,19 @@
 """Runs a check or an emit from start to end: finds the files, farms them out and merges the results."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Emitted, Report, Severity, Unreadable
+from cudabuiltins.project.database import Database, find_database
 from cudabuiltins.project.discovery import find_files, include_folders
 from cudabuiltins.project.outcome import Outcome, merge
-from cudabuiltins.project.pool import run_jobs
+from cudabuiltins.project.pool import Shared, run_jobs
+from cudabuiltins.project.settings import Settings, find_settings, layered, matcher, rules_named
+from cudabuiltins.project.suppressions import unsuppressed
 
 LEVELS = ("llvm", "ptx", "nvvm")
 ABIS = ("filled", "clang", "unified")
@@ -18,27 +22,38 @@ ABIS = ("filled", "clang", "unified")
 Progress = Callable[[int, int], None]
 
 
+class Scope(NamedTuple):
+    """The options of `check` that do not say how to read a file."""
+
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    jobs: int | None = None
+    build_dir: str | None = None
+    cached: bool = True
+
+
 def check_paths(
-    paths: list[str],
-    options: Options,
-    select: Iterable[str] = (),
-    ignore: Iterable[str] = (),
-    jobs: int | None = None,
-    progress: Progress = lambda done, total: None,
+    paths: list[str], options: Options, scope: Scope, progress: Progress = lambda done, total: None
 ) -> Report:
     """A file that cannot be read is listed in the report, and the others are still checked."""
     if not paths:
         raise Error("no path to check")
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+    if scope.jobs is not None and (not isinstance(scope.jobs, int) or scope.jobs < 1):
         raise Error("the number of jobs must be a whole number of 1 or more")
-    selected, ignored = _rules(select), _rules(ignore)
-    files, unreadable = find_files(paths)
+    settings = find_settings(paths)
+    is_wanted = _selection(scope, settings)
+    files, unreadable = find_files(
+        paths, matcher(settings.root, settings.exclude) if settings.exclude else None
+    )
+    options = layered(
+        options._replace(dialect=options.dialect._replace(roots=include_folders(files))), settings.options
+    )
+    database = find_database(paths, scope.build_dir)
     others = frozenset(map(os.path.realpath, files))
+    work = [(file, _with_database(options, database, file), Shared(others), scope.cached) for file in files]
     results: dict[int, Outcome | Error] = {}
     progress(0, len(files))
-    options = options._replace(dialect=options.dialect._replace(roots=include_folders(files)))
-    work = [(file, options, others) for file in files]
-    for index, result in run_jobs("cudabuiltins.project.judging:check_file", work, jobs or _cores()):
+    for index, result in run_jobs("cudabuiltins.project.judging:check_file", work, scope.jobs or _cores()):
         results[index] = result
         progress(len(results), len(files))
     outcomes = []
@@ -47,13 +62,39 @@ def check_paths(
             unreadable.append(Unreadable(files[index], str(result)))
         else:
             outcomes.append(result)
-    report = merge(outcomes, _arches(options), unreadable)
-    wanted = (
-        each
-        for each in report.findings
-        if each.rule not in ignored and each.rule in (selected or [each.rule])
+    report = merge(outcomes, unreadable)
+    comments = (each for outcome in outcomes for each in outcome.suppressions)
+    findings = (
+        each for each in unsuppressed(report.findings, comments, is_wanted) if is_wanted(each.rule, each.file)
     )
-    return replace(report, findings=tuple(wanted))
+    return replace(
+        report, findings=tuple(sorted(findings, key=lambda each: (each.file, each.line, each.column)))
+    )
+
+
+def _selection(scope: Scope, settings: Settings) -> Callable[[str, str], bool]:
+    """Whether a rule is to be reported in a file. A rule that an option selects is, whatever the settings."""
+    asked = rules_named(scope.select)
+    selected, ignored = asked or settings.select, rules_named(scope.ignore) | (settings.ignore - asked)
+    per_file = [
+        (matcher(settings.root, [pattern]), rules) for pattern, rules in settings.per_file_ignores.items()
+    ]
+    return lambda rule, file: (
+        rule in (selected or [rule])
+        and rule not in ignored
+        and not any(rule in rules and matches(file) for matches, rules in per_file)
+    )
+
+
+def _with_database(options: Options, database: Database | None, file: str) -> Options:
+    is_module = file.lower().endswith((".ptx", ".ll", ".mlir"))
+    return layered(options, database.options_for(file)) if database and not is_module else options
+
+
+def project_options(path: str, options: Options) -> Options:
+    """For a command that takes one file, and so one target: the project's newest, if no option gives one."""
+    full = _with_database(layered(options, find_settings([path]).options), find_database([path], None), path)
+    return full if options.targets[0].arch else full._replace(targets=full.targets[-1:])
 
 
 def emit_path(path: str, options: Options, to: str, abi: str, whole: bool = False) -> Emitted:
@@ -64,10 +105,11 @@ def emit_path(path: str, options: Options, to: str, abi: str, whole: bool = Fals
         raise Error("a module has one target; give a single architecture")
     if "\0" in path or os.path.isdir(path):
         raise Error(f"{path}: not a file; `emit` takes one file")
+    options = project_options(path, options)
     [(_, outcome)] = run_jobs("cudabuiltins.project.previewing:emit_file", [(path, options, to, abi)], 1)
     if isinstance(outcome, Error):
         raise Error(f"{path}: {outcome}")
-    report = merge([outcome], _arches(options))
+    report = merge([outcome])
     text = outcome.text
     if whole:
         from cudabuiltins.project.whole import compile_whole
@@ -75,18 +117,6 @@ def emit_path(path: str, options: Options, to: str, abi: str, whole: bool = Fals
         refused = any(finding.severity is Severity.ERROR for finding in report.findings)
         text = "" if refused else compile_whole(path, options, to, outcome)
     return Emitted(**{field.name: getattr(report, field.name) for field in fields(report)}, text=text)
-
-
-def _rules(lists: Iterable[str]) -> frozenset[str]:
-    if not (lists := list(lists)):
-        return frozenset()
-    from cudabuiltins.rules.base import named_rules  # Otherwise only workers load the rules.
-
-    return named_rules(lists)
-
-
-def _arches(options: Options) -> list[str]:
-    return [str(target.arch) for target in options.targets if target.arch]
 
 
 def _cores() -> int:

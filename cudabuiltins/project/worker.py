@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from cudabuiltins.model.errors import Error
+from cudabuiltins.project.pool import Shared
 
 MEMORY_BYTES = 4 << 30
 _STACK_BYTES, _RECURSION = 256 << 20, 100_000
@@ -37,11 +38,15 @@ def main() -> None:
 def _serve() -> None:
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that a native library prints may get into a reply.
+    shared = None
     while requests.peek(1):
         name, arguments, seconds = pickle.load(requests)
         tick = _watchdog(seconds)
         tick()
-        reply = _answer(name, (*arguments, tick))
+        shared = next(
+            (each.value for each in arguments if isinstance(each, Shared) and each.value is not None), shared
+        )
+        reply = _answer(name, (*(shared if isinstance(each, Shared) else each for each in arguments), tick))
         faulthandler.cancel_dump_traceback_later()
         pickle.dump(reply, replies)
         replies.flush()

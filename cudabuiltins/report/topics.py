@@ -18,7 +18,7 @@ from cudabuiltins.report.instruction_pages import explain_instruction, explain_i
 from cudabuiltins.report.sheet import Prose, pairs, section, title
 from cudabuiltins.rules.base import Rule, all_rules
 from cudabuiltins.rules.manual import SETTING, page_of
-from cudabuiltins.rules.run_rules import RUN_RULES
+from cudabuiltins.rules.other_rules import OTHER_RULES, RUN_RULES
 
 
 def explain_topic(topic: str | None) -> Explanation:
@@ -55,7 +55,7 @@ def _pages() -> dict[str, Callable[[], Explanation]]:
         for name in (builtin.name, builtin.intrinsic, *[f"{builtin.intrinsic}.s"] * bool(builtin.size)):
             pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
     pages |= {name: partial(explain_op, op) for name, op in MLIR_OPS.items()}
-    pages |= {name: partial(_run_rule_page, name) for name in RUN_RULES}
+    pages |= {name: partial(_run_rule_page, name) for name in OTHER_RULES}
     return pages | {name: partial(_rule_page, rule) for name, rule in all_rules().items()}
 
 
@@ -71,9 +71,8 @@ def _rule_page(rule: Rule) -> Explanation:
 
 
 def _run_rule_page(name: str) -> Explanation:
-    return Explanation(
-        name, Group(title(name), Prose(RUN_RULES[name]), Prose("Only `run` reports it.", "dim"))
-    )
+    remark = [Prose("Only `run` reports it.", "dim")] * (name in RUN_RULES)
+    return Explanation(name, Group(title(name), Prose(OTHER_RULES[name]), *remark))
 
 
 def _index() -> Explanation:

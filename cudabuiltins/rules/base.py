@@ -13,6 +13,7 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.rules import catalog
+from cudabuiltins.rules.other_rules import UNUSED
 
 Note = tuple[Span, str]
 
@@ -23,6 +24,8 @@ class Fault(NamedTuple):
     value: Value | None = None  # the operand at fault
     notes: tuple[Note, ...] = ()
     severity: Severity | None = None  # where it differs from the rule's
+    #: What to write in the operand's place, if that cannot change correct behaviour.
+    replacement: str | None = None
 
 
 class Stage(Enum):
@@ -64,7 +67,7 @@ def named_rules(lists: Iterable[str]) -> frozenset[str]:
     """The rules in some comma-separated lists of names."""
     names = frozenset(name.strip() for text in lists for name in text.split(",") if name.strip())
     for name in sorted(names):
-        if name not in all_rules():
+        if name not in all_rules() and name != UNUSED:
             hint = suggestion(name, all_rules()) or "`cudabuiltins explain` lists the rules"
             raise Error(f"unknown rule '{name}'; {hint}")
     return names

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.ranges import facts_of
-from cudabuiltins.model.results import Finding, Related, Severity
+from cudabuiltins.model.results import Finding, Fix, Related, Severity
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Span
 from cudabuiltins.rules.base import Fault, Note, Rule, Stage, all_rules
@@ -97,7 +97,23 @@ class Verdict:
             for at, text in dict.fromkeys((*notes, *blamed.notes, *fault.notes))
         )
         severity = fault.severity or rule.severity
-        self._found.setdefault(key, Finding(rule.name, severity, fault.message, fault.help, *span, related))
+        finding = Finding(
+            rule.name, severity, fault.message, fault.help, *span, related, fix=_fix(blamed, fault)
+        )
+        self._found.setdefault(key, finding)
+
+
+def _fix(site: Site, fault: Fault) -> Fix | None:
+    """Only an operand that is written out by itself, and not by a macro, can be edited."""
+    value = fault.value
+    if not (value and fault.replacement) or site.macro or value.span.file != site.span.file:
+        return None
+    alone = sum(each.value.span[:3] == value.span[:3] for each in site.operands) == 1
+    return (
+        Fix(*value.span[1:3], value.text, fault.replacement)
+        if alone and len(value.text) == value.span.length
+        else None
+    )
 
 
 def _position(site: Site, fault: Fault) -> int:

@@ -167,7 +167,7 @@ class Coverage:
                     yield Gap(files.word_span(file, offset), reason, (self._real[file], offset))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _defined_names(source: Source) -> frozenset[str]:
     return frozenset(map(decode, re.findall(rb"define[ \t]+(\w+)", source.data)))
 

@@ -14,7 +14,7 @@ from cudabuiltins.readers.cuda.prelude import Setup
 _LONGEST_QUOTE = 400
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _included(path: str) -> Source:
     try:
         return Source.read(path)

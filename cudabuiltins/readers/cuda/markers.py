@@ -64,7 +64,7 @@ class Markers(NamedTuple):
     macros: frozenset[str]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
     """The operations in a file, and its uses of `macros` and of its own macros that hold one."""
     if not any(word in source.data for word in (*_HINTS, *map(str.encode, macros))):
@@ -102,7 +102,7 @@ def statement_end(data: bytes, start: int) -> int:
     return len(data)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def uses_cuda_attributes(source: Source, in_macros: bool = False) -> bool:
     """Whether the file says where functions run. A macro that might say so counts only with `in_macros`."""
     passed_over = [_COMMENT, _STRING, *[rb"\#[ \t]*\w+" + _LOGICAL_LINE.pattern] * (not in_macros)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.builtins import BUILTINS
@@ -54,6 +55,7 @@ def _stand_ins() -> dict[str, bytes]:
 _STAND_IN_FILES = _stand_ins()
 
 
+@cache
 def is_provided(header: str) -> bool:
     folders = (INCLUDE, os.path.join(INCLUDE, "libc"), _LIBCXX, os.path.join(_RESOURCES, "include"))
     return any(
@@ -167,6 +169,7 @@ class Setup(NamedTuple):
             *(f"-idirafter{folder}" for folder in self.dialect.found if folder not in runtime + cccl),
             *("-include", os.path.join(INCLUDE, "cudabuiltins_prelude.h")),
             *("-include", os.path.join(INCLUDE, "cudabuiltins_names.h")),
+            *(word for header in self.dialect.forced for word in ("-include", header)),
         ]
 
     def _language(self) -> list[str]:

@@ -17,31 +17,39 @@ from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, may_hold_operations
 from cudabuiltins.readers.cuda.prelude import is_provided
 
 _INCLUDE = re.compile(
-    rb'#[ \t]*(?:include(?:_next)?|import)\b[ \t]*(?:"([^"\r\n\0]*)"|<([^>\r\n\0]*)>|(?=[A-Z_]))'
+    rb"(?:#[ \t]*(?:include(?:_next)?|import)\b|__has_include[ \t]*\()[ \t]*"
+    rb'(?:"([^"\r\n\0]*)"|<([^>\r\n\0]*)>|(?=[A-Z_]))'
 )
 _USUAL_FOLDERS = ("", "include", "src")
 
 
 class _Text(NamedTuple):
-    suspect: bool
     #: Each name that it includes, and whether that is in quotes.
-    names: tuple[tuple[str, bool], ...]
+    names: tuple[tuple[str, bool], ...] = ()
     builtins: bool = False
+    whole: bool = False  # False if it could not be read, or a macro names one of its headers
 
 
 class Reach(NamedTuple):
-    operations: bool
-    builtins: bool
+    source: Source
+    headers: tuple[str, ...]
     #: The folders that were found for headers.
     folders: tuple[str, ...]
+    builtins: bool
+    whole: bool  # whether the headers are certainly all of them
+
+    @property
+    def operations(self) -> bool:
+        own = may_hold_operations(self.source) or WRAPPER_NAME.search(self.source.data)
+        return bool(own) or not self.whole or any(map(_is_suspect, self.headers))
 
 
+@lru_cache(maxsize=1)
 def reach_of(source: Source, dialect: Dialect) -> Reach:
     home = os.path.dirname(source.path)
     given, found = dialect.include, dict[str, None]()
-    first = _examined(source)
-    suspect = first.suspect or WRAPPER_NAME.search(source.data) is not None
-    pending, seen = [(home, first)], set()
+    forced = _Text(tuple((name, True) for name in dialect.forced), whole=True)
+    pending, seen = [(os.curdir, forced), (home, _examined(source))], dict[str, None]()
     for folder, text in pending:
         for name, quoted in text.names:
             path = _find(name, (folder, *given) if quoted else given)
@@ -51,11 +59,21 @@ def reach_of(source: Source, dialect: Dialect) -> Reach:
                     found[place] = None
                     path = _find(name, (place,))
             if path and path not in seen:
-                seen.add(path)
-                header = _header(path)
-                suspect |= header.suspect
-                pending.append((os.path.dirname(path), header))
-    return Reach(suspect, any(text.builtins for _, text in pending), tuple(found))
+                seen[path] = None
+                pending.append((os.path.dirname(path), _header(path)))
+    texts = [text for _, text in pending]
+    return Reach(
+        source,
+        tuple(seen),
+        tuple(found),
+        any(each.builtins for each in texts),
+        all(each.whole for each in texts),
+    )
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_suspect(path: str) -> bool:
+    return may_hold_operations(Source.read(path))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -87,7 +105,7 @@ def _header(path: str) -> _Text:
     try:
         return _examined(Source.read(path))
     except Error:
-        return _Text(True, ())
+        return _Text()
 
 
 def _examined(source: Source) -> _Text:
@@ -95,5 +113,4 @@ def _examined(source: Source) -> _Text:
         (os.fsdecode(quoted or angled), bool(quoted)) for quoted, angled in _INCLUDE.findall(source.data)
     ]
     builtins = b"__nvvm_cp_async" in source.data or b"__nvvm_mbarrier" in source.data
-    computed = any(not name for name, _ in names)  # A macro names the file.
-    return _Text(computed or may_hold_operations(source), tuple(each for each in names if each[0]), builtins)
+    return _Text(tuple(each for each in names if each[0]), builtins, all(name for name, _ in names))

@@ -42,4 +42,5 @@ def invalid_src_size_type(site: Site, _: Target) -> Iterator[Fault]:
                 "convert it to the 32-bit integer that the intrinsic takes",
                 f"cast it: `(int)({value.text})`",
                 value,
+                replacement=f"(int)({value.text})" if given.category is Category.INTEGER else None,
             )

@@ -1,4 +1,6 @@
-"""The manual of the rules that only `run` reports. It also uses the names of `check`'s rules on values."""
+"""The manual of the rules that judge no Site. `run` also uses the names of `check`'s rules on values."""
+
+UNUSED = "unused-suppression"
 
 RUN_RULES = {
     "read-before-wait": "A copy's destination is read, and nothing has waited for the copy. A barrier "
@@ -28,3 +30,4 @@ RUN_RULES = {
     "between.",
     "trap": "The kernel traps, or fails an assertion.",
 }
+OTHER_RULES = RUN_RULES | {UNUSED: "A `cudabuiltins: ignore` comment silences nothing, or names no rule."}

@@ -1,0 +1,70 @@
+"""Comments that silence a rule on their line, on the next or in their file."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from os.path import realpath
+from typing import NamedTuple
+
+from cudabuiltins.model.errors import Error, suggestion
+from cudabuiltins.model.results import Finding, Severity
+from cudabuiltins.model.source import Source, Span, decode
+from cudabuiltins.rules.other_rules import UNUSED
+
+_DIRECTIVE = re.compile(rb"cudabuiltins:\s*ignore(-next-line|-file)?(?:\[([^]\r\n]*)\])?")
+_STRING = rb'"(?:\\.|[^"\\\r\n])*"'
+
+
+class Suppression(NamedTuple):
+    span: Span
+    line: int | None  # the line that it covers; None for the whole file
+    rule: str
+
+
+def suppressions_in(source: Source) -> list[Suppression]:
+    if b"cudabuiltins:" not in source.data:
+        return []
+    comment = rb";[^\r\n]*" if source.path.lower().endswith(".ll") else rb"//[^\r\n]*|/\*.*?\*/"
+    found = []
+    for token in re.finditer(rb"%s|(%s)" % (_STRING, comment), source.data, re.DOTALL):
+        for match in _DIRECTIVE.finditer(source.data, *token.span()) if token[1] else ():
+            span = source.span(*match.span())
+            line = None if match[1] == b"-file" else span.line + bool(match[1])
+            found += [Suppression(span, line, rule.strip()) for rule in decode(match[2] or b"").split(",")]
+    return found
+
+
+def unsuppressed(
+    findings: Iterable[Finding], checked: Iterable[Suppression], is_wanted: Callable[[str, str], bool]
+) -> Iterator[Finding]:
+    """The findings that no comment covers, and one for each comment in the checked files that covers none."""
+
+    @cache
+    def covering(path: str) -> set[tuple[int | None, str]]:
+        with suppress(Error):
+            return {(each.line, each.rule) for each in suppressions_in(Source.read(path))}
+        return set()
+
+    used = set()
+    for finding in findings:
+        keys = {(finding.line, finding.rule), (None, finding.rule)} & covering(finding.file)
+        used |= {(realpath(finding.file), *key) for key in keys}
+        if not keys:
+            yield finding
+    for each in checked:
+        # Whether a target is at fault depends on the targets of this very check.
+        judged = is_wanted(each.rule, each.span.file) and each.rule != "unsupported-target"
+        if judged and (realpath(each.span.file), each.line, each.rule) not in used:
+            yield _unused(each)
+
+
+def _unused(suppression: Suppression) -> Finding:
+    from cudabuiltins.rules.base import all_rules
+
+    rule = suppression.rule
+    message, cure = f"this suppression of `{rule}` silences nothing", "remove it"
+    if rule not in all_rules():
+        message = f"this suppression names {f'`{rule}`, which is no rule of `check`' if rule else 'no rule'}"
+        cure = (rule and suggestion(rule, all_rules())) or "write `cudabuiltins: ignore[RULE]`"
+    return Finding(UNUSED, Severity.WARNING, message, cure, *suppression.span)
