@@ -1,6 +1,7 @@
 """Compiles CUDA source with nvcc or Clang."""
 
 import os
+import re
 from tempfile import TemporaryDirectory
 
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
@@ -11,6 +12,7 @@ from cudabuiltins.toolchain.headers import installed_headers
 
 #: What Clang's wrapper includes, and NVIDIA's wheels leave out.
 _MISSING_HEADER = "curand_mtgp32_kernel.h"
+_LOCATION = re.compile(r"\n(!\d+) = (?:distinct )?!DILocation(.*)")
 _CLANG_PTX = PtxVersion(8, 8)
 #: Enough for a kernel that includes no toolkit header.
 _BARE_PRELUDE = """\
@@ -45,15 +47,30 @@ def compile_cuda(path: str, to: str, arch: Arch, dialect: Dialect, builtins: boo
     with TemporaryDirectory() as scratch:
         if nvcc:
             return _nvcc(nvcc, source, arch, flags, scratch)
-        return tools.run(
-            [
-                tools.require("clang"),
-                *_clang_flags(arch, scratch),
-                *flags,
-                *["-emit-llvm"] * (to == "llvm"),
-                source,
-            ]
-        )
+        clang = tools.require("clang")
+        module = tools.run([clang, *_clang_flags(arch, scratch), *flags, source])
+    if to == "llvm":
+        return module
+    target = ["--target=nvptx64-nvidia-cuda", f"-march={arch}", "-Xclang", "-target-feature", "-Xclang"]
+    backend = ["-O2", "-Xclang", "-disable-llvm-passes", "-nogpulib", "-w", "-S", "-o", "-", "-xir", "-"]
+    return tools.run([clang, *target, _feature(arch), *backend], _at_outermost_calls(module))
+
+
+def _feature(arch: Arch) -> str:
+    return max(_CLANG_PTX, oldest_ptx(arch)).feature
+
+
+def _at_outermost_calls(module: str) -> str:
+    """Give inlined code the place of its outermost call, since Clang's PTX does not say what was inlined."""
+    places = dict(_LOCATION.findall(module))
+
+    def outermost(location: re.Match[str]) -> str:
+        place = location[2]
+        while (caller := re.search(r"inlinedAt: (!\d+)", place)) and caller[1] in places:
+            place = places[caller[1]]
+        return f"\n{location[1]} = !DILocation{place}"
+
+    return _LOCATION.sub(outermost, module)
 
 
 def _nvcc(nvcc: str, source: str, arch: Arch, flags: list[str], scratch: str) -> str:
@@ -63,22 +80,8 @@ def _nvcc(nvcc: str, source: str, arch: Arch, flags: list[str], scratch: str) ->
     ):
         raise Error(f"nvcc cannot be given `{unsafe}` safely; rename it, or set {tools.setting_for('clang')}")
     output = os.path.join(scratch, "module.ptx")
-    tools.run(
-        [
-            nvcc,
-            "-x",
-            "cu",
-            "-ptx",
-            "-lineinfo",
-            "-w",
-            f"-arch={arch}",
-            "--expt-relaxed-constexpr",
-            *flags,
-            "-o",
-            output,
-            source,
-        ]
-    )
+    own = ["-x", "cu", "-ptx", "-lineinfo", "-w", f"-arch={arch}", "--expt-relaxed-constexpr"]
+    tools.run([nvcc, *own, *flags, "-o", output, source])
     with open(output, encoding="utf-8", errors="replace") as file:
         return file.read()
 
@@ -87,22 +90,9 @@ def _clang_flags(arch: Arch, scratch: str) -> list[str]:
     headers = installed_headers()
     with open(os.path.join(scratch, _MISSING_HEADER), "w", encoding="utf-8") as file:
         file.write("" if headers else _BARE_PRELUDE)
-    flags = [
-        "-xcuda",
-        "--cuda-device-only",
-        f"--cuda-gpu-arch={arch}",
-        "-O2",
-        "-gline-tables-only",
-        "-w",
-        "-S",
-        "-o",
-        "-",
-    ]
-    flags += [
-        f"--cuda-feature={max(_CLANG_PTX, oldest_ptx(arch)).feature}",
-        "-Xclang",
-        "-target-sdk-version=12.9",
-    ]
+    flags = ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-feature={_feature(arch)}"]
+    flags += ["-O2", "-gline-tables-only", "-w", "-S", "-emit-llvm", "-o", "-"]
+    flags += ["-Xclang", "-target-sdk-version=12.9"]
     if not headers:
         return [*flags, "-nocudainc", "-nocudalib", "-include", os.path.join(scratch, _MISSING_HEADER)]
     home = os.path.dirname(headers[-1])

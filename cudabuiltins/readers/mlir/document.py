@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source
+from cudabuiltins.readers.lists import closing
 
 VALUE = r"%[\w$.-]+(?:#\d+)?"
 _RESULTS = r"%[\w$.-]+(?::\d+)?(?:\s*,\s*%[\w$.-]+(?::\d+)?)*\s*="
@@ -22,9 +23,7 @@ _OP_END = re.compile(rf"[(\[{{}}\])]|(?<=\s)(?:{_RESULTS}|{_NAME}(?![\w.]|\s*=)|
 _DEFINITION = re.compile(rf"(%[\w$.-]+)\s*=\s*({_NAME})?")
 _NO_OP = re.compile(rf"\n[ \t]*{_RESULTS}\s*(?![\s%\"]|\w+\.\w|call\b|constant\b|unrealized_)")
 _TOP_LEVEL = re.compile(rf"\s*(?:\Z|[#!][\w$.]+\s*=\s*\S|(?:{_RESULTS}\s*)?{_NAME}|module\b|\{{-#)")
-_ALIAS = re.compile(
-    r"^[ \t]*([#!][\w$]+)\s*=\s*(.*?)\s*$(?!\n\s*[a-z]+\s*=|\n\s*>)", re.MULTILINE | re.DOTALL
-)
+_ALIAS = re.compile(r"\n[ \t]*([#!][\w$]+)\s*=\s*([^<\n]*)")
 _PARTNERS = {")": "(", "]": "[", "}": "{"}
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}"))
 MAX_NESTING = 200
@@ -62,8 +61,10 @@ class Document:
         self._regions: list[Region | None] = []
         self._outline()
         self._aliases: dict[str, list[tuple[int, str]]] = {}
-        for alias in _ALIAS.finditer(self.text) if re.search(r"[#!]\w+\s*=", self.text) else ():
-            self._aliases.setdefault(alias[1], []).append((alias.start(), alias[2]))
+        for alias in _ALIAS.finditer("\n" + self.text):
+            start, end = alias.start(2) - 1, alias.end() - 1
+            end = closing(self.text, end) + 1 if self.text.startswith("<", end) else end
+            self._aliases.setdefault(alias[1], []).append((alias.start(), self.text[start:end].strip()))
         self._definitions: dict[Region | None, dict[str, list[re.Match[str]]]] = {}
 
     def fault(self, offset: int, message: str) -> Error:
