@@ -1,67 +1,82 @@
-"""`check` of 100,000 lines of PTX, LLVM IR and MLIR, against each language's real tool reading the same."""
+"""`check` of 100,000 lines of PTX, LLVM IR and MLIR, against each language's real tool.
+
+Each module is one kernel, copied under new names. The time depends on the share of lines that are
+asynchronous operations, so that is printed too.
+"""
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from measure import CUDABUILTINS, ROOT, side_by_side, toolkit
+from wheels import CUTLASS
 
 import cudabuiltins
 
 LINES = 100_000
-MLIR = ROOT / "fixtures/demo/pipeline.mlir"
+PIPELINE = ROOT / "fixtures/demo/pipeline.mlir"
+#: For each language, a kernel's text and the tool that reads it.
+LANGUAGES = {
+    ".ptx": (r"^\.visible \.entry (\w+).*?^\}\n", [toolkit() / "bin/ptxas", "-arch=sm_80"]),
+    ".ll": (r"^define [^@]*(@\w+).*?^\}\n", ["opt-22", "-S"]),
+    ".mlir": (r"^    gpu\.func (@\w+).*?^    \}\n", ["mlir-opt-22"]),
+}
 
 
-def repeated(text: str, kernel: str, name: str, lines: int) -> str:
-    """The module with its kernel copied, under new names, until it is that long."""
-    match = re.search(kernel, text, re.DOTALL | re.MULTILINE)
-    assert match
-    copies = (match[0].replace(name, f"{name}{index}") for index in range(lines // match[0].count("\n")))
-    return text[: match.start()] + "".join(copies) + text[match.end() :]
+class Module(NamedTuple):
+    title: str
+    suffix: str
+    text: str
 
-
-def main(folder: Path) -> bool:
-    ptx = re.sub(
-        r"(?m)^\s*\.loc.*\n|^\$L__(?:tmp|func).*\n|\.section(?s:.*)",
-        "",
-        (ROOT / "fixtures/kernels/matmul_128x128x32_s3.ptx").read_text(),
-    )
-    ir = re.sub(r",? !dbg !\d+", "", cudabuiltins.emit(MLIR, whole=True).text)
-    languages = [
-        (
-            ".ptx",
-            ptx,
-            r"^\.visible \.entry.*?^\}\n",
-            "matmul",
-            [toolkit() / "bin/ptxas", "-arch=sm_80", "-o", folder / "out"],
-        ),
-        (".ll", ir, r"^define .*?^\}\n", "@product", ["opt-22", "-S", "-o", folder / "out"]),
-        (
-            ".mlir",
-            MLIR.read_text(),
-            r"^    gpu\.func.*?^    \}\n",
-            "@product",
-            ["mlir-opt-22", "-o", folder / "out"],
-        ),
-    ]
-    met = True
-    for suffix, text, kernel, name, peer in languages:
-        small, large = folder / f"small{suffix}", folder / f"large{suffix}"
-        small.write_text(repeated(text, kernel, name, LINES // 10))
-        large.write_text(repeated(text, kernel, name, LINES))
-        check = [CUDABUILTINS, "check", "--no-cache", "--format=concise", "--ignore=under-aligned-buffer"]
-        tenth, ours, theirs = side_by_side([*check, small], [*check, large], [*peer, large], rounds=3)
-        ratio, growth = ours.seconds / theirs.seconds, ours.seconds / tenth.seconds
-        sites = len(cudabuiltins.check(large).sites)
-        print(
-            f"{suffix:6}{sites:6} operations: {ours.seconds:5.2f} s, {Path(peer[0]).name} "
-            f"{theirs.seconds:5.2f} s, ratio {ratio:.2f} (target: 2); x{growth:.1f} the time of a tenth"
+    def repeated(self, lines: int) -> str:
+        kernel = re.search(LANGUAGES[self.suffix][0], self.text, re.DOTALL | re.MULTILINE)
+        assert kernel
+        copies = (
+            kernel[0].replace(kernel[1], f"{kernel[1]}{at}") for at in range(lines // kernel[0].count("\n"))
         )
-        met &= ratio < 2 and growth <= 11
-    return met
+        return self.text[: kernel.start()] + "".join(copies) + self.text[kernel.end() :]
+
+
+def modules() -> Iterator[Module]:
+    """Line information is dropped, since copies of a kernel cannot share it."""
+    ptx = (ROOT / "fixtures/kernels/matmul_128x128x32_s3.ptx").read_text()
+    yield Module(
+        "Triton's matmul",
+        ".ptx",
+        re.sub(r"(?m)^\s*\.loc.*\n|^\$L__(?:tmp|func).*\n|\.section(?s:.*)", "", ptx),
+    )
+    headers = CUTLASS.unpacked() / "cutlass_library/source/include"
+    ir = cudabuiltins.emit(
+        ROOT / "fixtures/demo/cutlass_gemm.cu", include=[headers], arch="sm_80", whole=True
+    ).text
+    ir = re.sub(r",? !(?:dbg|llvm\.loop) !\d+|\n!llvm\.dbg.*", "", ir)
+    yield Module("Clang's IR of the CUTLASS GEMM", ".ll", ir)
+    yield Module(
+        "pipeline.mlir, lowered to NVVM", ".mlir", cudabuiltins.emit(PIPELINE, to="nvvm", whole=True).text
+    )
+    yield Module("pipeline.mlir", ".mlir", PIPELINE.read_text())
+
+
+def compare(module: Module, folder: Path) -> bool:
+    small, large = folder / f"small{module.suffix}", folder / f"large{module.suffix}"
+    small.write_text(module.repeated(LINES // 10))
+    large.write_text(module.repeated(LINES))
+    check = [CUDABUILTINS, "check", "--no-cache", "--format=concise", "--ignore=under-aligned-buffer"]
+    peer = [*LANGUAGES[module.suffix][1], "-o", folder / "out", large]
+    tenth, ours, theirs = side_by_side([*check, small], [*check, large], peer, rounds=3)
+    ratio, growth = ours.seconds / theirs.seconds, ours.seconds / tenth.seconds
+    print(
+        f"{module.title}, {len(cudabuiltins.check(large, no_cache=True).sites)} operations: "
+        f"{ours.seconds:.2f} s, {Path(peer[0]).name} {theirs.seconds:.2f} s, ratio {ratio:.2f} (target: 2); "
+        f"x{growth:.1f} the time of a tenth"
+    )
+    return ratio < 2 and growth <= 11
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        sys.exit(not main(Path(scratch)))
+        results = [compare(module, Path(scratch)) for module in modules()]
+    sys.exit(not all(results))

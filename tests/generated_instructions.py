@@ -29,8 +29,8 @@ def sound(rng):
     while True:
         chosen = (choice for choice in form.choices if choice.required or rng.random() < 0.35)
         words = [rng.choice(list(choice.options)) for choice in chosen]
-        opcode = match_opcode(".".join([form.title, *words]))
-        if not opcode.flaws and not any("override" in word for word in words):
+        opcode = ".".join([form.title, *words])
+        if not match_opcode(opcode).flaws and not any("override" in word for word in words):
             fields = (field for field in fields_of(opcode) if not field.optional or rng.random() < 0.5)
             return form, words, [_operand(rng, field, words) for field in fields]
 

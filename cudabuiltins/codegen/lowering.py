@@ -16,7 +16,7 @@ from cudabuiltins.model.address import place_of
 from cudabuiltins.model.expr import Expr, wrapped
 from cudabuiltins.model.results import SrcSize
 from cudabuiltins.model.site import Operand, Site
-from cudabuiltins.ptx.matching import fields_of, match_opcode
+from cudabuiltins.ptx.matching import fields_of
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESULTS = {"i64": "state", "i1": "done", "i32": "count"}
@@ -178,7 +178,7 @@ def _in_ptx(value: str) -> str:
 
 def _inline(site: Site, scope: Scope) -> Lowered:
     """An instruction that LLVM has no intrinsic for stays inline asm."""
-    widths = {field.role: field for field in fields_of(match_opcode(site.instruction))}
+    widths = {field.role: field for field in fields_of(site.instruction)}
     field = widths.get(Role.RESULT)
     returns = "void" if field is None or field.shape is Shape.SINK else f"i{field.bits or 1}"
     result = None if returns == "void" else scope.result(None, returns)
@@ -217,7 +217,7 @@ def _inline(site: Site, scope: Scope) -> Lowered:
 def instruction_text(site: Site, values: Values) -> str:
     """The instruction with these operands. An optional one that has no value is left out."""
     operands = []
-    for field in fields_of(match_opcode(site.instruction)):
+    for field in fields_of(site.instruction):
         given = values.get(field.role) or values.get(Role.IGNORE_SRC, []) * (field.role is Role.SRC_SIZE)
         if not given and not field.optional:
             operand = site.operand(field.role) if field.role is not Role.RESULT else None

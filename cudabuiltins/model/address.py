@@ -1,5 +1,6 @@
 """Takes an address apart: which object it points into, how far, and through which window."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Space
@@ -27,11 +28,19 @@ class Place(NamedTuple):
         return f"`{self.base.data.name}`"
 
 
-def may_have_place(address: Expr) -> bool:
-    """A quick test, for an address that may still have to be split into cases."""
-    return any(atom.op in ("object", "input") for atom in address.atoms)
+def storages(address: Expr) -> list[Storage]:
+    """The objects that it may point into."""
+    return [atom.data for atom in address.atoms if atom.op == "object"]
 
 
+def bases(address: Expr) -> list[Expr]:
+    """The objects and the kernel's pointers that it may point into."""
+    return [
+        atom for atom in address.atoms if atom.op == "object" or (atom.op == "input" and atom.data.pointer)
+    ]
+
+
+@lru_cache(maxsize=8192)
 def place_of(address: Expr) -> Place | None:
     """None for a plain number, and for an address that went through more than addition."""
     match address.op, address.args:

@@ -17,6 +17,7 @@ grows past `MAX_SIZE` becomes unknown, so that every later walk is cheap.
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -53,15 +54,17 @@ class Expr:
         self.op = op
         self.args = args
         self.data = data
-        self.size: int = 1
-        #: Whether a template argument went into it. This places findings; it is no part of equality.
-        self.templated = templated
-        self.chooses: bool = op == "select"  # anywhere in it
+        size, chooses, code = 1, op == "select", hash((op, data))
         for arg in args:
-            self.chooses |= arg.chooses
-            self.size += arg.size
-            self.templated |= arg.templated
-        self._hash = hash((op, args, data))
+            size += arg.size
+            chooses = chooses or arg.chooses
+            templated = templated or arg.templated
+            code = hash((code, arg._hash))
+        self.size: int = size
+        #: Whether a template argument went into it. This places findings; it is no part of equality.
+        self.templated: bool = templated
+        self.chooses: bool = chooses  # Whether a `select` is anywhere in it.
+        self._hash: int = code
         self._atoms: frozenset[Expr] | None = None
 
     def __hash__(self) -> int:
@@ -86,8 +89,12 @@ class Expr:
     def atoms(self) -> frozenset["Expr"]:
         """The leaves other than constants, and the opaque parts."""
         if self._atoms is None:
-            own = [self] if self.op in OPAQUE or not (self.args or self.op == "const") else []
-            self._atoms = frozenset(own).union(*(arg.atoms for arg in self.args))
+            own = self.op in OPAQUE or not (self.args or self.op == "const")
+            atoms = frozenset([self]) if own else _NO_ATOMS
+            for arg in self.args:
+                if not (inner := arg.atoms) <= atoms:
+                    atoms = atoms | inner if atoms else inner
+            self._atoms = atoms
         return self._atoms
 
     def walk(self) -> Iterator["Expr"]:
@@ -97,20 +104,23 @@ class Expr:
 
 
 _serial = count()
+_NO_ATOMS = frozenset[Expr]()
 
 
+@lru_cache(maxsize=4096, typed=True)
 def const(value: int, templated: bool = False) -> Expr:
-    return Expr("const", data=value, templated=templated)
+    return Expr("const", (), value, templated)
 
 
 def unknown() -> Expr:
-    return Expr("unknown", data=next(_serial))
+    return Expr("unknown", (), next(_serial))
 
 
 def counter() -> Expr:
     return Expr("counter", data=next(_serial))
 
 
+@cache
 def special(name: str) -> Expr:
     return Expr("special", data=name)
 

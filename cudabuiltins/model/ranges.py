@@ -66,31 +66,49 @@ def _quotient(a: float, divisor: int, rounds_down: bool) -> float:
     return a // divisor if rounds_down or a >= 0 else -(-a // divisor)
 
 
+class _Order(NamedTuple):
+    """`a + gap <= b`."""
+
+    a: Expr
+    b: Expr
+    gap: int
+    slack: Linear  # b - a - gap
+    terms: frozenset[Expr]  # the slack's
+
+
+@lru_cache(maxsize=_CACHED)
+def _orders(guard: Expr) -> list[_Order]:
+    orders = []
+    gap = int(guard.op == "lt")
+    for a, b in {"lt": [guard.args], "le": [guard.args], "eq": [guard.args, guard.args[::-1]]}.get(
+        guard.op, ()
+    ):
+        terms, offset = linear(binary("sub", b, a))
+        orders.append(_Order(a, b, gap, Linear(terms, offset - gap), frozenset(terms)))
+    return orders
+
+
 class Facts:
     """Interval arithmetic, narrowed by guards that are linear in the same terms."""
 
     def __init__(self, guards: Guards = ()) -> None:
         self.guards = tuple(conjuncts(guards))
-        #: Pairs (a, b, gap) with a + gap <= b, and the linear form of b - a - gap.
-        self._orders: list[tuple[Expr, Expr, int, Linear]] = []
         self._known: dict[Expr, Range] = {}
+        #: The orders by each of their sides, and by their terms.
+        self._by_side: dict[Expr, list[_Order]] = {}
+        self._by_terms: dict[frozenset[Expr], list[_Order]] = {}
         for guard in self.guards:
-            if guard.op in ("lt", "le", "eq"):
-                self._order(*guard.args, gap=int(guard.op == "lt"))
-            if guard.op == "eq":
-                self._order(*reversed(guard.args), gap=0)
-
-    def _order(self, *sides: Expr, gap: int) -> None:
-        terms, offset = linear(binary("sub", sides[1], sides[0]))
-        self._orders.append((sides[0], sides[1], gap, Linear(terms, offset - gap)))
+            for order in _orders(guard):
+                self._by_side.setdefault(order.a, []).append(order)
+                self._by_side.setdefault(order.b, []).append(order)
+                self._by_terms.setdefault(order.terms, []).append(order)
 
     @cached_property
     def possible(self) -> bool:
         """False only if the guards provably never hold together."""
-        known = {ONE, *self.guards}
-        if any(_opposite(guard) in known for guard in self.guards):
+        if not {ONE, *self.guards}.isdisjoint(map(_opposite, self.guards)):
             return False
-        sides = (self.range(side) for order in self._orders for side in order[:2] if not side.chooses)
+        sides = (self.range(side) for side in self._by_side if not side.chooses)
         return all(side.low <= side.high for side in sides)
 
     def range(self, expr: Expr) -> Range:
@@ -99,26 +117,26 @@ class Facts:
         known = self._known.get(expr)
         if known is None:
             known = self._known[expr] = self._own_range(expr)  # A guard may lead back to this expression.
-            if self._orders:
+            if self._by_side:
                 known = self._known[expr] = self._narrowed(expr, *known)
         return known
 
     def _narrowed(self, expr: Expr, low: float, high: float) -> Range:
-        form = Linear({}, 0) if expr.op == "wrap" and not expr.data[1] else linear(expr)
-        for a, b, gap, slack in self._orders:
+        for a, b, gap, _, _ in self._by_side.get(expr, ()):
             if a == expr:
                 high = min(high, self.range(b).high - gap)
             if b == expr:
                 low = max(low, self.range(a).low + gap)
-            if form.terms and form.terms.keys() == slack.terms.keys():
-                term, mine = next(iter(form.terms.items()))
-                theirs = slack.terms[term]
-                if all(factor * theirs == slack.terms[t] * mine for t, factor in form.terms.items()):
-                    # expr = form.offset + (slack - slack.offset) * mine / theirs, and slack >= 0.
-                    if (mine > 0) == (theirs > 0):
-                        low = max(low, form.offset - slack.offset * mine // theirs)
-                    else:
-                        high = min(high, form.offset + -slack.offset * mine // theirs)
+        form = Linear({}, 0) if expr.op == "wrap" and not expr.data[1] else linear(expr)
+        for _, _, _, slack, _ in self._by_terms.get(frozenset(form.terms), ()) if form.terms else ():
+            term, mine = next(iter(form.terms.items()))
+            theirs = slack.terms[term]
+            if all(factor * theirs == slack.terms[t] * mine for t, factor in form.terms.items()):
+                # expr = form.offset + (slack - slack.offset) * mine / theirs, and slack >= 0.
+                if (mine > 0) == (theirs > 0):
+                    low = max(low, form.offset - slack.offset * mine // theirs)
+                else:
+                    high = min(high, form.offset + -slack.offset * mine // theirs)
         return Range(low, high)
 
     def _arm_ranges(self, condition: Expr, then: Expr, otherwise: Expr) -> Iterator[Range]:

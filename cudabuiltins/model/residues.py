@@ -1,6 +1,7 @@
 """Evaluates an expression as far as its low bits are known."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.expr import FOLDS, OPAQUE, Expr, wrapped
@@ -31,6 +32,7 @@ class Residue(NamedTuple):
 _NOTHING = Residue(0, 0)
 
 
+@lru_cache(maxsize=1024)
 def _partial(value: int, bits: int) -> Residue:
     bits = max(0, min(bits, 64))
     return Residue(value & ((1 << bits) - 1), bits)
@@ -39,32 +41,43 @@ def _partial(value: int, bits: int) -> Residue:
 def residue(expr: Expr, known: Assignment) -> Residue:
     op = expr.op
     if op == "const":
-        return Residue(expr.data, EXACT)
+        return _exactly(expr.data)
     if not expr.args or op in OPAQUE:
-        return Residue(known[expr], EXACT) if expr in known else _NOTHING
-    first = residue(expr.args[0], known)
+        return _exactly(known[expr]) if expr in known else _NOTHING
+    return _compound(expr, known) if known else _unaided(expr)
+
+
+@lru_cache(maxsize=1024)
+def _exactly(value: int) -> Residue:
+    return Residue(value, EXACT)
+
+
+@lru_cache(maxsize=8192)
+def _unaided(expr: Expr) -> Residue:
+    return _compound(expr, {})
+
+
+def _compound(expr: Expr, known: Assignment) -> Residue:
+    op, first = expr.op, residue(expr.args[0], known)
     if op == "convert":
         return first
     if op == "wrap":
         if first.bits == EXACT:
-            return Residue(wrapped(first.value, *expr.data), EXACT)
+            return _exactly(wrapped(first.value, *expr.data))
         return _partial(first.value, min(first.bits, expr.data[0]))
     if op == "select":
         if first.bits == EXACT:
             return residue(expr.args[1 if first.value else 2], known)
         a, b = residue(expr.args[1], known), residue(expr.args[2], known)
         return _partial(a.value, Residue(a.value - b.value, min(a.bits, b.bits)).zeros)
-    second = expr.args[1]
-    return _combine(
-        op, first, Residue(second.data, EXACT) if second.op == "const" else residue(second, known)
-    )
+    return _combine(op, first, residue(expr.args[1], known))
 
 
 def _combine(op: str, a: Residue, b: Residue) -> Residue:
     bits = min(a.bits, b.bits)
     if bits == EXACT:
         value = FOLDS[op](a.value, b.value)
-        return _NOTHING if value is None else Residue(value, EXACT)
+        return _NOTHING if value is None else _exactly(value)
     if op in ("mul", "and", "both") and 0 in (a.exact, b.exact):
         return Residue(0, EXACT)
     if op == "either" and (a.exact or b.exact):

@@ -175,7 +175,10 @@ class Site(NamedTuple):
         return qualifier in self.instruction.split(".")
 
     def operand(self, role: Role) -> Operand | None:
-        return next((operand for operand in self.operands if operand.role is role), None)
+        for operand in self.operands:
+            if operand.role is role:
+                return operand
+        return None
 
     @property
     def size(self) -> int | None:

@@ -24,7 +24,7 @@ class Span(NamedTuple):
 
 
 def decode(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace")
+    return data.removeprefix(BOM_UTF8).decode(errors="replace")
 
 
 class Source:

@@ -27,7 +27,7 @@ def main() -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if not 0 <= soft <= MEMORY_BYTES:
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, hard))
-    gc.set_threshold(100_000, 20, 20)  # Analysis makes many small objects, and few cycles.
+    gc.disable()  # Analysis makes many small objects and few cycles, so they are collected between jobs.
     sys.setrecursionlimit(_RECURSION)
     threading.stack_size(_STACK_BYTES)
     thread = threading.Thread(target=_serve)
@@ -50,6 +50,7 @@ def _serve() -> None:
         faulthandler.cancel_dump_traceback_later()
         pickle.dump(reply, replies)
         replies.flush()
+        gc.collect(0)
 
 
 def _watchdog(seconds: float) -> Callable[[], None]:

@@ -117,8 +117,10 @@ def _qualifier_faults(form: Form, qualifiers: Sequence[str]) -> Iterator[tuple[s
             )
 
 
-def fields_of(opcode: Opcode) -> list[Field]:
+@lru_cache(maxsize=4096)
+def fields_of(text: str) -> list[Field]:
     """The operands that an opcode takes, with the spaces that its qualifiers give them."""
+    opcode = match_opcode(text)
     assert opcode.form
     words = opcode.qualifiers
     space = next((SPACES[word] for word in words if word in SPACES), Space.GENERIC)
@@ -168,7 +170,7 @@ def match(text: str, given: Sequence[Given]) -> Match:
     given = list(given)
     if "phase_type::primary" in opcode.qualifiers and len(given) > 3 and given[1].shape is Shape.REGISTER:
         del given[1]  # It receives the report's value.
-    fields = fields_of(opcode)
+    fields = fields_of(text)
     spare = len(given) - sum(not field.optional for field in fields)
     if spare < 0 or len(given) > len(fields):
         return Match(opcode.form, (), opcode.features, (_count_flaw(opcode.form, fields, given),))

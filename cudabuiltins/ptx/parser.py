@@ -29,7 +29,7 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.ASCII)
 
 
-_COMMENT = _pattern(r'("[^"\n]*")|//[^\r\n]*|/\*(?s:.*?)\*/')
+_COMMENT = _pattern(r'"[^"\n]*"|//[^\r\n]*|/\*(?s:.*?)\*/')
 _SPACE = _pattern(r"\s*")
 # instruction = ("@" "!"? name)? opcode operands ";"
 _INSTRUCTION = _pattern(
@@ -57,7 +57,7 @@ _PASSED_OVER = frozenset({"pragma", "alias", "callprototype", "calltargets", "br
 
 def without_comments(text: str) -> str:
     """Comments become spaces, so that offsets hold."""
-    return _COMMENT.sub(lambda match: match[1] or " " * len(match[0]), text)
+    return _COMMENT.sub(lambda match: " " * len(match[0]) if match[0][0] == "/" else match[0], text)
 
 
 def parse_module(text: str) -> Module:

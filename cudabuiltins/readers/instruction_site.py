@@ -65,15 +65,16 @@ def site_of_roles(
     """For a spelling that names its operands. One that the opcode does not take is passed over."""
     matched = match_opcode(opcode)
     given = []
-    for field in fields_of(matched) if matched.form and not matched.flaws else ():
-        items = values.get(Role.COORDINATE if field.shape is Shape.TENSOR else field.role, ())
-        first = next(iter(values.get(field.role, ())), Value(field.role, span, UNTYPED, unknown()))
-        listed = Given(Shape.VECTOR, first, items=tuple(Given(Shape.ANY, each) for each in items))
-        if field.shape is Shape.TENSOR:
-            given.append(Given(field.shape, first, items=(listed,)))
-        elif field.shape is Shape.VECTOR:
-            given.append(listed)
-        elif items or not field.optional:
+    for field in fields_of(opcode) if matched.form and not matched.flaws else ():
+        own = values.get(field.role, ())
+        first = own[0] if own else Value(field.role, span, UNTYPED, unknown())
+        if field.shape in (Shape.TENSOR, Shape.VECTOR):
+            items = values.get(Role.COORDINATE, ()) if field.shape is Shape.TENSOR else own
+            listed = Given(Shape.VECTOR, first, items=tuple(Given(Shape.ANY, each) for each in items))
+            given.append(
+                Given(field.shape, first, items=(listed,)) if field.shape is Shape.TENSOR else listed
+            )
+        elif own or not field.optional:
             given.append(Given(field.shape if field.shape is Shape.ADDRESS else Shape.ANY, first))
     return site_of_instruction(opcode, given, span, spelling, function, "")
 

@@ -2,15 +2,20 @@
 
 import re
 
-_MARKS = re.compile(r'"[^"]*"|->|(?<= )>=|[<(\[{}\])>,]')
+_MARKS = re.compile(r'"[^"]*"|->|>(?<= >)=|<|\(|\[|\{|\}|\]|\)|>|,')
+_DEPTHS = dict.fromkeys("<([{", 1) | dict.fromkeys(">)]}", -1)
+#: It finds any comma in brackets or quotes, and some other things.
+_NESTED_COMMA = re.compile(r'"|[<(\[{](?![^,"<(\[{>)\]}-]*+[>)\]}])')
 
 
 def split_list(text: str) -> list[str]:
+    if not _NESTED_COMMA.search(text):
+        return [part.strip() for part in text.split(",")] if text.strip() else []
     parts = []
     start = depth = 0
     for mark in _MARKS.finditer(text):
-        depth += (mark[0] in ("<", "(", "[", "{")) - (mark[0] in (">", ")", "]", "}"))
-        if mark[0] == "," and depth == 0:
+        depth += _DEPTHS.get(mark[0], 0)
+        if depth == 0 and mark[0] == ",":
             parts.append(text[start : mark.start()].strip())
             start = mark.end()
     return [*parts, text[start:].strip()] if text.strip() else []
@@ -20,7 +25,7 @@ def closing(text: str, opened: int) -> int:
     """Where the bracket at `opened` is closed, or the text's length."""
     depth = 0
     for mark in _MARKS.finditer(text, opened):
-        depth += (mark[0] in ("<", "(", "[", "{")) - (mark[0] in (">", ")", "]", "}"))
+        depth += _DEPTHS.get(mark[0], 0)
         if depth == 0:
             return mark.start()
     return len(text)

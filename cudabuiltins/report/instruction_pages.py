@@ -93,7 +93,7 @@ def _as_written(instruction: str, features: tuple[Feature, ...]) -> Iterator[Ren
     rows += ((f".{word}", _qualifier(word, form)) for word in opcode.qualifiers)
     if rows:
         yield section("Qualifiers", pairs(rows))
-    if fields := fields_of(opcode):
+    if fields := fields_of(instruction):
         yield section(
             "Operands", Prose(usage(fields)), pairs((field.role, _operand(field)) for field in fields)
         )

@@ -1,10 +1,10 @@
 """Proofs that a number or an address is no multiple of what an operation needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Kind, Role, Space
-from cudabuiltins.model.address import Place, may_have_place, place_of
+from cudabuiltins.model.address import Place, place_of
 from cudabuiltins.model.expr import Expr, Storage
 from cudabuiltins.model.ranges import Case, Guards, cases
 from cudabuiltins.model.residues import residue
@@ -13,6 +13,7 @@ from cudabuiltins.model.witness import describe, is_varying, witnesses
 from cudabuiltins.rules.proofs import misplaced, reading_guards
 
 COPY_SIZES = (4, 8, 16)
+ADDRESSES = (Role.DST, Role.SRC, Role.BARRIER)
 #: Dynamic shared memory starts at a multiple of this, however it is declared.
 _DYNAMIC_ALIGNMENT = 16
 #: After this many witnesses that leave a remainder open, it is taken to depend on something unknown.
@@ -37,12 +38,10 @@ class Access(NamedTuple):
         return self.case.guards + self.case.choices
 
 
-def accesses(site: Site) -> Iterator[Access]:
-    """A source counts only where it is read."""
+def accesses(site: Site, is_suspect: Callable[[Operand], bool]) -> Iterator[Access]:
+    """A source counts only where it is read. `is_suspect` is a quick test that spares most of the work."""
     for operand in site.operands:
-        if operand.role in (Role.DST, Role.SRC, Role.BARRIER) and may_have_place(operand.value.expr):
-            if misplaced(site, operand):
-                continue
+        if operand.role in ADDRESSES and is_suspect(operand) and not misplaced(site, operand):
             guards = reading_guards(site) if operand.role is Role.SRC else site.guards
             for case in cases(operand.value.expr, guards):
                 if place := place_of(case.expr):

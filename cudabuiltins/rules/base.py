@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
+from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import Severity
@@ -31,7 +32,7 @@ class Fault(NamedTuple):
 class Stage(Enum):
     """What a rule looks at."""
 
-    WRITTEN = auto()  # the operation as it is written, even in code that never runs
+    WRITTEN = auto()  # a builtin's call or a reader's flaws, even in code that never runs
     TARGET = auto()  # the operation and the target
     VALUES = auto()  # a well-formed operation's values, from each chain of calls that reaches it
     KERNEL = auto()  # an operation and what else its kernel holds; one finding a kernel
@@ -45,10 +46,18 @@ class Rule(NamedTuple):
     severity: Severity
     stage: Stage
     check: Check
+    #: If there are any, it applies only to an operation that has one of these operands written out.
+    roles: tuple[Role, ...]
 
 
-def rule(severity: Severity, stage: Stage) -> Callable[[Check], Rule]:
-    return lambda check: Rule(check.__name__.replace("_", "-"), severity, stage, check)
+def rule(severity: Severity, stage: Stage, *roles: Role) -> Callable[[Check], Rule]:
+    return lambda check: Rule(check.__name__.replace("_", "-"), severity, stage, check, roles)
+
+
+@cache
+def rules_for(stage: Stage, roles: tuple[Role, ...] = ()) -> list[Rule]:
+    rules = (each for each in all_rules().values() if each.stage is stage)
+    return [each for each in rules if not each.roles or not set(each.roles).isdisjoint(roles)]
 
 
 def flaws(site: Site, name: str) -> Iterator[Fault]:

@@ -12,7 +12,7 @@ from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.results import Finding, Fix, Related, Severity
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Span
-from cudabuiltins.rules.base import Fault, Note, Rule, Stage, all_rules
+from cudabuiltins.rules.base import Fault, Note, Rule, Stage, rules_for
 
 _LONGEST_CHAIN = 8
 
@@ -26,16 +26,16 @@ class Verdict:
         self._errors: dict[object, str] = {}
         self._told: set[object] = set()
         self._callers = {id(view.origin): view for view in reversed(reading.views)}
-        rules = {stage: [each for each in all_rules().values() if each.stage is stage] for stage in Stage}
         for site in reading.sites:
-            self._judge_text(site, rules[Stage.WRITTEN])
+            if site.flaws or site.call:
+                self._judge_text(site, rules_for(Stage.WRITTEN))
         views = [view for view in reading.views if self.error_in(view.origin) is None]
         for site in reading.sites:
-            self._judge_text(site, rules[Stage.TARGET])
+            self._judge_text(site, rules_for(Stage.TARGET))
         for view in views:
-            if facts_of(view.guards).possible:
-                self._judge_values(view, rules[Stage.VALUES])
-                self._judge_company(view, rules[Stage.KERNEL])
+            roles = tuple([each.role for each in view.operands if not each.implicit])
+            self._judge_values(view, rules_for(Stage.VALUES, roles))
+            self._judge_company(view, rules_for(Stage.KERNEL, roles))
 
     @property
     def findings(self) -> list[Finding]:
@@ -58,7 +58,7 @@ class Verdict:
 
     def _judge_values(self, view: Site, rules: list[Rule]) -> None:
         for rule in rules:
-            for fault in rule.check(view, self._target):
+            for fault in filter(lambda _: _may_run(view), rule.check(view, self._target)):
                 levels = _levels(view)
                 first = next(i for i, level in enumerate(levels) if self._shows(level, rule, fault))
                 if first == 0:
@@ -68,7 +68,7 @@ class Verdict:
 
     def _judge_company(self, view: Site, rules: list[Rule]) -> None:
         for rule in rules if view.outermost.company else ():
-            for fault in rule.check(view, self._target):
+            for fault in filter(lambda _: _may_run(view), rule.check(view, self._target)):
                 if (key := (rule.name, view.outermost.span, view.kind)) not in self._told:
                     self._told.add(key)
                     self._add(rule, fault, view, _chain(view))
@@ -101,6 +101,11 @@ class Verdict:
             rule.name, severity, fault.message, fault.help, *span, related, fix=_fix(blamed, fault)
         )
         self._found.setdefault(key, finding)
+
+
+def _may_run(view: Site) -> bool:
+    """This is costly, so it is asked only once there is a fault."""
+    return facts_of(view.guards).possible
 
 
 def _fix(site: Site, fault: Fault) -> Fix | None:

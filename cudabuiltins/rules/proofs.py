@@ -1,10 +1,11 @@
 """Proofs about operands, which several rules share."""
 
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Role, Space
-from cudabuiltins.model.address import Place, place_of
+from cudabuiltins.model.address import Place, bases, place_of
 from cudabuiltins.model.expr import ZERO, Expr, negate, truth
 from cudabuiltins.model.ranges import Guards, cases, facts_of, linear
 from cudabuiltins.model.residues import residue
@@ -20,6 +21,8 @@ class Breach(NamedTuple):
 
 def breach(site: Site, expr: Expr, low: float = -inf, high: float = inf) -> Breach | None:
     """Proof that the value leaves `low..high` when the operation runs."""
+    if facts_of(()).range(expr).within(low, high):
+        return None
     for case in cases(expr, site.guards):
         guards = case.guards + case.choices
         known = facts_of(guards).range(case.expr)
@@ -58,11 +61,15 @@ def declared(place: Place) -> tuple[Note, ...]:
     return ((place.storage.span, f"{place.name} is declared here"),) if place.storage else ()
 
 
+@lru_cache(maxsize=64)
+def _spaces(address: Expr) -> set[Space | None]:
+    return {place.space for atom in bases(address) if (place := place_of(atom))}
+
+
 def misplaced(site: Site, operand: Operand) -> Place | None:
     """The object that an address points into, if the operation cannot reach that memory through it."""
     needed = Space.SHARED if operand.role is Role.BARRIER or operand.space is Space.CLUSTER else operand.space
-    spaces = (place.space for atom in operand.value.expr.atoms if (place := place_of(atom)))
-    if needed in (None, Space.GENERIC) or all(space in (None, needed) for space in spaces):
+    if needed in (None, Space.GENERIC) or _spaces(operand.value.expr) <= {None, needed}:
         return None
     found = [place_of(case.expr) for case in cases(operand.value.expr, site.guards)]
     wrong = [place for place in found if place and place.space not in (None, needed)]

@@ -31,6 +31,7 @@ from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.library_calls import LibraryCall
 from cudabuiltins.readers.cuda.objects import Objects
 from cudabuiltins.readers.cuda.routines import FUNCTIONS, Routine, Routines
+from cudabuiltins.readers.cuda.slicing import mark_needed
 from cudabuiltins.readers.cuda.statements import Statements
 from cudabuiltins.readers.cuda.tree import Node, Tree
 from cudabuiltins.readers.template import UNINSTANTIATED, Unreadable
@@ -42,6 +43,7 @@ _WINDOWS = {
 }
 _TRANSPARENT = {"__builtin_assume_aligned", "__builtin_expect", "move", "forward"}
 _NEVER_RETURN = {"__builtin_trap", "__builtin_unreachable", "abort", "exit"}
+_STEERING = {*_NEVER_RETURN, "__trap", "__builtin_assume"}
 
 
 class Summary(NamedTuple):
@@ -76,6 +78,7 @@ class FunctionAnalysis(Statements):
         self.returns_reference = self.objects.returns_reference(routine.cursor)
 
     def run(self) -> Summary:
+        mark_needed(self.tree, self._matters)
         params = [self._parameter(kid) for kid in self.tree.root.kids if kid.kind == K.PARAM]
         for kid in self.tree.root.kids:
             self.execute(kid)
@@ -83,6 +86,17 @@ class FunctionAnalysis(Statements):
         for guards, value in reversed(self.returns[:-1]):
             result = select(conjunction(guards), value, result, merged=True)
         return Summary(self.function, params, result, self.views)
+
+    def _matters(self, node: Node) -> bool:
+        routines = self.program.routines
+        if node.kind == K.ASM:
+            return node.cursor.stmt in self.routine.instructions
+        if node.kind != K.CALL:
+            return self.routine.holds_operation
+        callee = node.target
+        return callee.kind in FUNCTIONS and (
+            routines.leads_to_operation(callee) or self.objects.system_name(callee) in _STEERING
+        )
 
     def _parameter(self, node: Node) -> Symbol:
         info = self.type(node)

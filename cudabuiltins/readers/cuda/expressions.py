@@ -79,7 +79,9 @@ class Expressions(ABC):
     def execute(self, node: Node) -> None: ...
 
     def type(self, node: Node) -> TypeInfo:
-        return self.types.of(node.cursor)
+        if node.type is None:
+            node.type = self.types.of(node.cursor)
+        return node.type
 
     def effects(self, node: Node) -> None:
         """Visit an expression whose value nobody needs."""
@@ -339,7 +341,7 @@ class Expressions(ABC):
         otherwise: Callable[[], object],
     ) -> None:
         folded = condition.op == "const" and lc.evaluate(test.cursor) is not None
-        changed = {name.target.decl for name, _ in self.tree.writes(node, node)}
+        changed = {write.variable for write in self.tree.writes(node, node)}
         self.flow.branch(condition, folded, changed, then, otherwise)
 
     def _choice(self, node: Node, evaluate: Callable[[Node], Expr]) -> Expr:

@@ -8,9 +8,9 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from ctypes import (
-    CDLL,
     CFUNCTYPE,
     POINTER,
+    PyDLL,
     Structure,
     byref,
     c_char_p,
@@ -98,7 +98,8 @@ def _native_folder() -> str:
 
 NATIVE = _native_folder()
 _SUFFIX = {"darwin": "dylib", "win32": "dll"}.get(sys.platform, "so")
-_lib = CDLL(os.path.join(NATIVE, f"libclang.{_SUFFIX}"))
+# Its calls are short and many, and each callback would have to take the interpreter's lock back.
+_lib = PyDLL(os.path.join(NATIVE, f"libclang.{_SUFFIX}"))
 
 
 def _bind(name: str, returns: Any, *takes: Any) -> Any:
@@ -123,12 +124,14 @@ def _bind_text(name: str, *takes: Any) -> Callable[..., str]:
     return lambda *arguments: _take(function(*arguments))
 
 
-Visitor = CFUNCTYPE(c_int, Cursor, Cursor, c_void_p)
+# A visitor leaves out the trailing arguments that it does not use, since each is costly to convert.
+Visitor = CFUNCTYPE(c_int, Cursor, Cursor)
+ChildVisitor = CFUNCTYPE(c_int, Cursor)
 _MemberVisitor = CFUNCTYPE(c_int, Cursor, c_void_p)
 _InclusionVisitor = CFUNCTYPE(None, c_void_p, c_void_p, c_uint, c_void_p)
 STOP, NEXT_SIBLING, DESCEND = 0, 1, 2
 
-visit: Callable[[Cursor, Any, None], int] = _bind("visitChildren", c_uint, Cursor, Visitor, c_void_p)
+visit: Callable[[Cursor, Any, None], int] = _bind("visitChildren", c_uint, Cursor, c_void_p, c_void_p)
 spelling = _bind_text("getCursorSpelling", Cursor)
 display_name = _bind_text("getCursorDisplayName", Cursor)
 referenced: Callable[[Cursor], Cursor] = _bind("getCursorReferenced", Cursor, Cursor)
@@ -258,11 +261,11 @@ def asm_constraints(statement: Cursor) -> list[str]:
 def children(cursor: Cursor) -> list[Cursor]:
     found: list[Cursor] = []
 
-    def collect(child: Cursor, _parent: Cursor, _data: None) -> int:
+    def collect(child: Cursor) -> int:
         found.append(child)
         return NEXT_SIBLING
 
-    visit(cursor, Visitor(collect), None)
+    visit(cursor, ChildVisitor(collect), None)
     return found
 
 

@@ -150,7 +150,7 @@ class LibraryCall:
         if opcode.form is None or opcode.flaws:
             return None
         rest, given = list(values), []
-        for field in fields_of(opcode):
+        for field in fields_of(text):
             if field.role is Role.RESULT:
                 given.append(Given(field.shape, self._number(None)))
             elif rest:

@@ -2,8 +2,10 @@
 
 import re
 from bisect import bisect_left
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import lru_cache
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from cudabuiltins.model.source import Source, decode
@@ -29,16 +31,20 @@ _HINTS = (
     b"__pipeline_",
     b"barrier_",
 )
-_ASM = rb"(?P<asm>\b\w*(?:asm|ASM)\w*\s*(?:(?:__)?volatile(?:__)?\s*)?\()"
-_COMMENT = rb"//(?:\\\r?\n|[^\r\n])*|/\*.*?(?:\*/|\Z)"
+_NAME_PARTS = (b"_async", b"barrier_", b"__pipeline_", b"mbarrier", b"fence_proxy")
+_WORD_BYTES = (ascii_letters + digits + "_").encode()
+_ASM = re.compile(rb"(?:asm|ASM)\w*\s*(?:(?:__)?volatile(?:__)?\s*)?\(")
+# Each of these starts with a plain character, which lets a search pass quickly over the rest.
+_COMMENT = rb"//(?:[^\r\n\\]++|\\\r?\n|\\)*+|/\*.*?(?:\*/|\Z)"
 _STRING = (
-    rb'R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
-    rb'|"(?:\\\r\n|\\.|[^"\\\r\n])*"'
-    rb"|(?<!\w)'(?:\\.|[^'\\\r\n])*'"
+    rb'"(?<=R")(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
+    rb'|"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"'
+    rb"|'(?<!\w')(?:\\.|[^'\\\r\n])*'"
 )
-_DIRECTIVE = rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*\#[ \t]*(?P<directive>\w+)"
-_LOGICAL_LINE = re.compile(rb"(?:\\\r?\n|/\*.*?\*/|[^\r\n])*", re.DOTALL)
-_PARENTHESES = re.compile(b"|".join([_COMMENT, _STRING, rb"[();]"]), re.DOTALL)
+_INERT = re.compile(_COMMENT + b"|" + _STRING, re.DOTALL)
+_DIRECTIVE = re.compile(rb"\#[ \t]*(if|ifn?def|el\w+|endif|define|undef|include|error|warning)\b")
+_LOGICAL_LINE = re.compile(rb"(?:[^\r\n\\/]++|\\\r?\n|/\*.*?\*/|[^\r\n])*+", re.DOTALL)
+_PARENTHESES = re.compile(b"|".join([_COMMENT, _STRING, rb"\(|\)|;"]), re.DOTALL)
 _NAMESPACE = re.compile(rb"\b(?:cuda(?:::\w+)*|cg|cde|cooperative_groups)::\Z")
 _CUDA_WORDS = rb"(?P<word>\b__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\))"
 _ASKED_ABOUT = re.compile(rb"(?:__has_builtin|defined)\s*\(\s*\Z")
@@ -64,13 +70,19 @@ class Markers(NamedTuple):
     macros: frozenset[str]
 
 
-@lru_cache(maxsize=1024)
 def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
     """The operations in a file, and its uses of `macros` and of its own macros that hold one."""
+    own = _markers(source, frozenset())
+    return own if macros <= own.macros else _markers(source, macros)
+
+
+@lru_cache(maxsize=1024)
+def _markers(source: Source, macros: frozenset[str]) -> Markers:
     if not any(word in source.data for word in (*_HINTS, *map(str.encode, macros))):
         return Markers([], frozenset())
+    code, strings = _without_inert_text(source.data)
     while True:
-        found = _scan(source.data, macros)
+        found = _scan(source.data, code, strings, macros)
         holders = frozenset(marker.macro for marker in found if marker.macro)
         if holders <= macros:
             return Markers(found, holders)
@@ -106,40 +118,73 @@ def statement_end(data: bytes, start: int) -> int:
 def uses_cuda_attributes(source: Source, in_macros: bool = False) -> bool:
     """Whether the file says where functions run. A macro that might say so counts only with `in_macros`."""
     passed_over = [_COMMENT, _STRING, *[rb"\#[ \t]*\w+" + _LOGICAL_LINE.pattern] * (not in_macros)]
+    if not any(word in source.data for word in (b"global", b"device", b"host")):
+        return False
     tokens = re.finditer(b"|".join([*passed_over, _CUDA_WORDS]), source.data, re.DOTALL)
     return any(token["word"] for token in tokens)
 
 
-def _scan(data: bytes, macros: frozenset[str]) -> list[Marker]:
-    names = b"|".join([_OPERATION, *(re.escape(name.encode()) + rb"\b" for name in sorted(macros))])
-    parts = [_COMMENT, b"(?P<string>%s)" % _STRING, _DIRECTIVE, rb"\b(?P<name>%s)" % names, _ASM]
+def _without_inert_text(data: bytes) -> tuple[bytes, list[re.Match[bytes]]]:
+    """The text with comments and literals blanked, and the strings that may hold an instruction."""
+    strings = []
+
+    def blank(token: re.Match[bytes]) -> bytes:
+        text = token[0]
+        if text[0] == ord('"') and (b"cp." in text or b"mbarrier." in text or b"fence." in text):
+            strings.append(token)
+        return b" " * len(text)
+
+    return _INERT.sub(blank, data), strings
+
+
+def _names(code: bytes, macros: frozenset[str]) -> Iterator[re.Match[bytes]]:
+    wanted = re.compile(b"|".join([_OPERATION, *(re.escape(name.encode()) + rb"\b" for name in macros)]))
+    starts = set()
+    for part in (*_NAME_PARTS, *map(str.encode, macros)):
+        at = code.find(part)
+        while at >= 0:
+            before = code[max(at - 64, 0) : at]
+            starts.add(at - len(before) + len(before.rstrip(_WORD_BYTES)))
+            at = code.find(part, at + len(part))
+    return filter(None, (wanted.match(code, start) for start in starts))
+
+
+def _is_in_asm(code: bytes, offset: int) -> bool:
+    start = code.rfind(b";", 0, offset) + 1
+    return any(statement_end(code, each.start()) > offset for each in _ASM.finditer(code, start, offset))
+
+
+def _starts_line(code: bytes, offset: int) -> bool:
+    before = code[max(offset - 200, 0) : offset].rstrip(b" \t")
+    return before in (b"", BOM_UTF8) or before.endswith((b"\n", b"\r"))
+
+
+def _scan(data: bytes, code: bytes, strings: list[re.Match[bytes]], macros: frozenset[str]) -> list[Marker]:
+    directives = (each for each in _DIRECTIVE.finditer(code) if _starts_line(code, each.start()))
     found = []
     conditions = _Conditions()
-    directive_end = body_start = asm_end = 0
+    directive_end = body_start = 0
     macro: str | None = None
-    for token in re.finditer(b"|".join(parts), data, re.DOTALL | re.MULTILINE):
+    for token in sorted([*directives, *strings, *_names(code, macros)], key=re.Match.start):
         start = token.start()
         inside = macro if start < directive_end else None
-        if token["directive"]:
+        if token.re is _DIRECTIVE:
             line = _LOGICAL_LINE.match(data, token.end())
             assert line
             directive_end = line.end()
-            conditions.follow(decode(token["directive"]), line[0], token.start("directive"))
-            defined = re.match(rb"\s*(\w+)", line[0]) if token["directive"] == b"define" else None
+            conditions.follow(token[1].decode(), line[0], token.start(1))
+            defined = re.match(rb"\s*(\w+)", line[0]) if token[1] == b"define" else None
             macro = decode(defined[1]) if defined else None
             body_start = token.end() + defined.end() if defined else directive_end
         elif start < body_start or conditions.never:
             continue
-        elif token["asm"]:
-            asm_end = statement_end(data, start) if start >= asm_end else asm_end
-        elif token["string"] and (start < asm_end or inside):
-            for offset, name in _instructions(token[0], in_asm=start < asm_end):
+        elif token.re is _INERT:
+            in_asm = _is_in_asm(code, start)
+            for offset, name in _instructions(token[0], in_asm) if in_asm or inside else ():
                 found.append(Marker(start + offset, name, conditions.current, inside))
-        elif token["name"] and not _ASKED_ABOUT.search(data, max(0, start - 40), start):
-            certain = token["name"].startswith(b"__nvvm") or bool(
-                _NAMESPACE.search(data, max(0, start - 40), start)
-            )
-            found.append(Marker(start, decode(token["name"]), conditions.current, inside, certain))
+        elif not _ASKED_ABOUT.search(code, max(0, start - 40), start):
+            certain = token[0].startswith(b"__nvvm") or _NAMESPACE.search(code, max(0, start - 40), start)
+            found.append(Marker(start, decode(token[0]), conditions.current, inside, bool(certain)))
     return found
 
 

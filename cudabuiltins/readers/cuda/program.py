@@ -77,13 +77,14 @@ class Program:
             if helper and self._helper_depth >= _HELPER_DEPTH:
                 return None
             self._summaries[routine] = None  # A recursive call sees this.
-            syntax = Tree(routine.cursor)
+            syntax = Tree(routine.cursor, routine.builtins)
             if not helper or len(syntax.nodes) <= _HELPER_NODES:
                 function = None if helper else routine.describe(self._all_on_device)
                 self._helper_depth += helper
                 analysis = FunctionAnalysis(self, routine, syntax, function, self._doubtful_names(routine))
                 self._summaries[routine] = analysis.run()
                 self._helper_depth -= helper
+            syntax.discard()
         return self._summaries[routine]
 
     def _doubtful_names(self, routine: Routine) -> set[str]:

@@ -58,6 +58,8 @@ class Routine:
     cursor: lc.Cursor
     files: Files
     callees: set[int] = field(default_factory=set)
+    instructions: set[int] = field(default_factory=set)  # its asm statements that hold an operation
+    builtins: set[int] = field(default_factory=set)  # its expressions that name one
     holds_operation: bool = False
     reaches_operation: bool = False
     calls_unseen: bool = False
@@ -162,6 +164,10 @@ class Routines:
     def find(self, callee: lc.Cursor) -> Routine | None:
         return self.all.get(self._callee(callee).key) if callee.kind in FUNCTIONS else None
 
+    def leads_to_operation(self, callee: lc.Cursor) -> bool:
+        routines = (self.find(callee), self.destructor(callee) if callee.kind == K.CONSTRUCTOR else None)
+        return self._callee(callee).operation or any(each and each.reaches_operation for each in routines)
+
     def library_call(self, callee: lc.Cursor) -> str | None:
         """The operation that a function is, or a set of overloads that is not resolved yet."""
         if callee.kind == K.OVERLOADED_REF and lc.overload_count(callee):
@@ -241,17 +247,20 @@ class Routines:
         return Callee(key, opaque=not known or _COMPLETES.search(name) is not None)
 
     def _holds_instruction(self, statement: lc.Cursor) -> bool:
+        template = lc.asm_template(statement)
+        if any(word in template for word in ("cp.", "mbarrier.", "fence.")) and INSTRUCTION.search(template):
+            return True
         file, start = lc.spelling_position(lc.location(statement))
+        # Clang cuts a template short at an escape that it refuses.
         return bool(
-            INSTRUCTION.search(lc.asm_template(statement))
-            or markers_between(self.files.source(file), *self.files.statement(file, start))
+            self.files.errors and markers_between(self.files.source(file), *self.files.statement(file, start))
         )
 
     def _scan(self, routine: Routine) -> None:
         notable = self._notable
         found: list[lc.Cursor] = []
 
-        def note(cursor: lc.Cursor, _parent: lc.Cursor, _data: None) -> int:
+        def note(cursor: lc.Cursor) -> int:
             kind = cursor.kind
             if kind in notable:
                 found.append(cursor)
@@ -259,7 +268,7 @@ class Routines:
                     return lc.NEXT_SIBLING
             return lc.DESCEND
 
-        lc.visit(routine.cursor, lc.Visitor(note), None)
+        lc.visit(routine.cursor, lc.ChildVisitor(note), None)
         for cursor in found:
             if cursor.kind == K.LAMBDA:
                 methods = lc.methods(lc.type_of(cursor))
@@ -271,7 +280,9 @@ class Routines:
                     FAMILY.fullmatch(lc.spelling(cursor)) or self.library_call(cursor)
                 )
             elif cursor.kind == K.ASM:
-                routine.holds_operation = routine.holds_operation or self._holds_instruction(cursor)
+                if self._holds_instruction(cursor):
+                    routine.instructions.add(cursor.stmt)
+                    routine.holds_operation = True
             elif (callee := lc.referenced(cursor)).kind in FUNCTIONS:
                 key, _, operation, opaque = self._callee(callee)
                 routine.calls_unseen |= opaque
@@ -279,6 +290,8 @@ class Routines:
                     self.all[key].launches.append(cursor)
                 routine.callees.add(key)
                 routine.holds_operation |= operation
+                if operation and cursor.kind == K.DECL_REF:
+                    routine.builtins.add(cursor.stmt)
                 if callee.kind == K.CONSTRUCTOR:
                     routine.callees.add(self._destructors.get(lc.parent(callee).decl, 0))
             elif cursor.kind == K.CALL:

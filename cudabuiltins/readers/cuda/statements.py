@@ -33,7 +33,7 @@ class Statements(Expressions):
 
     def execute(self, node: Node) -> None:
         kind = node.kind
-        if not node.active:
+        if not (node.active and node.needed):
             return
         if node.is_expression:
             self.effects(node)
@@ -162,29 +162,28 @@ class Statements(Expressions):
         flow.live, (flow.guards, flow.reached) = live and (comes_round or node.kind != K.DO), inside
         for part in steps:
             self.execute(part)
-        flow.forget(name.target.decl for name, _ in writes)
+        flow.forget(write.variable for write in writes)
         endless = not others and node.kind != K.DO and (test is None or bool(lc.evaluate(test.cursor)))
         ends = K.BREAK in jumps or not (endless or (node.kind == K.DO and not comes_round))
         flow.guards, flow.live, flow.reached = guards, live and ends, reached and ends
         if jumps & _LEAVING:
             flow.assume(unknown())
 
-    def _generalise(self, writes: list[tuple[Node, Node]], every_time: list[Node], iteration: Expr) -> None:
+    def _generalise(self, writes: list[tree.Write], every_time: list[Node], iteration: Expr) -> None:
         """Give each variable that the loop changes its value at the start of any iteration."""
         values = self.flow.values
-        counts = Counter(name.target.decl for name, _ in writes)
+        counts = Counter(write.variable for write in writes)
         first = {key: values[key] for key in counts if key in values}
         for key, value in first.items():
             values[key] = select(binary("eq", iteration, ZERO), value, unknown(), merged=True)
         stepped = {}
-        for name, write in writes:
-            key = name.target.decl
+        for key, name, write in (each for each in writes if each.variable in first):
             statement = write
             while statement.parent and statement.parent.kind == K.BINARY and statement not in every_time:
                 if lc.binary_operator(statement.parent.cursor) != tree.COMMA:
                     break
                 statement = statement.parent
-            if key in first and counts[key] == 1 and statement in every_time and (step := self._step(write)):
+            if counts[key] == 1 and statement in every_time and (step := self._step(write)):
                 op, amount, size = step
                 if not any(atom == iteration or atom.op in ("load", "unknown") for atom in size.atoms):
                     stepped[key] = self.updated(op, name, amount, first[key], binary("mul", iteration, size))
@@ -222,7 +221,7 @@ class Statements(Expressions):
         default = ONE
         for match in matches.values():
             default = binary("both", default, binary("eq", match, ZERO))
-        changed = {name.target.decl for name, _ in self.tree.writes(body, body)}
+        changed = {write.variable for write in self.tree.writes(body, body)}
         before = {key: flow.values[key] for key in changed if key in flow.values}
         guards, live, reached = flow.guards, flow.live, flow.reached
         flow.stop()

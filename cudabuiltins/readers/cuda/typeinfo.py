@@ -13,6 +13,7 @@ _FLOATS = (21, 22, 23, 30, 31, 32, 39)
 _REFERENCES = (103, 104)
 _FUNCTIONS = (110, 111)
 _ARRAYS = (112, 114, 115, 116)
+_INTEGERS = (Category.INTEGER, Category.BOOL, Category.SCOPED_ENUM)
 _UNSETTLED = (0, _UNEXPOSED, _OVERLOAD, _DEPENDENT, _AUTO, 116)
 
 
@@ -27,7 +28,7 @@ class TypeInfo(NamedTuple):
 
     @property
     def integer(self) -> bool:
-        return self.written.category in (Category.INTEGER, Category.BOOL, Category.SCOPED_ENUM)
+        return self.written.category in _INTEGERS
 
     @property
     def pointer(self) -> bool:
@@ -60,7 +61,8 @@ class Types:
         self._known: dict[int, TypeInfo] = {}
 
     def of(self, cursor: lc.Cursor) -> TypeInfo:
-        return self.describe(lc.type_of(cursor))
+        written = lc.type_of(cursor)
+        return self._known.get(written.key) or self.describe(written)
 
     def describe(self, written: lc.Type) -> TypeInfo:
         info = self._known.get(written.key)

@@ -17,7 +17,7 @@ from cudabuiltins.readers.llvm.types import NAME, split_operand
 from cudabuiltins.readers.llvm.values import Globals, Values
 from cudabuiltins.readers.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
 
-_COMMENT = re.compile(r'("[^"]*")|;[^\r\n]*')
+_COMMENT = re.compile(r'"[^"]*"|;[^\r\n]*')
 _DEFINE = re.compile(rf"define\b([^@]*)(@{NAME})\s*\(")
 _INTRINSIC = re.compile(
     r"@(llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*)\s*\("
@@ -36,7 +36,9 @@ class LlvmReader:
     def __init__(self, source: Source) -> None:
         self._source = source
         text = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
-        self._text = text = _COMMENT.sub(lambda match: match[1] or " " * len(match[0]), text)
+        self._text = text = _COMMENT.sub(
+            lambda match: " " * len(match[0]) if match[0][0] == ";" else match[0], text
+        )
         check_syntax(source, text)
         self._globals = Globals(source, text)
         self._gaps: list[Gap] = []

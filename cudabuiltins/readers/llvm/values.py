@@ -46,7 +46,7 @@ class Globals:
         self._source = source
         self._declared = {
             each[1]: each
-            for each in re.finditer(rf"^(@{NAME}) = (.*?)\b(?:global|constant) (.*)", text, re.M)
+            for each in re.finditer(rf"(@(?<![^\n]@){NAME}) = (.*?)\b(?:global|constant) (.*)", text)
         }
 
     def address(self, name: str) -> Expr | None:

@@ -7,6 +7,8 @@ ops are, and then only the parts that an asynchronous op leads to are read.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
@@ -17,10 +19,13 @@ VALUE = r"%[\w$.-]+(?:#\d+)?"
 _RESULTS = r"%[\w$.-]+(?::\d+)?(?:\s*,\s*%[\w$.-]+(?::\d+)?)*\s*="
 _NAME = r'"?[a-z_]\w*\.[\w.]*\w"?'
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_BLANKED = re.compile(rf'"[\w.]*"|({_STRING})|(//[^\r\n]*)')
+_BLANKED = re.compile(rf"{_STRING}|//[^\r\n]*")
 _STRAY = re.compile(r"[^\t\n\r -:<-\[\]^_a-~]")
-_OP_END = re.compile(rf"[(\[{{}}\])]|(?<=\s)(?:{_RESULTS}|{_NAME}(?![\w.]|\s*=)|\^|return\b|[#!]\w+\s*=)")
-_DEFINITION = re.compile(rf"(%[\w$.-]+)\s*=\s*({_NAME})?")
+_NEXT_OP = rf"{_RESULTS}|{_NAME}(?![\w.]|\s*=)|\^|return\b|[#!]\w+\s*="
+_OP_END = re.compile(
+    r"\(|\[|\{|\}|\]|\)|" + "|".join(f'{space}(?=[%#!^"a-z_])(?:{_NEXT_OP})' for space in " \n\t")
+)
+_DEFINITION = re.compile(rf"(%[\w$.-]++)\s*+=\s*({_NAME})?")
 _NO_OP = re.compile(rf"\n[ \t]*{_RESULTS}\s*(?![\s%\"]|\w+\.\w|call\b|constant\b|unrealized_)")
 _TOP_LEVEL = re.compile(rf"\s*(?:\Z|[#!][\w$.]+\s*=\s*\S|(?:{_RESULTS}\s*)?{_NAME}|module\b|\{{-#)")
 _ALIAS = re.compile(r"\n[ \t]*([#!][\w$]+)\s*=\s*([^<\n]*)")
@@ -37,7 +42,8 @@ class Op(NamedTuple):
     generic: bool
 
 
-class Region(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Region:
     """A pair of braces."""
 
     start: int
@@ -46,7 +52,10 @@ class Region(NamedTuple):
 
 
 def _blank(match: re.Match[str]) -> str:
-    return f'"{"_" * (len(match[1]) - 2)}"' if match[1] else " " * len(match[2]) if match[2] else match[0]
+    text = match[0]
+    if text[0] == "/":
+        return " " * len(text)
+    return text if re.fullmatch(r'"[\w.]*"', text) else f'"{"_" * (len(text) - 2)}"'
 
 
 class Document:
@@ -65,7 +74,14 @@ class Document:
             start, end = alias.start(2) - 1, alias.end() - 1
             end = closing(self.text, end) + 1 if self.text.startswith("<", end) else end
             self._aliases.setdefault(alias[1], []).append((alias.start(), self.text[start:end].strip()))
-        self._definitions: dict[Region | None, dict[str, list[re.Match[str]]]] = {}
+        self._ops: dict[int, Op] = {}
+
+    @cached_property
+    def _definitions(self) -> dict[str, list[re.Match[str]]]:
+        table: dict[str, list[re.Match[str]]] = {}
+        for each in _DEFINITION.finditer(self.text):
+            table.setdefault(each[1], []).append(each)
+        return table
 
     def fault(self, offset: int, message: str) -> Error:
         return self.source.fault(offset, f"not valid MLIR: {message}")
@@ -100,7 +116,7 @@ class Document:
         )
 
     def _outline(self) -> None:
-        marks = [(mark.start(), mark[0]) for mark in re.finditer(r"[{}]", self.text)]
+        marks = [(mark.start(), mark[0]) for mark in re.finditer(r"\{|\}", self.text)]
         ends, opened = {}, []
         for offset, mark in marks:
             if mark == "{":
@@ -150,17 +166,21 @@ class Document:
             at = line - 1
 
     def op_at(self, start: int, name: str) -> Op:
-        depth, begin = 0, start + len(name)
-        end = len(self.text)
+        if start not in self._ops:
+            begin = start + len(name)
+            text = self.text[begin : self._op_end(begin)].rstrip()
+            if "loc(" in text:
+                text = re.sub(r"\s*\bloc\(.*", "", text, flags=re.DOTALL)
+            self._ops[start] = Op(name.strip('"'), start, text, name.startswith('"'))
+        return self._ops[start]
+
+    def _op_end(self, begin: int) -> int:
+        depth = 0
         for mark in _OP_END.finditer(self.text, begin):
             depth += (mark[0] in ("(", "[", "{")) - (mark[0] in _PARTNERS)
             if depth < 0 or (depth == 0 and mark[0] not in _PARTNERS):
-                end = mark.start()
-                break
-        text = self.text[begin:end].rstrip()
-        if "loc(" in text:
-            text = re.sub(r"\s*\bloc\(.*", "", text, flags=re.DOTALL)
-        return Op(name.strip('"'), start, text, name.startswith('"'))
+                return mark.start()
+        return len(self.text)
 
     def expanded(self, text: str, offset: int) -> str:
         """The text with the aliases that are in force at `offset` filled in."""
@@ -180,23 +200,15 @@ class Document:
 
     def definition(self, name: str, use: int) -> Op | None:
         """The op that gives a value, if it is the one result of an op that is in scope."""
-        *_, top = self.enclosing(use)
-        if top not in self._definitions:
-            table = self._definitions[top] = {}
-            for match in _DEFINITION.finditer(
-                self.text, *((top.start, top.end) if top else (0, len(self.text)))
-            ):
-                table.setdefault(match[1], []).append(match)
-        matches = self._definitions[top].get(name, [])
-        index = bisect_left(matches, use, key=lambda match: match.start()) - 1
-        if index < 0 or not matches[index][2]:
+        matches = self._definitions.get(name, [])
+        index = bisect_left(matches, use, key=re.Match.start) - 1
+        if index < 0 or not (match := matches[index])[2]:
             return None
-        match = matches[index]
         region = self.region_at(match.start())
-        in_scope = (region is None or region.end > use) and not self.text.endswith(
-            (",", ", "), 0, match.start()
-        )
-        return self.op_at(match.start(2), match[2]) if in_scope else None
+        in_scope = region.end > use if region else self.region_at(use) is None
+        if not in_scope or self.text.endswith((",", ", "), 0, match.start()):
+            return None
+        return self.op_at(match.start(2), match[2])
 
     def enclosing(self, offset: int) -> Iterator[Region | None]:
         """The regions around a place, innermost first; or one None if there is none."""

@@ -63,9 +63,11 @@ class MlirReader:
         kinds: dict[Function, set[Kind | None]] = {}
         for site in sites:
             kinds.setdefault(site.function, set()).add(site.kind)
-        unseen = re.compile(r"\bcall\b|call_in|inline_")
+        unseen = [re.compile(each) for each in (r"call(?:(?<=\bcall)\b|_in)", "inline_")]
         for region, function in self._functions.items():
-            whole = region and not unseen.search(self._document.text, region.start, region.end)
+            whole = region and not any(
+                each.search(self._document.text, region.start, region.end) for each in unseen
+            )
             if whole and function.side is Side.KERNEL and None not in kinds.get(function, {None}):
                 function.company = frozenset(filter(None, kinds[function]))
 

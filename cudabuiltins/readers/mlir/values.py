@@ -44,6 +44,7 @@ _AFFINE = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.FloorDiv: "div",
 _BOUND = rf"({VALUE}|-?\d{{1,18}})"
 _FOR = re.compile(rf"\b(?:scf|affine)\.for\s+({VALUE})\s*=\s*{_BOUND}\s+to\s+{_BOUND}(?:\s+step\s+{_BOUND})?")
 _GENERIC_FOR = re.compile(rf'"scf\.for"\(({VALUE}),\s*({VALUE}),\s*({VALUE})')
+_BRANCH = re.compile(r"\.(?:(?<=\bcf\.)|(?<=\bllvm\.)(?:cond_br|br|switch)\b)")
 _TRANSPARENT = re.compile(r"\b(?:module|scf\.execute_region)\b")
 
 
@@ -118,9 +119,7 @@ class Values:
             return ()
         if region not in self._guards:
             outer = () if FUNCTION.search(self.header(region)[1]) else self.guards(region.start - 1)
-            blocks = re.compile(r"\bcf\.|\bllvm\.(?:cond_br|br|switch)\b").search(
-                self._document.text, region.start, region.end
-            )
+            blocks = _BRANCH.search(self._document.text, region.start, region.end)
             self._guards[region] = (
                 *outer[-16:],
                 *self._entry_guards(region),

@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.EXPECTED, Role.COUNT)
 def barrier_count_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
     """An mbarrier's arrival count is not within 1 to 2^20 - 1.
 

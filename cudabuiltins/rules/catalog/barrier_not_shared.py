@@ -9,7 +9,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared, misplaced, whereabouts
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.BARRIER)
 def barrier_not_shared(site: Site, _: Target) -> Iterator[Fault]:
     """An mbarrier is not in shared memory.
 

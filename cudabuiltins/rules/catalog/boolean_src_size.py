@@ -9,7 +9,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import value_of
 
 
-@rule(Severity.WARNING, Stage.VALUES)
+@rule(Severity.WARNING, Stage.VALUES, Role.SRC_SIZE)
 def boolean_src_size(site: Site, _: Target) -> Iterator[Fault]:
     """A copy's `src_size` is a truth value.
 

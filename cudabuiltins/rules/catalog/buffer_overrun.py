@@ -2,14 +2,15 @@ from collections.abc import Iterator
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.address import storages
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
-from cudabuiltins.rules.alignment import accesses
+from cudabuiltins.rules.alignment import ADDRESSES, accesses
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, declared, reading_guards
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, *ADDRESSES)
 def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
     """An operation reaches outside a declared array.
 
@@ -31,7 +32,7 @@ def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
             message = f"an index of `{role}` {found.phrase}, outside its dimension of {limit}"
             yield Fault(message, "mend the index, or guard the operation", index)
             return
-    for access in accesses(site):
+    for access in accesses(site, lambda operand: any(each.size for each in storages(operand.value.expr))):
         operand, place, _case = access
         length = _length(site, operand.role)
         if not (place.storage and place.storage.size and length):

@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.LEFT, Role.RIGHT)
 def ignored_bytes_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
     """A byte count of `.ignore_oob` is not within 0 to 15.
 

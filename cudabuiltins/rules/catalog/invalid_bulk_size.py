@@ -9,7 +9,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.SIZE)
 def invalid_bulk_size(site: Site, _: Target) -> Iterator[Fault]:
     """A bulk operation's size is no multiple of 16, or is out of range.
 

@@ -9,7 +9,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.SIZE)
 def invalid_copy_size(site: Site, _: Target) -> Iterator[Fault]:
     """A non-bulk copy's size is not 4, 8 or 16, or it is not 16 with `.cg`.
 

@@ -7,7 +7,7 @@ from cudabuiltins.model.site import Site, Spelling
 from cudabuiltins.rules.base import Fault, Stage, rule
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.PARITY)
 def invalid_parity(site: Site, _: Target) -> Iterator[Fault]:
     """A wait's phase parity is a literal other than 0 or 1.
 

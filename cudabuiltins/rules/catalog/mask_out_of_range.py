@@ -7,7 +7,7 @@ from cudabuiltins.model.site import Site, Spelling
 from cudabuiltins.rules.base import Fault, Stage, rule
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.CTA_MASK, Role.BYTE_MASK)
 def mask_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
     """A multicast mask or a byte mask does not fit its width.
 

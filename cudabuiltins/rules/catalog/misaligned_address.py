@@ -2,14 +2,23 @@ from collections.abc import Iterator
 from itertools import islice
 
 from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.address import bases
+from cudabuiltins.model.residues import residue
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site
-from cudabuiltins.rules.alignment import Access, accesses, known_alignment, needed_alignment, remainders
+from cudabuiltins.model.site import Operand, Site
+from cudabuiltins.rules.alignment import (
+    ADDRESSES,
+    Access,
+    accesses,
+    known_alignment,
+    needed_alignment,
+    remainders,
+)
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, *ADDRESSES)
 def misaligned_address(site: Site, _: Target) -> Iterator[Fault]:
     """An address is not aligned as its operation needs.
 
@@ -27,7 +36,15 @@ def misaligned_address(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][0], src);
     ```
     """
-    for access in accesses(site):
+
+    def is_suspect(operand: Operand) -> bool:
+        aligned = dict.fromkeys(bases(operand.value.expr), 0)
+        return (
+            bool(aligned)
+            and residue(operand.value.expr, aligned).modulo(needed_alignment(site, operand)) != 0
+        )
+
+    for access in accesses(site, is_suspect):
         if fault := _judge(site, access, needed_alignment(site, access.operand)):
             yield fault
 

@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.SRC_SIZE)
 def negative_src_size(site: Site, _: Target) -> Iterator[Fault]:
     """A copy's `src_size` is below zero.
 

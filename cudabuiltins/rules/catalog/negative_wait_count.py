@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.WARNING, Stage.VALUES)
+@rule(Severity.WARNING, Stage.VALUES, Role.PENDING)
 def negative_wait_count(site: Site, _: Target) -> Iterator[Fault]:
     """A `wait_group` count is below zero, so the wait does not wait.
 

@@ -11,7 +11,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import value_of
 
 
-@rule(Severity.WARNING, Stage.VALUES)
+@rule(Severity.WARNING, Stage.VALUES, Role.SRC_SIZE)
 def src_size_in_elements(site: Site, _: Target) -> Iterator[Fault]:
     """A `src_size` never exceeds the copy's count of elements, so it seems to count those.
 

@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared, swapped, value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.DST)
 def swapped_operands(site: Site, _: Target) -> Iterator[Fault]:
     """A copy's destination and source are the wrong way round.
 

@@ -8,7 +8,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.ERROR, Stage.VALUES)
+@rule(Severity.ERROR, Stage.VALUES, Role.TX_COUNT)
 def transaction_count_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
     """An mbarrier's transaction count is not within 0 to 2^20 - 1.
 

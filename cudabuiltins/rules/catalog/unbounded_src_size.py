@@ -12,7 +12,7 @@ from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, value_of
 
 
-@rule(Severity.WARNING, Stage.VALUES)
+@rule(Severity.WARNING, Stage.VALUES, Role.SRC_SIZE)
 def unbounded_src_size(site: Site, _: Target) -> Iterator[Fault]:
     """A `src_size` is a remainder that no clamp or guard bounds on both sides.
 

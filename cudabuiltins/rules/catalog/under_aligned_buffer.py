@@ -2,14 +2,15 @@ from collections.abc import Iterator
 
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.address import storages
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site
-from cudabuiltins.rules.alignment import accesses, known_alignment, needed_alignment
+from cudabuiltins.model.site import Operand, Site
+from cudabuiltins.rules.alignment import ADDRESSES, accesses, known_alignment, needed_alignment
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared
 
 
-@rule(Severity.NOTE, Stage.VALUES)
+@rule(Severity.NOTE, Stage.VALUES, *ADDRESSES)
 def under_aligned_buffer(site: Site, _: Target) -> Iterator[Fault]:
     """A buffer is declared with less alignment than its operation needs.
 
@@ -25,7 +26,13 @@ def under_aligned_buffer(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)tile, src);
     ```
     """
-    for operand, place, _case in accesses(site):
+
+    def is_suspect(operand: Operand) -> bool:
+        return any(
+            0 < (each.align or 0) < needed_alignment(site, operand) for each in storages(operand.value.expr)
+        )
+
+    for operand, place, _case in accesses(site, is_suspect):
         need, storage = needed_alignment(site, operand), place.storage
         known = storage and storage.space is not Space.LOCAL and known_alignment(storage)
         if known and known < need:
