@@ -84,24 +84,16 @@ def compare(folder: Path) -> bool:
     return ratio <= 3
 
 
-def _matmul(k: int) -> list[str]:
-    return [
-        f"a:f16[{128 * k}]=1",
-        f"b:f16[{128 * k}]=1",
-        "c:f32[16384]=zeros",
-        "m:i32=128",
-        "n:i32=128",
-        f"k:i32={k}",
-        "p=null",
-        "q=null",
-    ]
+def _matmul(k: int, side: int = 128) -> list[str]:
+    buffers = f"a:f16[{side * k}]=1 b:f16[{side * k}]=1 c:f32[{side * side}]=zeros"
+    return f"{buffers} m:i32={side} n:i32={side} k:i32={k} p=null q=null".split()
 
 
 def speed() -> bool:
     started = time.perf_counter()
-    result = cudabuiltins.run(MATMUL, smem=32768, args=_matmul(8192))
+    result = cudabuiltins.run(MATMUL, grid=(2, 2), smem=32768, args=_matmul(8192, 256))
     rate = result.instructions / (time.perf_counter() - started) / 1e6
-    print(f"matmul, K = 8192, {result.verdict}: {rate:.1f} million thread-instructions a second (target: 10)")
+    print(f"matmul 256 x 256 x 8192, {result.verdict}: {rate:.1f} million thread-instr./s (target: 10)")
     small, large = (
         once([CUDABUILTINS, "run", MATMUL, *(f"--arg={each}" for each in _matmul(k))]) for k in (2048, 20480)
     )

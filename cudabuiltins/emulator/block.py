@@ -1,7 +1,7 @@
 """The state of the block that is running, and its way to memory."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from cudabuiltins.model.results import Severity
 #: What a thread is doing: running, at a barrier, waiting for its warp, after a failed wait, or gone.
 RUNNING, BLOCKED, PARKED, POLLING, DONE = range(5)
 _MOST_GEOMETRIES = 1024
+#: The types that NumPy moves most quickly, by their size.
+UNITS: dict[int, "np.dtype[Any]"] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {
+    16: np.dtype(np.complex128)
+}
 
 
 class Part(NamedTuple):
@@ -57,7 +61,7 @@ class Block:
         self.everyone = np.arange(threads)
         self.registers: list[Array] = []
         self.poison = Poison()
-        self._geometry: dict[object, list[tuple[Part, Array]]] = {}
+        self._geometry: dict[object, list[tuple[Part, Touch, Array]]] = {}
         self.recorder: Recorder | None = None
         self._bulk = program.uses("cp.async.bulk", "cp.reduce", "fence.proxy")
         #: Whether plain volatile and atomic accesses may be flags that a fence turns into synchronisation.
@@ -87,14 +91,20 @@ class Block:
         return self.faults.halt(Fault(rule, message, cure, pc, int(threads[0])), threads)
 
     def touches(
-        self, space: str, addresses: Array, threads: Array, length: int, pc: int
-    ) -> list[tuple[Part, Array]]:
-        """The parts of an aligned access, each with its cells. Loops repeat their shared addresses."""
-        key = (pc, addresses.tobytes(), threads.tobytes()) if space == "shared" else None
+        self, space: str, addresses: Array, threads: Array, length: int, pc: int, order: Order = _WEAK
+    ) -> list[tuple[Part, Touch, Array]]:
+        """An aligned access's parts, with the indices of their `UNITS`. Loops repeat shared addresses."""
+        who = None if threads is self.everyone else threads.tobytes()
+        key = (pc, addresses.tobytes(), who) if space == "shared" else None
         known = self._geometry.get(key)
         if known is None:
             parts = self.locate(space, addresses, threads, length, min(length, 16), pc)
-            known = [(part, cells_of(part.offsets, length)) for part in parts]
+            known = []
+            for part in parts:
+                touch = Touch(
+                    part.buffer, cells_of(part.offsets, length), part.threads, pc, order.manner(length)
+                )
+                known.append((part, touch, _units(part.offsets, length)))
             if key and len(self._geometry) < _MOST_GEOMETRIES and not addresses[0] >> 32:
                 self._geometry[key] = known
         return known
@@ -104,6 +114,9 @@ class Block:
     ) -> Iterator[Part]:
         """Find the buffers of some accesses. A wrong address halts the run, as it would a GPU."""
         pieces: list[tuple[Buffer, Array | slice]]
+        if space == "global" and (found := self.memory.holding(addresses, length, align)):
+            yield Part(*found[:2], threads, slice(None))
+            return
         if space == "shared" and not np.count_nonzero(addresses >> 32):
             pieces = [(self.memory.shared, slice(None))]
             addresses = addresses + SHARED_WINDOW
@@ -167,13 +180,14 @@ class Block:
     ) -> Array:
         """Each thread's bytes, as a row."""
         result = np.empty((len(threads), length), np.uint8)
-        for (buffer, offsets, some, rows), cells in self.touches(space, addresses, threads, length, pc):
-            data = buffer.data.reshape(-1, min(length, 16))
-            result[rows] = data.take(_units(offsets, length), axis=0).reshape(-1, length)
+        for (buffer, offsets, some, rows), touch, units in self.touches(
+            space, addresses, threads, length, pc, order
+        ):
+            data = buffer.data.view(UNITS[min(length, 16)]).take(units)
+            result[rows] = data.view(np.uint8).reshape(-1, length)
             if order.synchronises:
                 self.acquire_flags(buffer, offsets, some)
             if buffer.space in ("shared", "global"):
-                touch = Touch(buffer, cells, some, pc, order.manner(length))
                 for key, doubted in self.ordering.read(touch):
                     if key in self.poison.keys:
                         result[rows] = np.where(
@@ -188,15 +202,17 @@ class Block:
         self, space: str, addresses: Array, threads: Array, data: Array, pc: int, order: Order = _WEAK
     ) -> None:
         length = data.shape[1]
-        for (buffer, offsets, some, rows), cells in self.touches(space, addresses, threads, length, pc):
+        for (buffer, offsets, some, rows), touch, units in self.touches(
+            space, addresses, threads, length, pc, order
+        ):
             if buffer.space in ("const", "param"):
                 raise self.halt(
                     "wrong-memory-space", f"`{buffer.name}` is read-only", "write to a copy", pc, some
                 )
             unit = min(length, 16)
-            buffer.data.reshape(-1, unit)[_units(offsets, length)] = data[rows].reshape(-1, unit)
+            buffer.data.reshape(-1, unit)[units] = data[rows].reshape(-1, unit)
             if buffer.space != "local":
-                self.ordering.store(Touch(buffer, cells, some, pc, order.manner(length)), offsets, length)
+                self.ordering.store(touch, offsets, length)
                 if order.synchronises:
                     self.release_flags(buffer, offsets, some)
                 if self.recorder and buffer.space == "shared":

@@ -45,6 +45,14 @@ class Clocks:
         else:
             known[threads] = np.maximum(known[threads], clock)
 
+    def synchronise(self) -> Array:
+        """Every thread releases and then acquires. It returns what all of them know."""
+        clock: Array = self.known.max(axis=0)
+        self.now = self.now + 1
+        self.known[:] = clock
+        self.known.reshape(-1)[:: len(clock) + 1] = self.now
+        return clock
+
     def fence(self, threads: Array) -> None:
         self.known[threads, self.fenced : self.fenced + self.threads] = self.known[threads, : self.threads]
         self.release(threads)
@@ -79,9 +87,13 @@ class Stream:
         self._ends = np.zeros((GROUPS, threads), np.int32)
         self._waits = np.full((4, threads), -1, np.int32)
 
+    def _index(self, threads: Array) -> Array | slice:
+        return slice(None) if len(threads) == len(self.issued) else threads
+
     def issue(self, threads: Array) -> Array:
-        numbers: Array = self.issued[threads] + 1
-        self.issued[threads] = numbers
+        some = self._index(threads)
+        numbers: Array = self.issued[some] + 1
+        self.issued[some] = numbers
         return numbers
 
     def commit(self, threads: Array) -> None:
@@ -91,10 +103,12 @@ class Stream:
     def wait(self, threads: Array, allowed: int, pc: int) -> Array:
         """How many of each thread's copies the wait completes."""
         allowed = allowed if 0 <= allowed < GROUPS else GROUPS - 1
-        commits = self.commits[threads]
-        self._waits[:2, threads] = [[pc], [allowed]]
-        self._waits[2, threads], self._waits[3, threads] = self.issued[threads], commits
-        return np.where(commits > allowed, self._ends[(commits - allowed) % GROUPS, threads], 0)
+        some = self._index(threads)
+        commits = self.commits[some]
+        self._waits[0, some], self._waits[1, some] = pc, allowed
+        self._waits[2, some], self._waits[3, some] = self.issued[some], commits
+        done: Array = self._ends[commits - allowed & GROUPS - 1, threads] * (commits > allowed)
+        return done
 
     def last_wait(self, thread: int) -> Wait:
         return Wait(*self._waits[:, thread].tolist())

@@ -1,8 +1,9 @@
 """Gives a handler one instruction's modifiers and operands, to build its step from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cache, partial
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from cudabuiltins.emulator.program import Placed
 from cudabuiltins.ptx.syntax import Address, Float, Group, Name, Term, type_bits
 
 Reader = Callable[[], Array]
+Gatherer = Callable[[], Sequence[Array]]
 Writer = Callable[[Array, Mask], None]
 Action = Callable[[Mask], None]
 
@@ -31,6 +33,8 @@ class Step(NamedTuple):
     flow: Flow = Flow.PLAIN
     target: int = 0
     members: Reader | None = None
+    #: A quicker way for a whole block that is together. It returns how many instructions it executed, if any.
+    at_once: Callable[[], int] | None = None
 
 
 Handler = Callable[["Decoder"], Step | Action]
@@ -54,6 +58,11 @@ def dtype_of(kind: str) -> "np.dtype[Any]":
     return np.dtype(bool if bits == 1 else f"{'i' if kind[0] == 's' else 'u'}{bits // 8}")
 
 
+def untyped(kind: str) -> str:
+    """The type that registers are stored in, which is the quickest to read."""
+    return kind if kind == "pred" else f"b{type_bits(kind)}"
+
+
 class Slots:
     """Gives each register its place in the block's list. An array in it is replaced, and never changed."""
 
@@ -66,18 +75,25 @@ class Slots:
     def slot(self, key: object, kind: str) -> int:
         if key not in self._known:
             self._known[key] = len(self.initial)
-            self.initial.append(
-                np.zeros(self._size, dtype_of(kind if kind == "pred" else f"b{type_bits(kind)}"))
-            )
+            self.initial.append(np.zeros(self._size, dtype_of(untyped(kind))))
         return self._known[key]
 
 
 class Decoder:
-    def __init__(self, block: Block, slots: Slots, placed: Placed, pc: int) -> None:
-        self.block, self.placed, self.pc = block, placed, pc
+    def __init__(self, block: Block, slots: Slots, code: Sequence[Placed], pc: int) -> None:
+        self.block, self.pc, self._code = block, pc, code
+        self.placed = placed = code[pc]
         self.operands = placed.instruction.operands
         self.name, *self.words = "".join(placed.instruction.opcode.split()).split(".")
         self._slots = slots
+
+    def repeats(self) -> Iterator["Decoder"]:
+        """The instructions that follow, for as long as they have this opcode and no guard."""
+        for pc in range(self.pc + 1, len(self._code)):
+            instruction = self._code[pc].instruction
+            if instruction.guard or instruction.opcode != self.placed.instruction.opcode:
+                return
+            yield Decoder(self.block, self._slots, self._code, pc)
 
     def take(self, choices: str, default: str = "") -> str:
         """Use up the first modifier that is among these. One that no handler takes is unsupported."""
@@ -125,15 +141,16 @@ class Decoder:
         slot = self._slot(term) if isinstance(term, Name) else None
         if slot is None:
             constant = np.full(self.block.size, self._constant(term, kind) % 2**64, np.uint64).astype(dtype)
-            return lambda: constant
+            return repeat(constant).__next__
         assert isinstance(term, Name)
-        stored, offset = self._slots.initial[slot].dtype, np.array(term.offset).astype(dtype)
+        stored = self._slots.initial[slot].dtype
         if term.negated:
             return lambda: ~registers[slot]
         if term.offset:
+            offset = np.array(term.offset).astype(dtype)
             return lambda: registers[slot].astype(dtype) + offset
         if stored == dtype:
-            return lambda: registers[slot]
+            return partial(registers.__getitem__, slot)
         if stored.itemsize == dtype.itemsize and bool not in (stored, dtype):
             return lambda: registers[slot].view(dtype)
         return lambda: registers[slot].astype(dtype)
@@ -150,19 +167,19 @@ class Decoder:
     def readers(self, kind: str, first: int = 1) -> list[Reader]:
         return [self.reader(term, kind) for term in self.operands[first:]]
 
-    def gatherer(self, terms: Sequence[Term], kind: str) -> Callable[[], Sequence[Array]]:
+    def gatherer(self, terms: Sequence[Term], kind: str) -> Gatherer:
         """Reads several operands at once."""
-        readers, registers = [self.reader(term, kind) for term in terms], self.block.registers
-        slots = self._plain_slots(terms, dtype_of(kind))
-        return (
-            partial(itemgetter(*slots), registers) if len(slots) > 1 else lambda: [read() for read in readers]
-        )
+        readers, slots = [self.reader(term, kind) for term in terms], self.plain_slots(terms, kind)
+        return self.gatherer_of(slots) if len(slots) > 1 else lambda: [read() for read in readers]
+
+    def gatherer_of(self, slots: Sequence[int]) -> Gatherer:
+        """For two or more."""
+        return partial(itemgetter(*slots), self.block.registers)
 
     def scatterer(self, terms: Sequence[Term]) -> Writer:
         """Writes the rows of an array to several registers."""
         writers, registers = [self.writer(term) for term in terms], self.block.registers
-        word = dtype_of("b32")
-        slots = self._plain_slots(terms, word)
+        word, slots = dtype_of("b32"), self.plain_slots(terms, "b32")
 
         def write(rows: Array, mask: Mask) -> None:
             if mask is None and slots and rows.dtype is word:
@@ -174,8 +191,9 @@ class Decoder:
 
         return write
 
-    def _plain_slots(self, terms: Sequence[Term], dtype: "np.dtype[Any]") -> list[int]:
+    def plain_slots(self, terms: Sequence[Term], kind: str) -> list[int]:
         """Their slots, if all are registers of this type."""
+        dtype = dtype_of(kind)
         slots = (
             self._slot(term)
             for term in terms
@@ -199,7 +217,7 @@ class Decoder:
         registers, dtype = self.block.registers, self._slots.initial[slot].dtype
 
         def write(value: Array, mask: Mask) -> None:
-            if value.dtype != dtype:
+            if value.dtype is not dtype:
                 value = value.astype(dtype)
             registers[slot] = value if mask is None else np.where(mask, value, registers[slot])
 
@@ -217,8 +235,8 @@ class Decoder:
             )
         base = term.base
         if isinstance(base, Name) and self.width(base) == 4:
-            narrow_sum = self.reader(base, "u32")
-            return lambda mask: (narrow_sum() if mask is None else narrow_sum()[mask]).astype(np.int64)
+            narrow_sum, wider = self.reader(base, "u32"), dtype_of("s64")
+            return lambda mask: (narrow_sum() if mask is None else narrow_sum()[mask]).astype(wider)
         wide = self.reader(base, "s64")
         return lambda mask: wide() if mask is None else wide()[mask]
 
@@ -232,6 +250,8 @@ class Decoder:
                 return lambda mask: write(function(a()), mask)
             case [a, b]:
                 return lambda mask: write(function(a(), b()), mask)
+            case [a, b, c]:
+                return lambda mask: write(function(a(), b(), c()), mask)
         return lambda mask: write(function(*[read() for read in readers]), mask)
 
     def spread(self, values: Array, mask: Mask) -> Array:

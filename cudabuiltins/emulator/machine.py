@@ -6,7 +6,8 @@ schedule, since they are judged by clocks.
 """
 
 from collections.abc import Callable
-from itertools import product
+from functools import cache
+from itertools import product, takewhile
 from math import prod
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from cudabuiltins.emulator import handlers
 from cudabuiltins.emulator.block import DONE, PARKED, POLLING, RUNNING, Block
 from cudabuiltins.emulator.deadlock import deadlock
-from cudabuiltins.emulator.decoding import HANDLERS, Decoder, Flow, Reader, Slots, Step
+from cudabuiltins.emulator.decoding import HANDLERS, Action, Decoder, Flow, Reader, Slots, Step
 from cudabuiltins.emulator.faults import Array, Fault, Faults, Mask, Unsupported
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.memory import Memory
@@ -44,6 +45,7 @@ class Machine:
                 ),
             )
         )
+        self._stretch = cache(self._plain_from)
         #: The instruction at hand, and how many all threads have executed.
         self.pc = self.executed = 0
         self._steps = 0
@@ -77,7 +79,7 @@ class Machine:
     def _decode(self, pc: int) -> tuple[Reader | None, Step]:
         """What is not modelled is refused only if a thread gets there."""
         placed = self.program.code[pc]
-        decoder, guard = Decoder(self.block, self._slots, placed, pc), None
+        decoder, guard = Decoder(self.block, self._slots, self.program.code, pc), None
         try:
             guard = decoder.reader(placed.instruction.guard, "pred") if placed.instruction.guard else None
             if placed.callee and guard:
@@ -98,6 +100,12 @@ class Machine:
             raise Unsupported(f"`{placed.instruction.opcode}`: {reason}")
 
         return guard, Step(refuse)
+
+    def _plain_from(self, pc: int) -> list[Action]:
+        """The stretch of instructions from here on that have no guard and need no scheduling."""
+        following = map(self._code.__getitem__, range(pc, len(self._code)))
+        plain = takewhile(lambda each: each[0] is None and each[1].flow is Flow.PLAIN, following)
+        return [step.action for _, step in plain]
 
     def run(
         self, watched: tuple[Dimensions, int] | None = None, progress: Callable[[], None] = lambda: None
@@ -156,9 +164,16 @@ class Machine:
         block, code, count = self.block, self._code, int(np.count_nonzero(group))
         whole: Mask = None if count == block.size else group
         steps, plain, collective = 0, Flow.PLAIN, Flow.COLLECTIVE  # Looking a member up is slow.
+        stretch = self._stretch
         try:
             while True:
-                guard, (action, flow, target, members) = code[pc]
+                if whole is None:
+                    start = pc
+                    for action in stretch(pc):
+                        action(None)
+                        pc += 1
+                    steps += pc - start
+                guard, (action, flow, target, members, at_once) = code[pc]
                 steps += 1
                 mask, active = whole, count
                 if guard is not None:
@@ -167,7 +182,11 @@ class Machine:
                     mask = whole if active == count else mask
                 if not active:
                     pass
-                elif flow is plain or (flow is collective and mask is None):
+                elif flow is plain:
+                    action(mask)
+                elif mask is None and at_once and (executed := at_once()):
+                    pc, steps = pc + executed - 1, steps + executed - 1
+                elif mask is None and flow is collective:
                     action(mask)
                 elif flow is Flow.BRANCH and active == count and not others and steps < _TURN:
                     pc = target
@@ -190,7 +209,7 @@ class Machine:
             self._steps += steps
             self.executed += steps * count
 
-    def _together(self, pc: int, mask: Array, members: Array, action: Callable[[Mask], None]) -> None:
+    def _together(self, pc: int, mask: Array, members: Array, action: Action) -> None:
         """A thread whose fellow lanes are still on their way waits for them here."""
         block = self.block
         absent = np.pad(~mask & (block.state != DONE), (0, -block.size % 32))

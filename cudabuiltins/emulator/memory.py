@@ -140,6 +140,18 @@ class Memory:
         self.local.size = self.local_size
         self.local.data = np.zeros(self.local_size * self._threads + 16, np.uint8)
 
+    def holding(
+        self, addresses: Array, length: Array | int, align: int
+    ) -> tuple[Buffer, Array, Array] | None:
+        """A global buffer with the starts and ends in it, if it holds all accesses and none is wrong."""
+        buffer = self._buffers.get(int(addresses[0]) >> _SHIFT)
+        if buffer is None or buffer.space != "global":
+            return None
+        starts = addresses - buffer.base
+        ends, bits = starts + length, int(np.bitwise_or.reduce(starts))
+        sound = bits >= 0 and not bits % align and ends[ends.argmax()] <= buffer.size
+        return (buffer, starts, ends) if sound else None
+
     def split(self, addresses: Array) -> list[tuple[Buffer | None, Array | slice]]:
         """The buffer of each generic address, with the positions that point into it."""
         numbers = addresses >> _SHIFT

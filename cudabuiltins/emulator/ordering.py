@@ -9,6 +9,8 @@ faults on paths that this launch does not take.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,8 @@ _MOST_SOURCES = 512
 NARROW, ATOMIC = 1, 2
 
 
-class Touch(NamedTuple):
+@dataclass(eq=False)
+class Touch:
     """One instruction's accesses to one buffer, with a row of cells for each thread."""
 
     buffer: Buffer
@@ -30,6 +33,21 @@ class Touch(NamedTuple):
     threads: Array
     pc: int
     manner: int = 0  # `NARROW` and `ATOMIC`
+    #: The last block in which all its cells were seen to be written. A loop's touches are used again.
+    written_in: object = None
+
+    @cached_property
+    def key(self) -> object:
+        return self.pc, self.cells[:, 0].tobytes(), self.threads.tobytes()
+
+    @cached_property
+    def issuers(self) -> Array:
+        """The instruction and the thread of each cell, in one word."""
+        return self.threads.repeat(self.cells.shape[1]) << 32 | self.pc
+
+    @cached_property
+    def clashes(self) -> bool:
+        return len(self.threads) > 1 and len(set(self.cells[:, 0].tolist())) < len(self.threads)
 
 
 class Copy(NamedTuple):
@@ -54,12 +72,14 @@ class _Shadow:
     def __init__(self, buffer: Buffer) -> None:
         cells = len(buffer.data) // 4
         #: The copy that last wrote each cell; a time of 0 means none.
-        self.actor, self.time, self.pc, self.thread = np.zeros((4, cells), np.int32)
+        self.actor, self.time = np.zeros((2, cells), np.int32)
+        self.issuer = np.zeros(cells, np.int64)
+        self.pc, self.thread = self.issuer.view(np.int32).reshape(-1, 2).T
         #: The ordinary store that last wrote it, likewise.
         self.storer, self.stored, self.store_pc, self.manner = np.zeros((4, cells), np.int32)
         #: False where every thread is known to be ordered after that copy.
         self.unsettled = np.zeros(cells, bool)
-        self.copied = False
+        self.copied = self.has_stores = False
 
 
 def cells_of(offsets: Array, length: int) -> Array:
@@ -73,7 +93,10 @@ class Ordering:
         self._shadows: dict[Buffer, _Shadow] = {}
         self._sources: dict[Buffer, list[_Sources]] = {}
         self._log: dict[object, tuple[Touch, Array, str]] = {}
+        #: The cells in the log, apart from those of its newest touches.
         self._logged = np.zeros(len(shared.data) // 4, bool)
+        self._newest: set[Touch] = set()
+        self._done = b""  # what all threads knew of the copies at the last whole-block barrier
         self._stored = False  # to shared memory, since the last whole-block barrier
         self.written = np.zeros(len(shared.data) // 4, bool)
         #: Says why a copy is not complete for a thread that reads it, as the fault to report.
@@ -87,7 +110,7 @@ class Ordering:
     def _unordered(self, touch: Touch) -> list[tuple[Copy, Array, int]]:
         """Each copy instruction that these accesses are not ordered after, with the cells and a witness."""
         shadow = self._shadows.get(touch.buffer)
-        if shadow is None or not shadow.copied or not np.count_nonzero(shadow.unsettled.take(touch.cells)):
+        if shadow is None or not shadow.copied or 1 not in shadow.unsettled.take(touch.cells).tobytes():
             return []
         early = self._clocks.known[touch.threads[:, None], shadow.actor.take(touch.cells)] < shadow.time.take(
             touch.cells
@@ -127,10 +150,8 @@ class Ordering:
                     hit,
                 )
             )
-        if (
-            touch.buffer is self._shared
-            and np.count_nonzero(written := self.written.take(touch.cells)) < written.size
-        ):
+        if touch.buffer is self._shared and not self._is_written(touch):
+            written = self.written.take(touch.cells)
             thread, place = self._witness(touch, int(written.argmin()))
             cure = "write it first; a copy with a `src_size` of 0 writes zeros, and a skipped one nothing"
             fault = Fault(
@@ -140,6 +161,16 @@ class Ordering:
         if touch.buffer is self._shared and self._stored and not touch.manner & ATOMIC:
             doubts += self._stale(touch)
         return doubts
+
+    def _is_written(self, touch: Touch) -> bool:
+        if touch.written_in is not self and self.written.take(touch.cells).all():
+            touch.written_in = self
+        return touch.written_in is self
+
+    def _is_logged(self, touch: Touch) -> bool:
+        while self._newest:
+            self._logged[self._newest.pop().cells] = True
+        return bool(self._log and np.count_nonzero(self._logged.take(touch.cells)))
 
     def _stale(self, touch: Touch) -> list[tuple[Key, Array]]:
         """Reads of what another warp stored, with no barrier in between."""
@@ -158,9 +189,9 @@ class Ordering:
 
     def remember(self, touch: Touch, verb: str) -> None:
         if touch.buffer is self._shared:
-            self._logged[touch.cells.ravel()] = True
-            key = (touch.pc, touch.cells[:, 0].tobytes(), touch.threads.tobytes())
-            self._log[key] = (touch, self._clocks.now.take(touch.threads), verb)
+            if touch.key not in self._log:
+                self._newest.add(touch)
+            self._log[touch.key] = (touch, self._clocks.now.take(touch.threads), verb)
 
     def store(self, touch: Touch, offsets: Array, length: int) -> None:
         for copy, hit, at in self._unordered(touch):
@@ -173,12 +204,13 @@ class Ordering:
             self._faults.add(fault, touch.threads[hit.any(1)])
         self._changes(touch, offsets, offsets + length)
         if touch.buffer is self._shared:
-            if not touch.manner & ATOMIC and self._logged.take(touch.cells).any():
+            if not touch.manner & ATOMIC and self._is_logged(touch):
                 self._refills(touch, by_copy=False)
             self.written[touch.cells] = self._stored = True
         self.remember(touch, "written")
         if self._bulk or touch.buffer is self._shared:
             shadow = self._shadow(touch.buffer)
+            shadow.has_stores = True
             shadow.manner[touch.cells] = touch.manner
             shadow.storer[touch.cells], shadow.store_pc[touch.cells] = touch.threads[:, None], touch.pc
             shadow.stored[touch.cells] = self._clocks.now[touch.threads, None]
@@ -236,12 +268,11 @@ class Ordering:
             self._changes(touch, 4 * cells[:, 0], 4 * cells[:, -1] + 4)
         earlier = [] if combines else self._unordered(touch)
         flat, width = cells.ravel(), cells.shape[1]
-        issuers = touch.threads.repeat(width)
-        shadow.actor[flat], shadow.time[flat] = actors.repeat(width), times.repeat(width)
-        shadow.pc[flat], shadow.thread[flat] = touch.pc, issuers
+        shadow.actor[flat], shadow.time[flat] = actors.astype(np.int32).repeat(width), times.repeat(width)
+        shadow.issuer[flat] = touch.issuers
         shadow.unsettled[flat] = shadow.copied = True
-        clashing = (shadow.thread.take(flat) != issuers).reshape(cells.shape)
-        if np.count_nonzero(clashing):  # Two threads of this very instruction.
+        if touch.clashes:  # Two threads of this very instruction.
+            clashing = (shadow.issuer.take(flat) != touch.issuers).reshape(cells.shape)
             at = int(clashing.argmax())
             earlier.append((Copy(touch.pc, int(shadow.thread[cells.flat[at]]), 0, 0), clashing, at))
         for copy, hit, at in earlier:
@@ -254,9 +285,11 @@ class Ordering:
                 touch.threads[hit.any(1)],
             )
         if touch.buffer is self._shared:
-            self.written[flat] = True
-            shadow.stored[flat] = 0
-            if self._log and np.count_nonzero(self._logged.take(cells)):
+            if touch.written_in is not self:
+                self.written[flat], touch.written_in = True, self
+            if shadow.has_stores:
+                shadow.stored[flat] = 0
+            if self._is_logged(touch):
                 self._refills(touch, by_copy=True)
 
     def _refills(self, touch: Touch, by_copy: bool) -> None:
@@ -286,12 +319,17 @@ class Ordering:
     def settle(self, clock: Array) -> None:
         """Every thread has passed a barrier and knows this much."""
         self._log.clear()
-        self._logged[:] = self._stored = False
+        self._newest.clear()
+        self._logged.fill(False)
+        self._stored = False
+        if (done := clock[self._clocks.threads :].tobytes()) == self._done:
+            return
+        self._done = done
         if shadow := self._shadows.get(self._shared):
             cells = shadow.unsettled.nonzero()[0]
             shadow.unsettled[cells] = clock.take(shadow.actor.take(cells)) < shadow.time.take(cells)
         for sources in self._sources.values():
-            while sources and not np.count_nonzero(clock.take(sources[0].actors) < sources[0].times):
+            while sources and 1 not in (clock.take(sources[0].actors) < sources[0].times).tobytes():
                 del sources[0]
 
     def in_flight(self) -> list[tuple[Copy, bool]]:

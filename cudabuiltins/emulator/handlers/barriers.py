@@ -104,7 +104,15 @@ def barrier(d: Decoder) -> Step:
             meeting.waiting.append((threads, after))
         _dismiss_if_complete(block, key)
 
-    return Step(step, Flow.CONTROL)
+    def at_once() -> int:
+        if block.meetings or block.recorder:
+            return 0
+        block.progress += 1
+        block.ordering.settle(block.clocks.synchronise())
+        return 1
+
+    usual = how == "sync" and not count and isinstance(operands[0], int)
+    return Step(step, Flow.CONTROL, at_once=at_once if usual else None)
 
 
 def _warp_barrier(d: Decoder) -> Step:

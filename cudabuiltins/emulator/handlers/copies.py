@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cudabuiltins.emulator.block import Block, Part
+from cudabuiltins.emulator.block import UNITS, Block, Part
 from cudabuiltins.emulator.decoding import Action, Decoder, dtype_of, executes
 from cudabuiltins.emulator.faults import Array, Fault, Halt, Mask, Unsupported
 from cudabuiltins.emulator.handlers import mbarrier
@@ -37,7 +37,7 @@ def asynchronous(d: Decoder) -> Action:
 
 
 def _check_order(block: Block, to: Array, source: Array, threads: Array, pc: int) -> None:
-    if to[0] & LOW_BITS and (
+    if int(to[0]) & LOW_BITS and (
         0 < source[0] < block.memory.shared.size or source[0] >> 36 == SHARED_WINDOW >> 36
     ):
         message = "the destination and the source are swapped: `dst` is in global memory and `src` in shared"
@@ -52,31 +52,41 @@ def _copy(d: Decoder, hinted: bool) -> Action:
     extra = d.operands[3] if len(d.operands) > 3 + hinted else size
     ignores = d.width(extra) == 1
     amount = d.reader(extra, "pred" if ignores else "s32")
-    unit, shift = np.dtype(f"V{size}"), size.bit_length() - 1
+    unit, shift = UNITS[size], size.bit_length() - 1
+    all_whole = (np.zeros(block.size, bool) if ignores else np.full(block.size, size, np.int32)).tobytes()
 
     def step(mask: Mask) -> None:
         threads, to, source, given = block.active(mask), destinations(mask), sources(mask), amount()
         given = given if mask is None else given[mask]
-        lengths = np.where(given, 0, size) if ignores else _src_sizes(block, given, size, threads, pc)
+        lengths = None
+        if not all_whole.startswith(given.tobytes()):
+            lengths = np.where(given, 0, size) if ignores else _src_sizes(block, given, size, threads, pc)
         _check_order(block, to, source, threads, pc)
-        [((shared, offsets, _, _), cells)] = block.touches("shared", to, threads, size, pc)
-        actors, times = block.clocks.copies + threads, block.copies.issue(threads)
-        data = np.zeros(len(threads), unit)
-        count = np.count_nonzero(lengths)  # With a `src_size` of 0, the source may be anything.
-        reads = slice(None) if count == len(threads) else lengths.nonzero()[0]
-        parts = (
-            block.locate("global", source[reads], threads[reads], lengths[reads], size, pc) if count else ()
-        )
-        for buffer, starts, some, rows in parts:
-            at = reads if isinstance(rows, slice) else np.arange(len(threads))[reads][rows]
-            data[at] = buffer.data.view(unit).take(starts >> shift)
-            block.ordering.copy_from(buffer, pc, some, actors[at], times[at], starts, starts + lengths[at])
-        if np.count_nonzero(lengths & size - 1):
+        [((shared, offsets, _, _), touch, units)] = block.touches("shared", to, threads, size, pc)
+        actors, times = threads + block.clocks.copies, block.copies.issue(threads)
+        if lengths is None:
+            data = fetched(source, threads, size, actors, times)
+        else:  # With a `src_size` of 0, the source may be anything.
+            data, reads = np.zeros(len(threads), unit), lengths.nonzero()[0]
+            if len(reads):
+                data[reads] = fetched(*(each[reads] for each in (source, threads, lengths, actors, times)))
             data.view(np.uint8).reshape(-1, size)[np.arange(size) >= lengths[:, None]] = 0
-        block.ordering.copy_to(Touch(shared, cells, threads, pc), actors, times)
-        shared.data.view(unit)[offsets >> shift] = data
+        block.ordering.copy_to(touch, actors, times)
+        shared.data.view(unit)[units] = data
         if block.recorder:
             block.recorder.copy(pc, threads, offsets, block.copies, actors, times)
+
+    def fetched(source: Array, threads: Array, lengths: Array | int, actors: Array, times: Array) -> Array:
+        if found := block.memory.holding(source, lengths, size):
+            buffer, starts, ends = found
+            block.ordering.copy_from(buffer, pc, threads, actors, times, starts, ends)
+            return buffer.data.view(unit).take(starts >> shift)
+        data: Array = np.empty(len(threads), unit)
+        for buffer, starts, some, rows in block.locate("global", source, threads, lengths, size, pc):
+            data[rows] = buffer.data.view(unit).take(starts >> shift)
+            ends = starts + (lengths if isinstance(lengths, int) else lengths[rows])
+            block.ordering.copy_from(buffer, pc, some, actors[rows], times[rows], starts, ends)
+        return data
 
     return step
 
@@ -104,16 +114,18 @@ def _group(d: Decoder, kind: Kind) -> Action:
     allowed = d.operands[0] if d.operands else 0
     if not isinstance(allowed, int):
         raise Unsupported("ptxas would refuse a count that is no literal")
+    waits = kind not in (Kind.COMMIT, Kind.BULK_COMMIT)
+    commits = kind is Kind.WAIT_ALL or not waits
     what = d.placed.instruction.opcode.removeprefix("cp.async.") + f" {allowed}" * bool(d.operands)
 
     def step(mask: Mask) -> None:
         threads, stream, clocks = block.active(mask), block.bulk if bulk else block.copies, block.clocks
         # PTX ISA, "cp.async.wait_group": only a thread's own committed groups count.
-        if kind in (Kind.COMMIT, Kind.BULK_COMMIT, Kind.WAIT_ALL):
+        if commits:
             stream.commit(threads)
-        if kind not in (Kind.COMMIT, Kind.BULK_COMMIT):
+        if waits:
             done = stream.wait(threads, allowed, d.pc)
-            some, done = threads[done > 0], done[done > 0]
+            some, done = (threads[done > 0], done[done > 0]) if bulk else (threads, done)
             for side in ("read",) if only_sources or not bulk else ("read", "written"):
                 actors = (
                     [clocks.column((side, each)) for each in some.tolist()] if bulk else clocks.copies + some

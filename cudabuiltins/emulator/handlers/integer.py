@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from cudabuiltins.emulator.decoding import Action, Decoder, dtype_of, executes
+from cudabuiltins.emulator.decoding import Action, Decoder, dtype_of, executes, untyped
 from cudabuiltins.emulator.faults import Array, Mask, Unsupported
 from cudabuiltins.emulator.handlers.floating import comparison, float_arithmetic, is_float
 from cudabuiltins.ptx.syntax import Group, type_bits
@@ -44,7 +44,7 @@ def plain(d: Decoder) -> Action:
         return float_arithmetic(d, kind)
     if "x" in kind:
         raise Unsupported("packed integers are not modelled")
-    return d.pure(_PLAIN[d.name], *d.readers(kind))
+    return d.pure(_PLAIN[d.name], *d.readers(untyped(kind) if d.name in ("add", "sub") else kind))
 
 
 def _exact(function: Callable[..., int], kind: str) -> Function:
@@ -169,7 +169,7 @@ def look_up(d: Decoder) -> Action:
 @executes("selp")
 def choose(d: Decoder) -> Action:
     kind = d.kind()
-    a, b = (d.reader(term, kind) for term in d.operands[1:3])
+    a, b = (d.reader(term, kind if is_float(kind) else untyped(kind)) for term in d.operands[1:3])
     return d.pure(np.where, d.reader(d.operands[3], "pred"), a, b)
 
 
@@ -201,18 +201,28 @@ def move(d: Decoder) -> Action:
     kind = d.kind()
     to, source = d.operands
     parts = d.items(to if isinstance(to, Group) else source)
-    piece = f"b{type_bits(kind) // len(parts)}"
+    piece = f"b{type_bits(kind) // len(parts)}" if len(parts) > 1 else kind
+    dtype, whole, size = dtype_of(piece), dtype_of(kind), d.block.size * len(parts)
+    places = [(slice(at, None, len(parts)), part) for at, part in enumerate(parts)]
     if isinstance(source, Group):
-        write, readers, whole = d.writer(to), [d.reader(each, piece) for each in parts], dtype_of(kind)
-        return lambda mask: write(np.array([read() for read in readers]).T.ravel().view(whole), mask)
+        write, readers = d.writer(to), [(at, d.reader(each, piece)) for at, each in places]
+
+        def pack(mask: Mask) -> None:
+            pieces = np.empty(size, dtype)
+            for at, read in readers:
+                pieces[at] = read()
+            write(pieces.view(whole), mask)
+
+        return pack
     read = d.reader(source, kind)
     if not isinstance(to, Group):
-        return d.pure(np.asarray, read)
-    writers, dtype = [d.writer(each) for each in parts], dtype_of(piece)
+        write = d.writer(to)
+        return lambda mask: write(read(), mask)
+    writers = [(at, d.writer(each)) for at, each in places]
 
     def unpack(mask: Mask) -> None:
         pieces = np.ascontiguousarray(read()).view(dtype)
-        for at, write in enumerate(writers):
-            write(pieces[at :: len(writers)], mask)
+        for at, write in writers:
+            write(pieces[at], mask)
 
     return unpack

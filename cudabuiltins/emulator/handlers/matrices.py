@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain, islice
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from cudabuiltins.emulator.decoding import Decoder, Flow, Reader, Step, executes
+from cudabuiltins.emulator.decoding import Decoder, Flow, Gatherer, Reader, Step, executes
 from cudabuiltins.emulator.faults import Array, Mask, Unsupported
 from cudabuiltins.emulator.floats import narrow, widen
 from cudabuiltins.emulator.handlers.accesses import place_of
@@ -18,8 +21,7 @@ _SHAPES = {
     "tf32": ("m16n8k4", "m16n8k8"),
     "f64": ("m8n8k4",),
 }
-#: Fragments as matrices, by the identity of their registers' arrays. Each is usually used several times.
-_unpacked: dict[tuple[object, ...], tuple[Sequence[Array], Array]] = {}
+_LONGEST_RUN = 63
 
 
 def _whole_warps(d: Decoder) -> Reader:
@@ -91,32 +93,72 @@ def _numbers(bits: Array, kind: str) -> Array:
     return widen(bits, kind) if kind == "f64" else _halves(kind).take(bits.view(np.uint16))
 
 
-def _operand(d: Decoder, at: int, kind: str, rows: int, columns: int) -> Callable[[], Array]:
-    terms, word = d.items(d.operands[at]), "b64" if kind == "f64" else "b32"
-    index = _layout(rows, columns, max(32 // type_bits(kind), 1), d.block.size)
-    index = index if at == 1 else index.transpose(0, 2, 1).copy()
-    if index.size * type_bits(kind) != len(terms) * d.block.size * (64 if kind == "f64" else 32):
-        raise Unsupported("an operand has the wrong number of registers")
+class _Product(NamedTuple):
+    """The types and sizes of an `mma`."""
 
-    read, tag = d.gatherer(terms, word), (at, kind, rows)
+    result: str
+    left: str
+    right: str
+    m: int
+    n: int
+    k: int
+    saturates: bool
 
-    def matrix() -> Array:
-        arrays = read()
-        key = (tag, *map(id, arrays))
-        known = _unpacked.get(key)
-        if known is None:
-            if len(_unpacked) > 64:
-                _unpacked.clear()
-            known = _unpacked[key] = (arrays, _numbers(np.concatenate(arrays), kind).take(index))
-        return known[1]
+    @property
+    def kinds(self) -> list[str]:
+        """Of the registers of each operand."""
+        word, total = (
+            "b64" if self.left == "f64" else "b32",
+            "b32" if self.result in ("f16", "f32") else self.result,
+        )
+        return [total, word, word, total]
 
-    return matrix
+    def sums(
+        self, threads: int, a: Gatherer, b: Gatherer, c: Gatherer, pairs: Sequence[tuple[int, int]]
+    ) -> Callable[[], Array]:
+        """Gives a row for each register of the results.
+
+        `a` and `b` may hold several fragments each, and `pairs` says which two go with each fragment of `c`.
+        All are multiplied at once, as blocks of two larger matrices.
+        """
+        result, left, right, m, n, k, saturates = self
+        counts = [max(side) + 1 for side in zip(*pairs, strict=True)]
+        rows, columns = (
+            np.concatenate([index + at * index.size for at in range(count)], axis=1)
+            for kind, length, count in zip((left, right), (m, n), counts, strict=True)
+            for index in [_layout(length, k, max(32 // type_bits(kind), 1), threads)]
+        )
+        columns = columns.transpose(0, 2, 1).copy()
+        places = np.arange(threads // 32 * m * n * prod(counts)).reshape(-1, counts[0], m, counts[1], n)
+        order: Array = _layout(m, n, 2, threads).argsort(axis=None).reshape(-1, threads, 2)
+        # Two 16-bit results share a register, and wider ones take one each.
+        order = (order if result == "f16" else order.transpose(0, 2, 1)).ravel()
+        order = np.concatenate([places[:, i, :, j].take(order) for i, j in pairs])
+
+        def compute() -> Array:
+            x, y = _numbers(np.concatenate(a()), left), _numbers(np.concatenate(b()), right)
+            product, added = (
+                np.matmul(x.take(rows, mode="clip"), y.take(columns, mode="clip")).take(order, mode="clip"),
+                np.concatenate(c()),
+            )
+            total: Array
+            if result == "f32":
+                product += added.view(np.float32)
+                total = product.astype(np.float32).view(np.uint32)
+            elif result == "s32":
+                product += added
+                total = (np.clip(product, -(2**31), 2**31 - 1) if saturates else product).astype(np.int64)
+            else:
+                total = narrow(product + _numbers(added, result), result).view(added.dtype)
+            return total.reshape(-1, threads)
+
+        return compute
 
 
 @executes("mma")
 def multiply_accumulate(d: Decoder) -> Step:
     """The sum is exact before its one rounding. The hardware's order of additions is not specified."""
-    members, size = _whole_warps(d), d.block.size
+    members = _whole_warps(d)
     shape = d.take(" ".join(name for names in _SHAPES.values() for name in names))
     row_col, saturates = d.take("row") and d.take("col"), d.take("satfinite")
     d.take("rn")
@@ -124,22 +166,54 @@ def multiply_accumulate(d: Decoder) -> Step:
     if not row_col or shape not in _SHAPES.get(left, ()) or result != added:
         raise Unsupported("this shape, layout or type of `mma` is not modelled")
     m, n, k = map(int, re.findall(r"\d+", shape))
-    a, b = _operand(d, 1, left, m, k), _operand(d, 2, right, n, k)
-    kind = "b32" if result in ("f16", "f32") else result
-    read, write = d.gatherer(d.items(d.operands[3]), kind), d.scatterer(d.items(d.operands[0]))
-    order: Array = _layout(m, n, 2, size).argsort(axis=None).reshape(-1, size, 2)
-    # Two 16-bit results share a register, and wider ones take one each.
-    order = (order if result == "f16" else order.transpose(0, 2, 1)).ravel()
+    product = _Product(result, left, right, m, n, k, bool(saturates))
+    terms = [d.items(operand) for operand in d.operands]
+    bits = [m * n * type_bits(result), m * k * type_bits(left), n * k * type_bits(right)]
+    if [32 * len(each) * type_bits(kind) for each, kind in zip(terms, product.kinds, strict=True)] != [
+        *bits,
+        bits[0],
+    ]:
+        raise Unsupported("an operand has the wrong number of registers")
+    a, b, c = map(d.gatherer, terms[1:], product.kinds[1:])
+    write = d.scatterer(terms[0])
+    alone = cache(lambda: product.sums(d.block.size, a, b, c, [(0, 0)]))
+    together = cache(lambda: _fused(d, product))
+    return Step(lambda mask: write(alone()(), mask), Flow.COLLECTIVE, 0, members, lambda: together()())
 
-    def step(mask: Mask) -> None:
-        product, c = np.matmul(a(), b()).take(order), np.concatenate(read())
-        if result == "f32":
-            product += c.view(np.float32)
-            total = product.astype(np.float32).view(np.uint32)
-        elif result == "s32":
-            total = (np.clip(product + c, -(2**31), 2**31 - 1) if saturates else product + c).astype(np.int64)
-        else:
-            total = narrow(product + _numbers(c, result), result).view(c.dtype)
-        write(total.reshape(-1, size), mask)
 
-    return Step(step, Flow.COLLECTIVE, members=members)
+def _fused(first: Decoder, product: _Product) -> Callable[[], int]:
+    """Executes the longest run of these instructions in which none uses another's result."""
+    results: dict[int, None] = {}
+    addends: list[int] = []
+    fragments: list[dict[tuple[int, ...], int]] = [{}, {}]
+    pairs = []
+    lengths = [len(first.items(operand)) for operand in first.operands]
+    for d in chain([first], islice(first.repeats(), _LONGEST_RUN)):
+        slots = [d.plain_slots(d.items(operand), "b32") for operand in d.operands]
+        if list(map(len, slots)) != lengths or any(slot in results for each in slots for slot in each):
+            break
+        i, j = (
+            known.setdefault(tuple(each), len(known))
+            for known, each in zip(fragments, slots[1:3], strict=True)
+        )
+        pairs.append((i, j))
+        results |= dict.fromkeys(slots[0])
+        addends += slots[3]
+    inputs = [[slot for fragment in known for slot in fragment] for known in fragments]
+    wasteful = prod(map(len, fragments)) > 4 * len(pairs)
+    if (
+        product.result not in ("f16", "f32")
+        or min(map(len, inputs)) < 2
+        or wasteful
+        or len(results) != len(addends)
+    ):
+        return lambda: 0
+    a, b, c = map(first.gatherer_of, (*inputs, addends))
+    compute, registers = product.sums(first.block.size, a, b, c, pairs), first.block.registers
+
+    def run() -> int:
+        for slot, row in zip(results, compute(), strict=True):
+            registers[slot] = row
+        return len(pairs)
+
+    return run
