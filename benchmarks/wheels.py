@@ -25,14 +25,12 @@ class Wheel(NamedTuple):
             subprocess.run([*pip, "-d", FOLDER, f"{self.name}=={self.version}"], check=True)
             [path] = FOLDER.glob(f"{self.name.replace('-', '_')}-{self.version}-*.whl")
             with zipfile.ZipFile(path) as wheel:
-                wheel.extractall(
-                    FOLDER / "partial", [name for name in wheel.namelist() if name.endswith(SUFFIXES)]
-                )
+                wheel.extractall(FOLDER / "partial")
             (FOLDER / "partial").rename(folder)
         return folder
 
     def sources(self) -> list[Path]:
-        return sorted(path for path in self.unpacked().rglob("*") if path.is_file())
+        return sorted(path for path in self.unpacked().rglob("*") if path.suffix in SUFFIXES)
 
 
 FLASHINFER, CUTLASS = Wheel("flashinfer-python", "0.7.8"), Wheel("nvidia-cutlass", "4.2.0.0")

@@ -232,3 +232,38 @@ def test_emit_gives_the_intrinsic_or_says_that_there_is_none(write):
     assert plain.src_size == cudabuiltins.SrcSize("8", implicit=True)
     assert "no intrinsic exists" in hinted.llvm
     assert hinted.ptx == "cp.async.cg.shared.global.L2::128B [%to], [%from], 16;"
+
+
+def test_a_pragma_as_the_body_of_a_macro(verify):
+    verify("""
+        #define UNROLL #pragma unroll
+        __device__ void f(unsigned to, void *from) {
+          UNROLL
+          for (int i = 0; i < 2; ++i)
+            asm("cp.async.ca.shared.global [%0], [%1], 3;"  // expect-error: invalid-copy-size
+                ::"r"(to), "l"(from));
+        }
+    """)
+
+
+def test_an_operator_whose_operand_did_not_compile(verify):
+    verify("""
+        __device__ void f(unsigned to, void *from, int n) {
+          n = n ?: -missing;
+          to += sizeof(Missing) ? missing : 0;
+          asm("cp.async.ca.shared.global [%0], [%1], 3, %2;"  // expect-error: invalid-copy-size
+              ::"r"(to), "l"(from), "r"(n));
+        }
+    """)
+
+
+def test_an_operation_that_nv_if_target_leaves_out(write):
+    path = write("""
+        #include <nv/target>
+        __device__ void f() {
+          NV_IF_TARGET(NV_PROVIDES_SM_90, (asm("cp.async.bulk.commit_group;");))
+        }
+    """)
+    assert len(cudabuiltins.check(path, arch="sm_90").sites) == 1
+    [left_out] = cudabuiltins.check(path, arch="sm_80").unanalysed
+    assert "--arch" in left_out.reason

@@ -226,3 +226,5 @@ class Reading(NamedTuple):
     gaps: list[Gap]
     covered: set[tuple[str, int]]  # the keys of the operations that became sites
     folders: tuple[str, ...] = ()  # where headers were found that no `-I` gave
+    #: The headers that only macros name. None if one of them was not found.
+    unforeseen: frozenset[str] | None = frozenset()

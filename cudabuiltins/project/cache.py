@@ -3,7 +3,8 @@
 import hashlib
 import os
 import pickle
-from collections.abc import Iterable
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from tempfile import NamedTemporaryFile
@@ -11,6 +12,7 @@ from tempfile import NamedTemporaryFile
 from cudabuiltins.project.outcome import Outcome
 
 _DIGEST_SIZE = 32
+_STARTED = time.time_ns()
 
 
 def _folder() -> str:
@@ -60,14 +62,17 @@ class Entry:
         with suppress(OSError), open(self._path, "rb") as file:
             seal, data = file.read(_DIGEST_SIZE), file.read()
             if seal == hashlib.sha256(self._key + data).digest():
-                outcome: Outcome = pickle.loads(data)
-                return outcome
+                outcome: Outcome
+                outcome, more = pickle.loads(data)
+                return outcome if all(_content(path)[1] == digest for path, digest in more) else None
         return None
 
-    def store(self, outcome: Outcome) -> None:
-        if any(_content(each)[0] != _stamp(each) for each in self._inputs):
-            return  # Something was edited while it was being read.
-        data = pickle.dumps(outcome)
+    def store(self, outcome: Outcome, more: Collection[str]) -> None:
+        """`more` holds the inputs that were not known beforehand."""
+        edited = any(_content(each)[0] != _stamp(each) for each in self._inputs)
+        if edited or any((_stamp(each) or (0,))[0] >= _STARTED for each in more):
+            return  # What was read may not be what the digests are of.
+        data = pickle.dumps((outcome, [(each, _content(each)[1]) for each in more]))
         with suppress(OSError):
             os.makedirs(_folder(), mode=0o700, exist_ok=True)
             with NamedTemporaryFile(dir=_folder(), delete=False) as file:

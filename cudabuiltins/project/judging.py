@@ -89,14 +89,16 @@ def check_file(path: str, options: Options, others: frozenset[str], cached: bool
     if entry and (outcome := entry.load()):
         return outcome
     outcome = Outcome(suppressions=suppressions_in(source))
+    unforeseen: frozenset[str] | None = frozenset()
     for judged in judge(source, options, others, tick):
         record(outcome, judged)
-    if entry and Source.read(path).data == source.data:
-        entry.store(outcome)
+        unforeseen = judged.reading.unforeseen
+    if entry and unforeseen is not None and Source.read(path).data == source.data:
+        entry.store(outcome, unforeseen)
     return outcome
 
 
-def _cache_entry(source: Source, options: Options, others: frozenset[str]) -> Entry | None:
+def _cache_entry(source: Source, options: Options, others: frozenset[str]) -> Entry:
     if os.path.splitext(source.path)[1].lower() in _MODULE_READERS:
         return Entry(source.path, options, (), None)
     from cudabuiltins.readers.cuda.reach import reach_of
@@ -104,4 +106,4 @@ def _cache_entry(source: Source, options: Options, others: frozenset[str]) -> En
     reach = reach_of(source, options.dialect)
     context = (sorted(others.intersection(reach.headers)), reach.folders, installed_headers())
     asked = options._replace(dialect=options.dialect._replace(roots=()))
-    return Entry(source.path, asked, reach.headers, context) if reach.whole else None
+    return Entry(source.path, asked, reach.headers, context)

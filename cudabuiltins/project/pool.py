@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from cudabuiltins.model.errors import Error
 
 #: The longest that one step of a job may take: one parse, or the analysis of one.
-STEP_SECONDS = 30.0
+STEP_SECONDS = 60.0
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.project.worker import main; main()"
 
 

@@ -6,12 +6,15 @@ import sys
 from functools import cache
 
 
+@cache
 def is_toolkit(folder: str) -> bool:
     return all(os.path.exists(os.path.join(folder, name)) for name in ("cuda_runtime.h", "driver_types.h"))
 
 
+@cache
 def is_cccl(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, "cuda/std/version"))
+    marks = ("cuda/std/version", "cub/version.cuh", "thrust/version.h")
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
 
 
 @cache

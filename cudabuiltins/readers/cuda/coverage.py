@@ -1,8 +1,7 @@
 """Compares the operations in the text with the sites in the tree, and says why any is missing."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from cudabuiltins.readers.cuda.program import Program
 
 Key = tuple[str, int]
 _CALLED = re.compile(rb"([\w:]+)\s*[(<]")
+_TARGET_MACRO = re.compile(rb"NV_(?:IF|IF_ELSE|DISPATCH)_TARGET")
 _ARCH_WORDS = re.compile(r"__CUDA_ARCH|__has_builtin|__CUDA__|__NVCC__")
 
 
@@ -26,11 +26,11 @@ class Inactive(NamedTuple):
 
 
 class Coverage:
-    def __init__(self, program: Program, others: frozenset[str]) -> None:
+    def __init__(self, program: Program, others: frozenset[str], is_far: Callable[[str], bool]) -> None:
         """`others` holds the real paths of the files that are checked in their own right."""
         self._program = program
         self._files = files = program.files
-        self._real = {file: os.path.realpath(source.path) for file, source in files.own.items()}
+        self._real = files.real
         self.covered = self.keys(program.seen)
         self.gaps: list[Gap] = []
         self.inactive: list[Inactive] = []
@@ -48,13 +48,16 @@ class Coverage:
             and (marker.certain or files.is_skipped(file, marker.offset))
         )
         for file, source in files.own.items():
-            if source is files.main or self._real[file] not in others:
-                self._compare(file, source, markers[file])
-                self.gaps += self._missing_wrappers(file, source)
-            elif markers[
-                file
-            ]:  # Its own check lists its gaps, but cannot see the values that this file passes.
-                self._compare(file, source, self._called_but_inactive(file, markers[file]))
+            path, found = self._real[file], markers[file]
+            if source is not files.main and path in others:
+                # Its own check lists its gaps, but cannot see the values that this file passes.
+                self._compare(file, source, self._called_but_inactive(file, found))
+                continue
+            if found and source is not files.main and is_far(path):
+                active = [each for each in found if not (each.macro or files.is_skipped(file, each.offset))]
+                found = active + self._called_but_inactive(file, found, alternatives=False)
+            self._compare(file, source, found)
+            self.gaps += self._missing_wrappers(file, source)
         self.gaps += self._lost_instantiations()
 
     def keys(self, positions: set[tuple[int, int]]) -> set[Key]:
@@ -82,9 +85,14 @@ class Coverage:
                 reason = f"it is in the macro `{marker.macro}`, which nothing here uses"
                 self.gaps.append(Gap(span, f"{reason}; check a file that does", key))
 
-    def _called_but_inactive(self, file: int, markers: list[Marker]) -> list[Marker]:
+    def _called_but_inactive(
+        self, file: int, markers: list[Marker], alternatives: bool = True
+    ) -> list[Marker]:
+        """`alternatives` are those in a function that has a site in another branch."""
         inactive = [marker for marker in markers if self._files.is_skipped(file, marker.offset)]
-        ranges = self._called_ranges.get(file, ()) if inactive else ()
+        seen = [] if alternatives else [offset for home, offset in self._program.seen if home == file]
+        called = self._called_ranges.get(file, ()) if inactive else ()
+        ranges = [(start, end) for start, end in called if not any(start <= offset < end for offset in seen)]
         return [marker for marker in inactive if any(start <= marker.offset < end for start, end in ranges)]
 
     @cached_property
@@ -124,6 +132,9 @@ class Coverage:
             return self._compile_error("the code around it did not compile", *near[-1])
         if not (certain or refused):
             return None  # It is the user's own function, or a macro that here holds no operation.
+        for use in _TARGET_MACRO.finditer(source.data, 0, marker.offset):
+            if self._files.statement(file, use.start())[1] > marker.offset:
+                return f"`{decode(use[0])}` leaves it out for this target; pass the --arch that selects it"
         return "it is not called from a function's body, or a macro drops it; call it directly"
 
     def _missing_wrappers(self, file: int, source: Source) -> Iterator[Gap]:

@@ -40,6 +40,7 @@ COMPOUND_OPERATORS = dict(
     enumerate(("mul", "div", "rem", "add", "sub", "shl", "shr", "and", "xor", "or"), start=23)
 )
 _CASTS = frozenset({K.C_CAST, K.STATIC_CAST, K.REINTERPRET_CAST, K.CONST_CAST, K.FUNCTIONAL_CAST})
+_OPERATIONS = (K.BINARY, K.COMPOUND_ASSIGN, K.UNARY, K.CONDITIONAL)
 _LITERALS = frozenset({K.INTEGER, K.CHARACTER, K.BOOL})
 _SPECIALS = {"threadIdx": "tid", "blockIdx": "ctaid", "blockDim": "ntid", "gridDim": "nctaid"}
 THIS = Expr("param", data=Symbol(0, "this", True))
@@ -89,7 +90,7 @@ class Expressions(ABC):
             return
         if node.kind == K.CALL:
             self.call(node, wanted=False)
-        elif node.kind in (K.BINARY, K.COMPOUND_ASSIGN, K.UNARY, K.CONDITIONAL):
+        elif node.kind in _OPERATIONS:
             self.value(node)
         elif not node.is_expression:
             self.execute(node)
@@ -117,7 +118,8 @@ class Expressions(ABC):
             return THIS
         if kind in (K.NULLPTR, K.GNU_NULL):
             return ZERO
-        self.effects(node)
+        for part in node.kids if kind in _OPERATIONS else [node]:  # An operator here lacks an operand.
+            self.effects(part)
         return self.fold(node) or unknown()
 
     def fold(self, node: Node) -> Expr | None:

@@ -12,10 +12,11 @@ from cudabuiltins.readers.cuda.markers import statement_end
 from cudabuiltins.readers.cuda.prelude import Setup
 
 _LONGEST_QUOTE = 400
+_real_path = lru_cache(maxsize=1 << 16)(os.path.realpath)
 
 
 @lru_cache(maxsize=1024)
-def _included(path: str) -> Source:
+def included_source(path: str) -> Source:
     try:
         return Source.read(path)
     except Error:
@@ -35,12 +36,12 @@ class Files:
         source = self._sources.get(file)
         if source is None:
             name = lc.file_name(file) if file else ""
-            real = os.path.realpath(name)
+            real = _real_path(name)
             tidy = os.path.normpath(name)
             if real == self._real_main:
                 source = self.main
             else:
-                source = _included(tidy if os.path.realpath(tidy) == real else real)
+                source = included_source(tidy if _real_path(tidy) == real else real)
             self._sources[file] = source
         return source
 
@@ -51,6 +52,11 @@ class Files:
         main = os.path.abspath(self.main.path)
         own = (file for file, path in paths.items() if path == main or not path.startswith(self._foreign))
         return {file: self.source(file) for file in own}
+
+    @cached_property
+    def real(self) -> dict[int, str]:
+        """The real paths of the user's files."""
+        return {file: _real_path(source.path) for file, source in self.own.items()}
 
     @cached_property
     def errors(self) -> dict[int, list[tuple[int, str]]]:

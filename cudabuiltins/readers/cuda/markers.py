@@ -80,7 +80,7 @@ def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
 def _markers(source: Source, macros: frozenset[str]) -> Markers:
     if not any(word in source.data for word in (*_HINTS, *map(str.encode, macros))):
         return Markers([], frozenset())
-    code, strings = _without_inert_text(source.data)
+    code, strings = without_inert_text(source.data)
     while True:
         found = _scan(source.data, code, strings, macros)
         holders = frozenset(marker.macro for marker in found if marker.macro)
@@ -90,13 +90,22 @@ def _markers(source: Source, macros: frozenset[str]) -> Markers:
 
 
 def may_hold_operations(source: Source) -> bool:
-    """It errs toward yes, as where `##` might paste a builtin's name together."""
+    return bool(markers_of(source).found or suspect_offsets(source))
+
+
+@lru_cache(maxsize=64)
+def suspect_offsets(source: Source) -> list[int]:
+    """Where an operation may be, in order. It errs toward too many, as where `##` might paste a name."""
     data = source.data
-    if b"__nvvm" in data and b"##" in data:
-        return True
-    if not any(word in data for word in _HINTS):
-        return False
-    return bool(markers_of(source).found or _INSTRUCTION.search(data) or b"cuda::ptx" in data)
+    pasted = b"__nvvm" in data and b"##" in data
+    if not (pasted or any(word in data for word in _HINTS)):
+        return []
+    code, strings = without_inert_text(data)
+    texts = (each for each in strings if any(_instructions(each[0], in_asm=False)))
+    names = (*re.finditer(rb"cuda::ptx", code), *(re.finditer(rb"__nvvm", code) if pasted else ()))
+    return sorted(
+        [*(each.start() for each in (*texts, *names)), *(each.offset for each in markers_of(source).found)]
+    )
 
 
 def markers_between(source: Source, start: int, end: int) -> list[Marker]:
@@ -105,11 +114,11 @@ def markers_between(source: Source, start: int, end: int) -> list[Marker]:
 
 
 def statement_end(data: bytes, start: int) -> int:
-    """Where the parentheses that open next are closed."""
+    """Where the parentheses that open next are closed. Only a macro's inner ones may hold a `;`."""
     depth = 0
     for token in _PARENTHESES.finditer(data, start):
         depth += (token[0] == b"(") - (token[0] == b")")
-        if token[0] == b";" or (token[0] == b")" and depth <= 0):
+        if token[0] in (b";", b")") and depth <= (token[0] == b";"):
             return token.end()
     return len(data)
 
@@ -124,7 +133,7 @@ def uses_cuda_attributes(source: Source, in_macros: bool = False) -> bool:
     return any(token["word"] for token in tokens)
 
 
-def _without_inert_text(data: bytes) -> tuple[bytes, list[re.Match[bytes]]]:
+def without_inert_text(data: bytes) -> tuple[bytes, list[re.Match[bytes]]]:
     """The text with comments and literals blanked, and the strings that may hold an instruction."""
     strings = []
 

@@ -47,6 +47,7 @@ def _stand_ins() -> dict[str, bytes]:
     files = {name: f"#include <{ours}>" for ours, names in _STAND_INS.items() for name in names.split()}
     files |= {f"libc/{name}": "" for name in _C_HEADERS.split()}
     files |= {f"cuda/std/{name}": f"#include <{name}>\n{_CUDA_STD}" for name in _STANDARD_IN_CUDA.split()}
+    files |= {f"cccl/{name}": text for name, text in files.items() if name.startswith("cuda/")}
     files["cudabuiltins_library_names.h"] = "\n".join(library_stubs.declarations())
     files["bits/types/mbstate_t.h"] = ""
     return {os.path.join(INCLUDE, name): f"{text}\n".encode() for name, text in files.items()}
@@ -98,6 +99,8 @@ class Setup(NamedTuple):
     loose_shared: bool = False
     #: The folders of a real toolkit, for the headers that the prelude lacks.
     toolkit: tuple[str, ...] = ()
+    #: Files to read in place of those on the disk, with every offset the same.
+    mended: tuple[tuple[str, bytes], ...] = ()
 
     @property
     def plain_c(self) -> bool:
@@ -141,7 +144,8 @@ class Setup(NamedTuple):
         else:
             lines += _builtin_shadows(self.unknown_builtins)
             lines += (f"__CB_VARIADIC __cb_anything {name}(__A &&...);" for name in self.unknown_functions)
-        return _STAND_IN_FILES | {os.path.join(INCLUDE, "cudabuiltins_names.h"): "\n".join(lines).encode()}
+        names = {os.path.join(INCLUDE, "cudabuiltins_names.h"): "\n".join(lines).encode()}
+        return _STAND_IN_FILES | names | dict(self.mended)
 
     def _arguments(self, libcxx: list[str]) -> list[str]:
         resources = os.path.join(_RESOURCES, "include")

@@ -123,7 +123,8 @@ class Program:
     def _positions_of(self, text: lc.Cursor) -> set[Position]:
         where = lc.location(text)
         positions = {lc.file_position(where), lc.expansion_position(where), lc.spelling_position(where)}
-        for file, start in list(positions) if text.kind == lc.K.ASM else ():
+        written = {lc.file_position(where), lc.spelling_position(where)}
+        for file, start in written if text.kind == lc.K.ASM else ():
             markers = markers_between(self.files.source(file), *self.files.statement(file, start))
             positions |= {
                 (file, each.offset) for each in markers if not self.files.is_skipped(file, each.offset)

@@ -1,7 +1,7 @@
 """Follows a file's `#include`s in its text alone.
 
-That tells whether it can reach an asynchronous operation, which spares most parses, and which of the
-project's own folders hold the headers that no `-I` does. Every `#include` counts, whatever `#if` it is under.
+That tells what its outcome depends on, and which of the project's own folders hold the headers that no `-I`
+does. Every `#include` counts, whatever `#if` it is under.
 """
 
 import os
@@ -13,13 +13,13 @@ from typing import NamedTuple
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, may_hold_operations
 from cudabuiltins.readers.cuda.prelude import is_provided
 
 _INCLUDE = re.compile(
     rb"(?:#[ \t]*(?:include(?:_next)?|import)\b|__has_include[ \t]*\()[ \t]*"
-    rb'(?:"([^"\r\n\0]*)"|<([^>\r\n\0]*)>|(?=[A-Z_]))'
+    rb'(?:"([^"\r\n\0]*)"|<([^>\r\n\0]*)>|[A-Z_]\w*+(?![ \t]*\())'
 )
+_PRAGMA_IN_MACRO = re.compile(rb"(define[ \t]+\w+[ \t]+)(#[ \t]*pragma[\w \t()]*)")
 _USUAL_FOLDERS = ("", "include", "src")
 
 
@@ -27,7 +27,9 @@ class _Text(NamedTuple):
     #: Each name that it includes, and whether that is in quotes.
     names: tuple[tuple[str, bool], ...] = ()
     builtins: bool = False
-    whole: bool = False  # False if it could not be read, or a macro names one of its headers
+    whole: bool = False  # False if it could not be read, or a plain macro names one of its headers
+    #: The text as Clang can read it, if it has a macro that only nvcc can expand.
+    mended: bytes | None = None
 
 
 class Reach(NamedTuple):
@@ -36,12 +38,15 @@ class Reach(NamedTuple):
     #: The folders that were found for headers.
     folders: tuple[str, ...]
     builtins: bool
-    whole: bool  # whether the headers are certainly all of them
+    partial: tuple[str, ...]  # the files, itself among them, whose includes are not all known
+    missing: frozenset[str]
+    direct: frozenset[str]  # the headers that the file itself names
+    mended: tuple[tuple[str, bytes], ...]
 
-    @property
-    def operations(self) -> bool:
-        own = may_hold_operations(self.source) or WRAPPER_NAME.search(self.source.data)
-        return bool(own) or not self.whole or any(map(_is_suspect, self.headers))
+    def is_far(self, header: str) -> bool:
+        """Whether it is most likely a library's, of which the file uses a small part."""
+        home = os.path.dirname(os.path.realpath(self.source.path))
+        return header not in self.direct and not header.startswith(os.path.join(home, ""))
 
 
 @lru_cache(maxsize=1)
@@ -50,7 +55,8 @@ def reach_of(source: Source, dialect: Dialect) -> Reach:
     given, found = dialect.include, dict[str, None]()
     forced = _Text(tuple((name, True) for name in dialect.forced), whole=True)
     pending, seen = [(os.curdir, forced), (home, _examined(source))], dict[str, None]()
-    for folder, text in pending:
+    direct, missing = set(), set()
+    for at, (folder, text) in enumerate(pending):
         for name, quoted in text.names:
             path = _find(name, (folder, *given) if quoted else given)
             if path is None and not is_provided(name):
@@ -58,22 +64,24 @@ def reach_of(source: Source, dialect: Dialect) -> Reach:
                 if path is None and (place := _nearest(name, home, dialect.roots)) is not None:
                     found[place] = None
                     path = _find(name, (place,))
+            if path is None:
+                missing.add(name)
+            elif at < 2:
+                direct.add(path)
             if path and path not in seen:
                 seen[path] = None
                 pending.append((os.path.dirname(path), _header(path)))
-    texts = [text for _, text in pending]
+    files = list(zip((source.path, *seen), (text for _, text in pending[1:]), strict=True))
     return Reach(
         source,
         tuple(seen),
         tuple(found),
-        any(each.builtins for each in texts),
-        all(each.whole for each in texts),
+        any(text.builtins for _, text in files),
+        tuple(path for path, text in files if not text.whole),
+        frozenset(missing),
+        frozenset(direct),
+        tuple((path, text.mended) for path, text in files if text.mended),
     )
-
-
-@lru_cache(maxsize=1 << 16)
-def _is_suspect(path: str) -> bool:
-    return may_hold_operations(Source.read(path))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -113,4 +121,6 @@ def _examined(source: Source) -> _Text:
         (os.fsdecode(quoted or angled), bool(quoted)) for quoted, angled in _INCLUDE.findall(source.data)
     ]
     builtins = b"__nvvm_cp_async" in source.data or b"__nvvm_mbarrier" in source.data
-    return _Text(tuple(each for each in names if each[0]), builtins, all(name for name, _ in names))
+    mended, count = _PRAGMA_IN_MACRO.subn(lambda macro: macro[1] + b" " * len(macro[2]), source.data)
+    whole = all(name for name, _ in names)
+    return _Text(tuple(each for each in names if each[0]), builtins, whole, mended if count else None)

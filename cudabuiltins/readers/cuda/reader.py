@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -13,11 +13,13 @@ from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
+from cudabuiltins.readers.cuda.libclang import Cursor
 from cudabuiltins.readers.cuda.markers import markers_of
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.program import Program
 from cudabuiltins.readers.cuda.reach import reach_of
-from cudabuiltins.readers.template import INSTRUCTION
+from cudabuiltins.readers.cuda.routines import Routine
+from cudabuiltins.readers.cuda.screening import may_reach_operation
 from cudabuiltins.toolchain.headers import installed_headers, is_cccl
 
 _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
@@ -45,19 +47,19 @@ class CudaReader:
         """`others` holds the real paths of all files in the run. `tick` is called before each parse."""
         self._others = others
         self._tick = tick
-        reach = reach_of(source, dialect)
-        self._uses_builtins = reach.builtins
-        self._reaches = reach.operations or _defines_operation(dialect)
-        self._setup = Setup(source, dialect._replace(found=reach.folders), _USUAL_ARCHES[0], NEWEST_PTX)
+        self._reach = reach = reach_of(source, dialect)
+        dialect = dialect._replace(found=reach.folders)
+        self._setup = Setup(source, dialect, _USUAL_ARCHES[0], NEWEST_PTX, mended=reach.mended)
+        self._unforeseen: frozenset[str] | None = frozenset()
         self._skipped: dict[_Compiler, dict[str, list[tuple[int, int]]]] = {}
 
     def read(self, target: Target) -> Iterator[Reading]:
         """One reading for a given architecture; with none, as many as it takes to see all the code."""
-        if not self._reaches:
+        if not may_reach_operation(self._reach, self._setup):
             yield Reading([], [], [], set())
             return
         # The builtins need Clang, and all other code is written for nvcc first.
-        pending = [_Compiler(target.arch or _USUAL_ARCHES[0], nvcc=not self._uses_builtins)]
+        pending = [_Compiler(target.arch or _USUAL_ARCHES[0], nvcc=not self._reach.builtins)]
         covered: set[Key] = set()
         for compiler in pending:
             setup = self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc, ptx=target.ptx)
@@ -73,7 +75,7 @@ class CudaReader:
                 )
                 if other and target.arch in (None, other.arch) and other not in pending:
                     pending.append(other)
-            yield reading._replace(folders=self._setup.dialect.found)
+            yield reading._replace(folders=self._setup.dialect.found, unforeseen=self._unforeseen)
 
     def _both_sides(self, setup: Setup) -> _Pass:
         """The device pass, and the host pass too where it might see a builtin."""
@@ -94,6 +96,7 @@ class CudaReader:
         self._tick()
         with closing(setup.parse()) as unit:
             program = Program(Files(unit, setup), setup)
+            self._note_unforeseen(program.files)
             if self._repair(program):
                 first = None
             else:
@@ -105,9 +108,15 @@ class CudaReader:
         second = self._pass(setup)
         return max(second, first or second, key=lambda each: len(each.reading.views))
 
+    def _note_unforeseen(self, files: Files) -> None:
+        if self._unforeseen is None or not self._reach.missing.issuperset(files.missing_headers):
+            self._unforeseen = None
+        else:
+            self._unforeseen |= {*files.real.values()} - {*self._reach.headers}
+
     def _analyse(self, program: Program) -> _Pass:
         program.analyse()
-        coverage = Coverage(program, self._others)
+        coverage = Coverage(program, self._others, self._reach.is_far)
         if not program.host:
             program.survey_kernels(coverage.missed)
             return _Pass(
@@ -120,8 +129,8 @@ class CudaReader:
     def _needs_toolkit(self, program: Program, result: _Pass) -> bool:
         """Whether code was lost for want of something that an installed toolkit has."""
         files, setup = program.files, self._setup
-        lost = bool(result.reading.gaps or program.routines.broken)
-        lost = lost or any(files.errors_in(routine.cursor) for routine in program.routines.reaching())
+        damaged = (each.cursor for each in program.routines.reaching() if files.errors_in(each.cursor))
+        lost = result.reading.gaps or self._matter(files, (*program.routines.broken, *damaged))
         if setup.toolkit or setup.plain_c or not lost:
             return False
         folders = installed_headers()
@@ -132,6 +141,17 @@ class CudaReader:
             os.path.exists(os.path.join(folder, name)) for folder in folders for name in files.missing_headers
         )
 
+    def _matter(self, files: Files, functions: Iterable[Cursor]) -> bool:
+        """Whether they are worth another parse. A header's host code and a library's helpers are not."""
+        for function in functions:
+            file = files.range(function)[0]
+            source = files.own.get(file)
+            if source and (source is files.main or markers_of(source).found):
+                return True
+            if source and Routine(function, files).on_device and not self._reach.is_far(files.real[file]):
+                return True
+        return False
+
     def _repair(self, program: Program) -> bool:
         """Declare the names whose absence cost calls or whole bodies. True if another parse is worthwhile."""
         files, setup = program.files, self._setup
@@ -140,6 +160,7 @@ class CudaReader:
             self._setup = setup._replace(loose_shared=True)
             return True
         builtins, functions = set(), set()
+        broken = self._matter(files, program.routines.broken)
         for source in files.own.values():
             names = (marker.name for marker in markers_of(source).found if not marker.macro)
             builtins |= {name for name in names if FAMILY.fullmatch(name)}
@@ -150,7 +171,7 @@ class CudaReader:
                 name = undeclared[1]
                 if FAMILY.fullmatch(name):
                     builtins.add(name)
-                elif program.routines.broken and source.data.startswith(name.encode() + b"(", offset):
+                elif broken and source.data.startswith(name.encode() + b"(", offset):
                     functions.add(name)
         builtins -= {*BUILTINS, *setup.unknown_builtins}
         if builtins:
@@ -190,16 +211,13 @@ class CudaReader:
         if compiler not in self._skipped:
             self._tick()
             with closing(self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc).preprocess()) as unit:
+                files = Files(unit, self._setup)
                 self._skipped[compiler] = {
-                    os.path.realpath(source.path): unit.skipped(file)
-                    for file, source in Files(unit, self._setup).own.items()
+                    files.real[file]: unit.skipped(file)
+                    for file, source in files.own.items()
                     if source is self._setup.source or markers_of(source).found
                 }
         return self._skipped[compiler]
-
-
-def _defines_operation(dialect: Dialect) -> bool:
-    return any(FAMILY.search(text) or INSTRUCTION.search(text) for text in dialect.define)
 
 
 def _runs_on_host(site: Site) -> bool:

@@ -91,6 +91,10 @@ class Routine:
         return K.GLOBAL_ATTR in self.attributes
 
     @property
+    def on_device(self) -> bool:
+        return self.is_kernel or K.DEVICE_ATTR in self.attributes
+
+    @property
     def is_lambda(self) -> bool:
         return self.cursor.kind == K.LAMBDA or lc.spelling(lc.parent(self.cursor)).startswith("(lambda")
 

@@ -22,7 +22,26 @@ enum cudaLaunchAttributeID {
   cudaLaunchAttributeCooperative, cudaLaunchAttributeClusterDimension,
   cudaLaunchAttributeProgrammaticStreamSerialization
 };
-enum CUresult { CUDA_SUCCESS };
+enum CUresult { CUDA_SUCCESS, CUDA_ERROR_UNKNOWN };
+#define __CB_MAP(name) CU_TENSOR_MAP_##name
+#define __CB_MAP_TYPE(name) CU_TENSOR_MAP_DATA_TYPE_##name
+enum CUtensorMapDataType {
+  __CB_MAP_TYPE(UINT8), __CB_MAP_TYPE(UINT16), __CB_MAP_TYPE(UINT32), __CB_MAP_TYPE(INT32),
+  __CB_MAP_TYPE(UINT64), __CB_MAP_TYPE(INT64), __CB_MAP_TYPE(FLOAT16), __CB_MAP_TYPE(FLOAT32),
+  __CB_MAP_TYPE(FLOAT64), __CB_MAP_TYPE(BFLOAT16), __CB_MAP_TYPE(FLOAT32_FTZ), __CB_MAP_TYPE(TFLOAT32),
+  __CB_MAP_TYPE(TFLOAT32_FTZ), __CB_MAP_TYPE(16U4_ALIGN8B), __CB_MAP_TYPE(16U4_ALIGN16B),
+  __CB_MAP_TYPE(16U6_ALIGN16B)
+};
+enum CUtensorMapSwizzle {
+  __CB_MAP(SWIZZLE_NONE), __CB_MAP(SWIZZLE_32B), __CB_MAP(SWIZZLE_64B), __CB_MAP(SWIZZLE_128B),
+  __CB_MAP(SWIZZLE_128B_ATOM_32B), __CB_MAP(SWIZZLE_128B_ATOM_32B_FLIP_8B), __CB_MAP(SWIZZLE_128B_ATOM_64B)
+};
+enum CUtensorMapInterleave { __CB_MAP(INTERLEAVE_NONE), __CB_MAP(INTERLEAVE_16B), __CB_MAP(INTERLEAVE_32B) };
+enum CUtensorMapL2promotion {
+  __CB_MAP(L2_PROMOTION_NONE), __CB_MAP(L2_PROMOTION_L2_64B), __CB_MAP(L2_PROMOTION_L2_128B),
+  __CB_MAP(L2_PROMOTION_L2_256B)
+};
+enum CUtensorMapFloatOOBfill { __CB_MAP(FLOAT_OOB_FILL_NONE), __CB_MAP(FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA) };
 typedef cudaError cudaError_t;
 typedef struct CUstream_st *cudaStream_t, *CUstream;
 typedef struct CUevent_st *cudaEvent_t;

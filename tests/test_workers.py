@@ -1,0 +1,75 @@
+"""Interrupts, killed workers and checks that run at once."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import margins
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers through /proc")
+CHECK = [
+    sys.executable,
+    "-m",
+    "cudabuiltins",
+    "check",
+    margins.FIXTURES / "fail",
+    "--format=json",
+    "--jobs=2",
+]
+
+
+def start():
+    return subprocess.Popen(CHECK, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+
+
+def family(leader):
+    """The live processes that it started."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            state, _, group = stat.read_text().rpartition(")")[2].split()[:3]
+            if int(group) == leader.pid != int(stat.parent.name) and state != "Z":
+                found.append(int(stat.parent.name))
+    return found
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def busy():
+    process = start()
+    wait_until(lambda: os.listdir(os.environ["CUDABUILTINS_CACHE_DIR"]))
+    return process
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupt_leaves_no_process(how):
+    process = busy()
+    process.send_signal(how)
+    output, errors = process.communicate(timeout=60)
+    assert process.returncode not in (0, 1) and not output and b"Traceback" not in errors
+    wait_until(lambda: not family(process))
+
+
+def test_a_killed_worker_costs_one_file_and_spoils_nothing():
+    process = busy()
+    os.kill(family(process)[0], signal.SIGKILL)
+    [lost] = json.loads(process.communicate(timeout=120)[0])["unreadable"]
+    assert process.returncode == 2 and "signal 9" in lost["message"]
+    again = subprocess.run(CHECK, capture_output=True)
+    assert again.stdout == subprocess.run([*CHECK, "--no-cache"], capture_output=True).stdout
+
+
+def test_two_checks_at_once_agree():
+    first, second = (each.communicate(timeout=120)[0] for each in [start(), start()])
+    assert first == second == subprocess.run(CHECK, capture_output=True).stdout != b""
