@@ -155,3 +155,14 @@ def test_realistic_pipeline():
         *["row_sums<__half, 4>"] * 2,
         *["row_sums<float, 3>"] * 2,
     ]
+
+
+@pytest.mark.parametrize("kind", ["std::array<int, 2>", "std::tuple<int>", "std::optional<int>"])
+def test_a_standard_header_that_only_another_brings_in(verify, kind):
+    verify(f"""
+        #include <functional>
+        template <int N> __device__ void f(SHARED void *dst, GLOBAL void *src, {kind} unused = {{}}) {{
+          __nvvm_cp_async_ca_shared_global_4(dst, src, N);  // expect-error: oversized-src-size
+        }}
+        template __device__ void f<5>(SHARED void *, GLOBAL void *, {kind});
+    """)

@@ -97,6 +97,8 @@ class Setup(NamedTuple):
     unknown_functions: tuple[str, ...] = ()
     #: Whether `__shared__` is a mere annotation, which Clang does not check.
     loose_shared: bool = False
+    #: Whether a standard header brings in others that it does not need, which doubles its cost.
+    generous_std: bool = False
     #: The folders of a real toolkit, for the headers that the prelude lacks.
     toolkit: tuple[str, ...] = ()
     #: Files to read in place of those on the disk, with every offset the same.
@@ -193,6 +195,7 @@ class Setup(NamedTuple):
             *(["--cuda-host-only"] if self.host else ["--cuda-device-only", *self._arch_macros()]),
             *(("-U__CUDA__", "-D__NVCC__") if self.nvcc else ()),
             *(["-D__CB_LOOSE_SHARED"] if self.loose_shared else []),
+            *([] if self.generous_std else ["-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES"]),
             f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
             f"-std={std if std and '++' in std else 'gnu++20'}",
         ]

@@ -26,6 +26,12 @@ _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a
 _UNDECLARED = re.compile(
     r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$"
 )
+#: An error over a name that code often uses without including its header.
+_TAKEN_FOR_GRANTED = re.compile(
+    r"'(?:std::)?(?:array|tuple|get|tie|apply|vector|(?:to_)?string(?:_view)?|optional|variant|function|atomic"
+    r"|(?:unique|shared)_ptr|make_\w+|min|max|clamp|sort|fill|copy|find|numeric_limits|unordered_map|\w+_error)"
+    r"(?:<.*)?'(?: in namespace 'std'|(?<=>'))"
+)
 
 
 class _Compiler(NamedTuple):
@@ -155,9 +161,12 @@ class CudaReader:
     def _repair(self, program: Program) -> bool:
         """Declare the names whose absence cost calls or whole bodies. True if another parse is worthwhile."""
         files, setup = program.files, self._setup
-        texts = (text for file in files.own for _, text in files.errors.get(file, ()))
-        if not setup.loose_shared and any("not supported for __shared__" in text for text in texts):
-            self._setup = setup._replace(loose_shared=True)
+        texts = [text for file in files.own for _, text in files.errors.get(file, ())]
+        self._setup = setup._replace(
+            loose_shared=setup.loose_shared or any("not supported for __shared__" in text for text in texts),
+            generous_std=setup.generous_std or any(_TAKEN_FOR_GRANTED.search(t) for t in texts if "std" in t),
+        )
+        if self._setup != setup:
             return True
         builtins, functions = set(), set()
         broken = self._matter(files, program.routines.broken)
