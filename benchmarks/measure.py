@@ -47,16 +47,10 @@ def toolkit() -> Path:
 
 
 def clang_flags(scratch: Path, arch: str = "sm_80") -> list[str]:
-    """What makes Clang read device code with the toolkit's headers."""
+    """What makes Clang read CUDA with the toolkit's headers."""
     (scratch / "curand_mtgp32_kernel.h").touch()  # Clang's wrapper wants it, and the wheels leave it out.
     return [
-        *(
-            "-xcuda",
-            "--cuda-device-only",
-            f"--cuda-gpu-arch={arch}",
-            f"--cuda-path={toolkit()}",
-            "-nocudalib",
-        ),
+        *("-xcuda", f"--cuda-gpu-arch={arch}", f"--cuda-path={toolkit()}", "-nocudalib"),
         *("-Xclang", "-target-sdk-version=12.9", "--cuda-feature=+ptx88", "-w"),
         *(f"-I{scratch}", f"-I{toolkit()}/include/cccl"),
     ]

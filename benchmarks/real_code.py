@@ -12,18 +12,13 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from planted_faults import plant_faults
-from wheels import CUTLASS, FLASHINFER, Wheel, search
+from wheels import CUTLASS, FLASHINFER, Wheel, has_operations, search
 
 import cudabuiltins
 
 
-def _has_operations(path: Path) -> bool:
-    text = path.read_text("latin-1")
-    return any(word in text for word in ("async", "mbarrier", "fence")) and any(search(text))
-
-
 def survey(wheel: Wheel, step: int) -> Counter[str]:
-    paths = [path for at, path in enumerate(wheel.sources()) if at % step == 0 or _has_operations(path)]
+    paths = [path for at, path in enumerate(wheel.sources()) if at % step == 0 or has_operations(path)]
     started = time.perf_counter()
     try:
         report = cudabuiltins.check(paths, no_cache=True)

@@ -74,3 +74,8 @@ def search(text: str) -> Iterator[Found]:
             yield Found(
                 line, offset, next((name for start, end, name in macros if start < offset < end), None)
             )
+
+
+def has_operations(path: Path) -> bool:
+    text = path.read_text("latin-1")
+    return any(word in text for word in ("async", "mbarrier", "fence")) and any(search(text))
