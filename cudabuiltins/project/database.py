@@ -48,7 +48,7 @@ class Database:
         except OSError as error:
             raise Error(f"{path}: {str(error.strerror).lower()}") from None
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            raise Error(f"{path}: not a compile database ({error!r}); generate it again") from None
+            raise Error(f"{path}: not a compile database ({_cause(error)}); generate it again") from None
         self._path = path
         self._parsed: dict[str, Options] = {}
         #: For each folder, a file in or below it, and a CUDA one if there is one.
@@ -69,8 +69,12 @@ class Database:
             try:
                 self._parsed[name] = _options(self._entries.get(name, []))
             except (ValueError, TypeError, KeyError, AttributeError, Error) as error:
-                raise Error(f"{self._path}: cannot read the command for {name}: {error}") from None
+                raise Error(f"{self._path}: cannot read the command for {name}: {_cause(error)}") from None
         return self._parsed[name]
+
+
+def _cause(error: Exception) -> str:
+    return f"an entry has no {error}" if isinstance(error, KeyError) else str(error)
 
 
 def find_database(paths: Sequence[str], given: str | None) -> Database | None:
