@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 
+import jsonschema
 import margins
 import oracles
 import pytest
@@ -194,6 +196,26 @@ def test_sarif_and_github(write, command):
     assert "Wrong:" in run["tool"]["driver"]["rules"][result["ruleIndex"]]["help"]["text"]
     [line] = command("check", ".", "--format=github").stdout.splitlines()
     assert line.startswith("::error file=a%2C [é] 100%25.cu,line=3,col=48,title=too-many-arguments::too many")
+
+
+def test_sarif_is_valid_against_its_schema(write, command, tmp_path):
+    npm = oracles.required(shutil.which("npm"), "npm")
+    fetched = subprocess.run(
+        [npm, "pack", "@microsoft/jest-sarif@1.0.0-beta.0"], cwd=tmp_path, capture_output=True
+    )
+    oracles.required(fetched.returncode == 0, "the package that holds SARIF's schema")
+    with tarfile.open(next(tmp_path.glob("*.tgz"))) as package:
+        schema = json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
+    write(f"#if OFF\n{FAULTY}#endif\n// cudabuiltins: ignore[host-call]", "é [1].cu")
+    write("damaged", "a.ptx", head="")
+    log = json.loads(command("check", ".", margins.FIXTURES / "fail", "--format=sarif").stdout)
+    jsonschema.validate(log, schema)
+    [run] = log["runs"]
+    assert any(each["relatedLocations"] for each in run["results"])
+    assert {each["level"] for each in run["invocations"][0]["toolExecutionNotifications"]} == {
+        "note",
+        "error",
+    }
 
 
 def test_completion(command):

@@ -116,16 +116,20 @@ def _with_arch(options: Options, stated: str | None) -> Options:
         raise Error(str(error)) from None
 
 
+def _as_written(name: str, main: str) -> str:
+    """A compiler makes every path absolute."""
+    if os.path.realpath(name) == os.path.realpath(main):
+        return main
+    return name if os.path.isabs(main) else name.removeprefix(os.path.join(os.getcwd(), ""))
+
+
 class _Origins:
     """A compiled kernel's findings stand at its own source lines, and those of a `.ptx` file in that file."""
 
     def __init__(self, source: Source, module: Module, compiled: bool) -> None:
         self._source, self._compiled = source, compiled
         names = {number: decode(name.encode("latin-1")) for number, name in module.files.items()}
-        main = os.path.realpath(source.path)
-        self._files = {
-            number: source.path if os.path.realpath(name) == main else name for number, name in names.items()
-        }
+        self._files = {number: _as_written(name, source.path) for number, name in names.items()}
         self._last = Origin(Span(source.path, 1, 1))
 
     def __call__(self, chain: list[Instruction]) -> Origin:

@@ -43,6 +43,9 @@ def coverage(report: Report) -> str:
 
 
 def verdict_lines(run: Run) -> list[str]:
-    lines = [f"Ran {run.launch}: {run.instructions:,} thread-instructions."]
+    symbol, _, launch = run.launch.partition(" ")
+    if mangled := re.match(r"_Z(\d+)(\w+)", symbol):
+        symbol = mangled[2][: int(mangled[1])]
+    lines = [f"Ran {symbol} {launch}: {run.instructions:,} thread-instructions."]
     lines += [f"Assumed {', '.join(run.assumed)}."] if run.assumed else []
     return [*lines, f"Verdict: {run.verdict}."]
