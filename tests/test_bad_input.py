@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import subprocess
 
 import margins
 import pytest
@@ -43,6 +44,15 @@ def test_hang_is_cut_short(write, tmp_path, monkeypatch):
     with pytest.raises(cudabuiltins.Error, match=r"hangs\.cu: .* limit of 4 seconds") as raised:
         cudabuiltins.check(paths, jobs=1)
     assert len(raised.value.report.findings) == 1
+
+
+def test_large_source_gets_longer(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "STEP_SECONDS", 4.0)
+    os.mkfifo(tmp_path / "slow.h")
+    write("// padding\n" * (pool.LARGE_SOURCE // 10), "large.h")
+    path = write(f'#include "large.h"\n#include "slow.h"\n{FAULTY}')
+    with subprocess.Popen(["sh", "-c", "sleep 7; echo > slow.h"], cwd=tmp_path):
+        assert len(cudabuiltins.check(path, no_cache=True).findings) == 1
 
 
 @pytest.mark.parametrize(

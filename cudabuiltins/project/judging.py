@@ -17,7 +17,8 @@ from cudabuiltins.project.suppressions import suppressions_in
 from cudabuiltins.rules.engine import Verdict
 from cudabuiltins.toolchain.headers import installed_headers
 
-Tick = Callable[[], None]
+#: Starts a step that has a time limit, given the size of its source.
+Tick = Callable[[int], None]
 
 
 class Judged(NamedTuple):
@@ -47,10 +48,11 @@ def _module_reader(source: Source) -> ModuleReader | None:
 
 
 def judge(source: Source, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
+    tick(len(source.data))
     if module := _module_reader(source):
         reading = module.read()
         for asked in options.targets:
-            tick()
+            tick(len(source.data))
             version = module.target.ptx if asked.ptx == NEWEST_PTX else asked.ptx
             target = Target(asked.arch or module.target.arch, version)
             yield Judged(reading, target, Verdict(reading, target))
@@ -60,7 +62,7 @@ def judge(source: Source, options: Options, others: frozenset[str], tick: Tick) 
     reader = CudaReader(source, options.dialect, others, tick)
     for target in options.targets:
         for reading in reader.read(target):
-            tick()
+            reader.start_step()
             yield Judged(reading, target, Verdict(reading, target))
 
 

@@ -17,7 +17,9 @@ from typing import Any, NamedTuple
 from cudabuiltins.model.errors import Error
 
 #: The longest that one step of a job may take: one parse, or the analysis of one.
-STEP_SECONDS = 60.0
+STEP_SECONDS = 30.0
+#: Source of this many bytes gets that many times as long. One CuTe kernel can take Clang minutes.
+LARGE_SOURCE, LARGE_FACTOR = 1 << 20, 10
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.project.worker import main; main()"
 
 
@@ -64,8 +66,9 @@ class _Worker:
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = process.wait()
             self._release(process)
-        if status == 1 and time.monotonic() - started >= STEP_SECONDS:
-            return Error(f"one step of reading it took longer than the limit of {STEP_SECONDS:g} seconds")
+        if status == 1 and (spent := time.monotonic() - started) >= STEP_SECONDS:
+            seconds = STEP_SECONDS * (LARGE_FACTOR if spent >= LARGE_FACTOR * STEP_SECONDS else 1)
+            return Error(f"one step of reading it took longer than the limit of {seconds:g} seconds")
         how = f"signal {-status}" if status < 0 else f"status {status}"
         return Error(
             f"the process that read it crashed ({how}); the usual cause is an expression or a template "

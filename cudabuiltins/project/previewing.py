@@ -54,7 +54,7 @@ def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -
         remarks.append(
             "No released LLVM accepts the `unified` form, so this is compiled from the `filled` one."
         )
-    tick()
+    tick(0)
     code = compile_to_ptx(module.text(()), arch, ptx)
     outcome.text = "".join(f"{comment('//', remark)}\n" for remark in remarks) + code
     return outcome

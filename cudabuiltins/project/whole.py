@@ -59,7 +59,7 @@ def ptx_to_run(source: Source, options: Options) -> str:
     return compile_whole(path, options, "ptx", outcome)
 
 
-def compile_ir(text: str, arch: Arch, ptx: PtxVersion, _tick: Callable[[], None]) -> str:
+def compile_ir(text: str, arch: Arch, ptx: PtxVersion, _tick: Callable[[int], None]) -> str:
     from cudabuiltins.codegen.backend import compile_to_ptx
 
     try:

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from cudabuiltins.model.errors import Error
-from cudabuiltins.project.pool import Shared
+from cudabuiltins.project.pool import LARGE_FACTOR, LARGE_SOURCE, Shared
 
 MEMORY_BYTES = 4 << 30
 _STACK_BYTES, _RECURSION = 256 << 20, 100_000
@@ -42,7 +42,7 @@ def _serve() -> None:
     while requests.peek(1):
         name, arguments, seconds = pickle.load(requests)
         tick = _watchdog(seconds)
-        tick()
+        tick(0)
         shared = next(
             (each.value for each in arguments if isinstance(each, Shared) and each.value is not None), shared
         )
@@ -53,9 +53,11 @@ def _serve() -> None:
         gc.collect(0)
 
 
-def _watchdog(seconds: float) -> Callable[[], None]:
-    """Each call starts a step. A step that overruns ends the process, even from inside native code."""
-    return lambda: faulthandler.dump_traceback_later(seconds, exit=True)
+def _watchdog(seconds: float) -> Callable[[int], None]:
+    """Each call starts a step on so many bytes. One that overruns ends the process, even in native code."""
+    return lambda size: faulthandler.dump_traceback_later(
+        seconds * (LARGE_FACTOR if size >= LARGE_SOURCE else 1), exit=True
+    )
 
 
 def _answer(name: str, arguments: tuple[Any, ...]) -> Any:

@@ -30,6 +30,7 @@ class _Text(NamedTuple):
     whole: bool = False  # False if it could not be read, or a plain macro names one of its headers
     #: The text as Clang can read it, if it has a macro that only nvcc can expand.
     mended: bytes | None = None
+    size: int = 0
 
 
 class Reach(NamedTuple):
@@ -42,6 +43,7 @@ class Reach(NamedTuple):
     missing: frozenset[str]
     direct: frozenset[str]  # the headers that the file itself names
     mended: tuple[tuple[str, bytes], ...]
+    size: int  # in bytes, with the headers
 
     def is_far(self, header: str) -> bool:
         """Whether it is most likely a library's, of which the file uses a small part."""
@@ -81,6 +83,7 @@ def reach_of(source: Source, dialect: Dialect) -> Reach:
         frozenset(missing),
         frozenset(direct),
         tuple((path, text.mended) for path, text in files if text.mended),
+        sum(text.size for _, text in files),
     )
 
 
@@ -123,4 +126,6 @@ def _examined(source: Source) -> _Text:
     builtins = b"__nvvm_cp_async" in source.data or b"__nvvm_mbarrier" in source.data
     mended, count = _PRAGMA_IN_MACRO.subn(lambda macro: macro[1] + b" " * len(macro[2]), source.data)
     whole = all(name for name, _ in names)
-    return _Text(tuple(each for each in names if each[0]), builtins, whole, mended if count else None)
+    return _Text(
+        tuple(each for each in names if each[0]), builtins, whole, mended if count else None, len(source.data)
+    )

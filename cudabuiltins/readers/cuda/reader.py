@@ -48,7 +48,7 @@ class _Pass(NamedTuple):
 
 class CudaReader:
     def __init__(
-        self, source: Source, dialect: Dialect, others: frozenset[str], tick: Callable[[], None]
+        self, source: Source, dialect: Dialect, others: frozenset[str], tick: Callable[[int], None]
     ) -> None:
         """`others` holds the real paths of all files in the run. `tick` is called before each parse."""
         self._others = others
@@ -83,6 +83,9 @@ class CudaReader:
                     pending.append(other)
             yield reading._replace(folders=self._setup.dialect.found, unforeseen=self._unforeseen)
 
+    def start_step(self) -> None:
+        self._tick(self._reach.size)
+
     def _both_sides(self, setup: Setup) -> _Pass:
         """The device pass, and the host pass too where it might see a builtin."""
         device = self._pass(setup)
@@ -99,14 +102,14 @@ class CudaReader:
     def _pass(self, setup: Setup) -> _Pass:
         """Parse and analyse, again with more declarations for as long as that may help."""
         setup = self._setup._replace(arch=setup.arch, ptx=setup.ptx, host=setup.host, nvcc=setup.nvcc)
-        self._tick()
+        self.start_step()
         with closing(setup.parse()) as unit:
             program = Program(Files(unit, setup), setup)
             self._note_unforeseen(program.files)
             if self._repair(program):
                 first = None
             else:
-                self._tick()
+                self.start_step()
                 first = self._analyse(program)
                 if not self._needs_toolkit(program, first):
                     return first
@@ -218,7 +221,7 @@ class CudaReader:
 
     def _skipped_under(self, compiler: _Compiler) -> dict[str, list[tuple[int, int]]]:
         if compiler not in self._skipped:
-            self._tick()
+            self.start_step()
             with closing(self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc).preprocess()) as unit:
                 files = Files(unit, self._setup)
                 self._skipped[compiler] = {
