@@ -24,8 +24,19 @@ CHECK = [
 ]
 
 
+def heed_interrupts():
+    """A shell's background job, and all that it starts, ignores them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start():
-    return subprocess.Popen(CHECK, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+    return subprocess.Popen(
+        CHECK,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=heed_interrupts,
+    )
 
 
 def family(leader):
