@@ -212,3 +212,77 @@ def test_floats_to_integers_saturate(mode, whole, tmp_path):
     ):
         value = decoded(bits, "f32")
         assert typed(got, "s32") == (0 if math.isnan(value) else whole(max(-(2**31), min(value, 2**31 - 1))))
+
+
+@pytest.mark.parametrize("test", ["lt", "eq", "geu"])
+@pytest.mark.parametrize(
+    ("result", "kind", "true"),
+    [
+        ("f16", "f16", 0x3C00),
+        ("bf16", "bf16", 0x3F80),
+        ("s16", "f16", 0xFFFF),
+        ("u32", "f16", 0xFFFFFFFF),
+        ("f16x2", "f16x2", 0x3C00),
+        ("u32", "bf16x2", 0xFFFF),
+    ],
+)
+def test_comparisons_of_halves(tmp_path, test, result, kind, true):
+    rng, lanes = random.Random(test + result + kind), 1 + kind.endswith("x2")
+    edges = [0, 0x8000, 1, 0x3C00, 0x7C00, 0xFC00, 0x7F80, 0x7FFF]
+    a, b = (
+        [[rng.choice([*edges, rng.getrandbits(16)]) for _ in range(lanes)] for _ in range(COUNT)]
+        for _ in "ab"
+    )
+
+    def holds(*pair):
+        form = "<xxH" if kind[0] == "b" else "<H"
+        x, y = (struct.unpack("<f" if kind[0] == "b" else "<e", struct.pack(form, each))[0] for each in pair)
+        return {"lt": x < y, "eq": x == y, "geu": not x < y}[test]
+
+    def word(halves):
+        return sum(half << 16 * at for at, half in enumerate(halves))
+
+    sizes = ["b32" if each.endswith(("32", "x2")) else "b16" for each in (result, kind, kind)]
+    found = execute(
+        tmp_path, f"set.{test}.{result}.{kind}", sizes[0], sizes[1:], [map(word, a), map(word, b)]
+    )
+    assert found == [word(true * each for each in map(holds, x, y)) for x, y in zip(a, b, strict=True)]
+
+
+@pytest.mark.parametrize("signs", ["ss", "su", "us", "uu"])
+def test_dot_products(tmp_path, signs):
+    rng = random.Random(signs)
+    columns = [integers(rng, "u32") for _ in "abc"]
+    found = execute(tmp_path, "dp4a.{}32.{}32".format(*signs), "u32", ["u32"] * 3, columns)
+    assert found == [
+        (c + sum(typed(a >> at, f"{signs[0]}8") * typed(b >> at, f"{signs[1]}8") for at in (0, 8, 16, 24)))
+        % 2**32
+        for a, b, c in zip(*columns, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("sign", "su")
+@pytest.mark.parametrize("name", ["mul24.lo", "mul24.hi", "mad24.lo", "mad24.hi"])
+def test_products_of_24_bits(tmp_path, name, sign):
+    rng = random.Random(name + sign)
+    columns = [integers(rng, "u32") for _ in range(2 + name.startswith("mad"))]
+    found = execute(tmp_path, f"{name}.{sign}32", "u32", ["u32"] * len(columns), columns)
+    assert found == [
+        (typed(a, f"{sign}24") * typed(b, f"{sign}24") // (65536 if "hi" in name else 1) + sum(c)) % 2**32
+        for a, b, *c in zip(*columns, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("word", ["finite", "infinite", "number", "notanumber"])
+def test_classes_of_floats(tmp_path, word):
+    rng = random.Random(word)
+    column = [
+        rng.choice([0, 0x7F800000, 0xFF000000]) | rng.choice([0, 1, rng.getrandbits(32)])
+        for _ in range(COUNT)
+    ]
+    opcode = f".reg .pred q; testp.{word}.f32 q, v1; selp.b32 v1, 1, 0, q; mov.b32"
+    holds = {"finite": math.isfinite, "infinite": math.isinf, "notanumber": math.isnan}.get(
+        word, lambda x: x == x
+    )
+    values = struct.unpack(f"{COUNT}f", struct.pack(f"{COUNT}I", *column))
+    assert execute(tmp_path, opcode, "b32", ["b32"], [column]) == list(map(holds, values))

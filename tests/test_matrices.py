@@ -1,8 +1,10 @@
 """`mma`, `ldmatrix` and `stmatrix` against the PTX manual's fragment layouts, one lane at a time."""
 
 import itertools
+import re
 
 import numpy as np
+import oracles
 import pytest
 
 import cudabuiltins
@@ -123,3 +125,81 @@ def test_moving_matrices(tmp_path, loads, count, transposed):
         places = [(thread - thread % 32 + 8 * matrix + line, column), (thread, 8 + 2 * matrix + i)]
         halves[places[loads]] = halves[places[not loads]]
     np.testing.assert_array_equal(execute(tmp_path, body, data).view(np.uint16), halves)
+
+
+def test_transposing_in_registers(tmp_path):
+    data = np.random.default_rng(0).integers(0, 2**32, (THREADS, WORDS), np.uint32)
+    halves = execute(tmp_path, "movmatrix.sync.aligned.m8n8.trans.b16 r1, r0;", data).view(np.uint16)
+    for thread, i in itertools.product(range(THREADS), range(2)):
+        g, t = divmod(thread % 32, 4)
+        assert halves[thread, 2 + i] == halves[thread - thread % 32 + 4 * (2 * t + i) + g // 2, g % 2]
+
+
+WMMA = """
+    #include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(const ELEMENT *a, const ELEMENT *b, TOTAL *c) {
+      const int warp = threadIdx.x / 32;
+      if (warp == 1) return;
+      fragment<matrix_a, M, N, K, OPERAND, LEFT_major> x;
+      fragment<matrix_b, M, N, K, OPERAND, RIGHT_major> y;
+      fragment<accumulator, M, N, K, TOTAL> z;
+      load_matrix_sync(x, a + warp * 32 * 48, 48);
+      load_matrix_sync(y, b, 48);
+      load_matrix_sync(z, c + warp * 32 * 48, 48, mem_row_major);
+      for (int i = 0; i < x.num_elements; ++i) x.x[i] = x.x[i] + x.x[i];
+      mma_sync(z, x, y, z);
+      store_matrix_sync(c + (3 + warp) * 32 * 48, z, 48, mem_col_major);
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "total", "orders"),
+    [
+        ((16, 16, 16), "f16", "f32", "row col"),
+        ((32, 8, 16), "f16", "f16", "col row"),
+        ((8, 32, 16), "bf16", "f32", "row row"),
+        ((8, 32, 16), "s8", "s32", "col col"),
+        ((16, 16, 8), "tf32", "f32", "col row"),
+        ((8, 8, 4), "f64", "f64", "row col"),
+    ],
+)
+def test_wmma_from_nvcc(write, shape, kind, total, orders):
+    oracles.toolkit()
+    (m, n, k), (left, right) = shape, orders.split()
+    types = {"f16": "half", "bf16": "__nv_bfloat16", "s8": "signed char", "s32": "int", "f64": "double"}
+    words = {"M": m, "N": n, "K": k, "LEFT_major": f"{left}_major", "RIGHT_major": f"{right}_major"}
+    words |= {"ELEMENT": types.get(kind, "float"), "TOTAL": types.get(total, "float")}
+    words["OPERAND"] = types.get(kind, "precision::tf32")
+    path = write(re.sub(r"\w+", lambda word: str(words.get(word[0], word[0])), WMMA), head="")
+    a, b, c = np.random.default_rng(m).integers(-3, 4, (3, 6, 32, 48)).astype(float)
+    args = {"a": packed(a, kind), "b": packed(b, kind), "c": c.astype(DTYPES[total])}
+    run = cudabuiltins.run(path, arch="sm_80", block=96, args=args)
+    assert run.verdict == "clean", (run.findings, run.unanalysed)
+    for warp in (0, 2):
+        x, y = (a[warp] if left == "row" else a[warp].T), (b[0] if right == "row" else b[0].T)
+        c[3 + warp, :n, :m] = (2 * x[:m, :k] @ y[:k, :n] + c[warp, :m, :n]).T
+    np.testing.assert_array_equal(run.buffers["c"].reshape(c.shape), c)
+
+
+@pytest.mark.parametrize(("barrier", "rules"), [("__syncthreads();", []), ("", ["read-without-barrier"])])
+def test_wmma_reads_are_judged(write, barrier, rules):
+    oracles.toolkit()
+    path = write(f"""
+        #include <cuda_pipeline.h>
+        #include <mma.h>
+        using namespace nvcuda::wmma;
+        __global__ void k(const float *in, float *out) {{
+          __shared__ __align__(32) float tile[256];
+          __pipeline_memcpy_async(tile + 4 * threadIdx.x, in + 4 * threadIdx.x, 16);
+          __pipeline_commit();
+          __pipeline_wait_prior(0);
+          {barrier}
+          fragment<accumulator, 16, 16, 16, float> z;
+          load_matrix_sync(z, tile, 16, mem_row_major);
+          store_matrix_sync(out, z, 16, mem_row_major);
+        }}
+    """)
+    run = cudabuiltins.run(path, block=64, args="in:f32[256]=iota out:f32[256]=zeros")
+    assert [each.rule for each in run.findings] == rules

@@ -10,6 +10,7 @@ from cudabuiltins.emulator.handlers import (
     matrices,
     mbarrier,
     warps,
+    wmma,
 )
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "matrices",
     "mbarrier",
     "warps",
+    "wmma",
 ]

@@ -95,6 +95,14 @@ def float_arithmetic(d: Decoder, packed: str) -> Action:
     return d.pure(compute, *d.readers(packed))
 
 
+@executes("testp")
+def classify(d: Decoder) -> Action:
+    word, kind = d.take("finite infinite number notanumber"), d.kind()
+    tests: dict[str, Function] = {"finite": np.isfinite, "infinite": np.isinf, "notanumber": np.isnan}
+    test = tests.get(word, lambda value: ~np.isnan(value))
+    return d.pure(lambda bits: test(widen(bits, kind)), *d.readers(kind))
+
+
 def comparison(d: Decoder, kind: str) -> Function:
     if not is_float(kind):
         word = d.take(" ".join([*_ORDERS, *_UNSIGNED]))

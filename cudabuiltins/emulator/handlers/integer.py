@@ -8,6 +8,7 @@ import numpy as np
 
 from cudabuiltins.emulator.decoding import Action, Decoder, dtype_of, executes, untyped
 from cudabuiltins.emulator.faults import Array, Mask, Unsupported
+from cudabuiltins.emulator.floats import narrow
 from cudabuiltins.emulator.handlers.floating import comparison, float_arithmetic, is_float
 from cudabuiltins.ptx.syntax import Group, type_bits
 
@@ -155,6 +156,29 @@ def permute(d: Decoder) -> Action:
     return d.pure(permuted, *d.readers(d.kind()))
 
 
+@executes("dp4a")
+def dot_product(d: Decoder) -> Action:
+    first, second = (dtype_of(f"{d.kind()[0]}8") for _ in "ab")
+
+    def summed(a: Array, b: Array, c: Array) -> Array:
+        products = a.copy().view(first).astype(np.int64) * b.copy().view(second)
+        total: Array = products.reshape(-1, 4).sum(axis=1) + c
+        return total
+
+    return d.pure(summed, *d.readers("b32"))
+
+
+@executes("mul24 mad24")
+def multiply_24_bits(d: Decoder) -> Action:
+    shift, kind = 16 * (d.take("lo hi") == "hi"), d.kind()
+
+    def product(a: Array, b: Array, *c: Array) -> Array:
+        x, y = ((each << 8 >> 8).astype(np.int64) for each in (a, b))
+        return sum(c, x * y >> shift)
+
+    return d.pure(product, *d.readers(kind))
+
+
 @executes("lop3")
 def look_up(d: Decoder) -> Action:
     def looked_up(a: Array, b: Array, c: Array, table: Array) -> Array:
@@ -177,21 +201,30 @@ def choose(d: Decoder) -> Action:
 def compare(d: Decoder) -> Action:
     result = d.kind() if d.name == "set" else "pred"
     kind, combine = d.kind(), LOGIC.get(d.take("and or xor"))
-    if "x" in kind or result not in ("pred", "u32", "s32", "f32"):
-        raise Unsupported("packed comparisons are not modelled")
-    test = comparison(d, kind)
-    a, b = (d.reader(term, kind) for term in d.operands[1:3])
+    lane, lanes = kind.removesuffix("x2"), 1 + kind.endswith("x2")
+    test, operands = comparison(d, lane), [d.reader(term, kind) for term in d.operands[1:3]]
     other = d.reader(d.operands[3], "pred") if combine else None
     writers = [d.writer(term) for term in d.items(d.operands[0])]
-    true = np.uint32(0x3F800000 if result == "f32" else 0xFFFFFFFF)
+    width = type_bits(result) // lanes
+    true = int(narrow(np.ones(1), result.removesuffix("x2"))[0]) if is_float(result) else (1 << width) - 1
+    (a, b), dtype = operands, dtype_of(lane)
 
     def step(mask: Mask) -> None:
-        holds = test(a(), b())
-        values = [holds] if len(writers) == 1 else [holds, ~holds]
+        if lanes == 2:
+            values = list(
+                test(*(np.ascontiguousarray(each()).view(dtype) for each in operands)).reshape(-1, 2).T
+            )
+        else:
+            holds = test(a(), b())
+            values = [holds] if len(writers) == 1 else [holds, ~holds]
         if combine and other:
             values = list(map(partial(combine, other()), values))
+        if result != "pred":
+            values = [
+                np.sum([each * np.uint32(true << width * at) for at, each in enumerate(values)], axis=0)
+            ]
         for write, value in zip(writers, values, strict=True):
-            write(value if result == "pred" else value * true, mask)
+            write(value, mask)
 
     return step
 

@@ -1,4 +1,4 @@
-"""`ldmatrix`, `stmatrix` and `mma.sync`: matrices whose elements are spread over a warp's lanes."""
+"""`mma.sync` and the instructions that move its matrices, whose elements are spread over a warp's lanes."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ _SHAPES = {
 _LONGEST_RUN = 63
 
 
-def _whole_warps(d: Decoder) -> Reader:
+def whole_warps(d: Decoder) -> Reader:
     d.take("sync")
     d.take("aligned")
     if d.block.size % 32:
@@ -34,7 +34,7 @@ def _whole_warps(d: Decoder) -> Reader:
 
 @executes("ldmatrix stmatrix")
 def move_matrices(d: Decoder) -> Step:
-    block, members, loads = d.block, _whole_warps(d), d.name == "ldmatrix"
+    block, members, loads = d.block, whole_warps(d), d.name == "ldmatrix"
     count, transposed = int(d.take("x1 x2 x4")[1]), d.take("trans")
     if not (d.take("m8n8") and d.take("b16")):
         raise Unsupported("only 8 x 8 matrices of 16-bit elements are modelled")
@@ -66,8 +66,20 @@ def move_matrices(d: Decoder) -> Step:
     return Step(step, Flow.COLLECTIVE, members=members)
 
 
+@executes("movmatrix")
+def transpose(d: Decoder) -> Step:
+    members = whole_warps(d)
+    for word in ("m8n8", "trans", "b16"):
+        d.take(word)
+
+    def transposed(rows: Array) -> Array:
+        return rows.copy().view(np.uint16).reshape(-1, 8, 8).transpose(0, 2, 1).ravel().view(np.uint32)
+
+    return Step(d.pure(transposed, *d.readers("b32")), Flow.COLLECTIVE, members=members)
+
+
 @cache
-def _layout(rows: int, columns: int, run: int, threads: int) -> Array:
+def layout(rows: int, columns: int, run: int, threads: int) -> Array:
     """Where each element of each warp's matrix is, in an array by register, thread and element of a run.
 
     A lane holds `run` adjacent elements of row `lane // 4`. Registers go down the rows first.
@@ -93,7 +105,7 @@ def _numbers(bits: Array, kind: str) -> Array:
     return widen(bits, kind) if kind == "f64" else _halves(kind).take(bits.view(np.uint16))
 
 
-class _Product(NamedTuple):
+class Product(NamedTuple):
     """The types and sizes of an `mma`."""
 
     result: str
@@ -126,11 +138,11 @@ class _Product(NamedTuple):
         rows, columns = (
             np.concatenate([index + at * index.size for at in range(count)], axis=1)
             for kind, length, count in zip((left, right), (m, n), counts, strict=True)
-            for index in [_layout(length, k, max(32 // type_bits(kind), 1), threads)]
+            for index in [layout(length, k, max(32 // type_bits(kind), 1), threads)]
         )
         columns = columns.transpose(0, 2, 1).copy()
         places = np.arange(threads // 32 * m * n * prod(counts)).reshape(-1, counts[0], m, counts[1], n)
-        order: Array = _layout(m, n, 2, threads).argsort(axis=None).reshape(-1, threads, 2)
+        order: Array = layout(m, n, 2, threads).argsort(axis=None).reshape(-1, threads, 2)
         # Two 16-bit results share a register, and wider ones take one each.
         order = (order if result == "f16" else order.transpose(0, 2, 1)).ravel()
         order = np.concatenate([places[:, i, :, j].take(order) for i, j in pairs])
@@ -158,7 +170,7 @@ class _Product(NamedTuple):
 @executes("mma")
 def multiply_accumulate(d: Decoder) -> Step:
     """The sum is exact before its one rounding. The hardware's order of additions is not specified."""
-    members = _whole_warps(d)
+    members = whole_warps(d)
     shape = d.take(" ".join(name for names in _SHAPES.values() for name in names))
     row_col, saturates = d.take("row") and d.take("col"), d.take("satfinite")
     d.take("rn")
@@ -166,7 +178,7 @@ def multiply_accumulate(d: Decoder) -> Step:
     if not row_col or shape not in _SHAPES.get(left, ()) or result != added:
         raise Unsupported("this shape, layout or type of `mma` is not modelled")
     m, n, k = map(int, re.findall(r"\d+", shape))
-    product = _Product(result, left, right, m, n, k, bool(saturates))
+    product = Product(result, left, right, m, n, k, bool(saturates))
     terms = [d.items(operand) for operand in d.operands]
     bits = [m * n * type_bits(result), m * k * type_bits(left), n * k * type_bits(right)]
     if [32 * len(each) * type_bits(kind) for each, kind in zip(terms, product.kinds, strict=True)] != [
@@ -181,7 +193,7 @@ def multiply_accumulate(d: Decoder) -> Step:
     return Step(lambda mask: write(alone()(), mask), Flow.COLLECTIVE, 0, members, lambda: together()())
 
 
-def _fused(first: Decoder, product: _Product) -> Callable[[], int]:
+def _fused(first: Decoder, product: Product) -> Callable[[], int]:
     """Executes the longest run of these instructions in which none uses another's result."""
     results: dict[int, None] = {}
     addends: list[int] = []
