@@ -267,3 +267,22 @@ def test_an_operation_that_nv_if_target_leaves_out(write):
     assert len(cudabuiltins.check(path, arch="sm_90").sites) == 1
     [left_out] = cudabuiltins.check(path, arch="sm_80").unanalysed
     assert "--arch" in left_out.reason
+
+
+def test_a_kernel_that_has_a_body_only_under_its_tag(write):
+    write(
+        """
+        namespace arch { struct Sm90; }
+        __device__ inline void prefetch(void *from, int n) {
+          asm("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(n));
+        }
+        template <class Tag, int N> __global__ void gemm(void *from) {
+        #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+          prefetch(from, N);
+        #endif
+        }
+        """,
+        "gemm.h",
+    )
+    path = write('#include "gemm.h"\ntemplate __global__ void gemm<arch::Sm90, 24>(void *);')
+    assert [each.rule for each in cudabuiltins.check(path).findings] == ["invalid-bulk-size"]

@@ -14,7 +14,7 @@ from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import Cursor
-from cudabuiltins.readers.cuda.markers import markers_of
+from cudabuiltins.readers.cuda.markers import markers_of, without_inert_text
 from cudabuiltins.readers.cuda.prelude import Setup
 from cudabuiltins.readers.cuda.program import Program
 from cudabuiltins.readers.cuda.reach import reach_of
@@ -65,7 +65,8 @@ class CudaReader:
             yield Reading([], [], [], set())
             return
         # The builtins need Clang, and all other code is written for nvcc first.
-        pending = [_Compiler(target.arch or _USUAL_ARCHES[0], nvcc=not self._reach.builtins)]
+        arches = [target.arch] if target.arch else _first_arches(self._reach.source)
+        pending = [_Compiler(arch, nvcc=not self._reach.builtins) for arch in arches]
         covered: set[Key] = set()
         for compiler in pending:
             setup = self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc, ptx=target.ptx)
@@ -230,6 +231,16 @@ class CudaReader:
                     if source is self._setup.source or markers_of(source).found
                 }
         return self._skipped[compiler]
+
+
+def _first_arches(source: Source) -> list[Arch]:
+    """A CUTLASS kernel for Hopper or later has an empty body under any target but that of its tag."""
+    tagged = source.path.lower().endswith(".cu") and b"arch::Sm" in source.data
+    numbers = map(
+        int, re.findall(rb"arch::Sm(\d{2,3})\b", without_inert_text(source.data)[0]) if tagged else ()
+    )
+    arches = {Arch(number, "a") if Arch(number, "a") in ARCHES else _USUAL_ARCHES[0] for number in numbers}
+    return sorted(arches) or [_USUAL_ARCHES[0]]
 
 
 def _runs_on_host(site: Site) -> bool:
