@@ -12,6 +12,8 @@ from pathlib import Path
 import margins
 import pytest
 
+from cudabuiltins.project.pool import run_jobs
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers through /proc")
 CHECK = [
     sys.executable,
@@ -84,3 +86,14 @@ def test_a_killed_worker_costs_one_file_and_spoils_nothing():
 def test_two_checks_at_once_agree():
     first, second = (each.communicate(timeout=120)[0] for each in [start(), start()])
     assert first == second == subprocess.run(CHECK, capture_output=True).stdout != b""
+
+
+def test_a_worker_is_replaced_after_a_failure_or_a_large_job(tmp_path, monkeypatch):
+    (tmp_path / "jobs.py").write_text(
+        "import os\ndef job(size, tick):\n    b'x' * size\n    return os.getpid()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    sizes = [0, 0, 1100 << 20, 0, 5 << 30, 0]
+    a, b, large, c, failed, d = (result for _, result in run_jobs("jobs:job", [(n,) for n in sizes], 1))
+    assert a == b == large and len({large, c, d}) == 3
+    assert "limit of 4 GiB" in str(failed)

@@ -38,7 +38,7 @@ def _spawn() -> "subprocess.Popen[bytes]":
 
 
 class _Worker:
-    """One process at a time: after a crash, the next job starts another."""
+    """One process at a time: after a failure or a large job, the next job starts another."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -62,7 +62,10 @@ class _Worker:
         try:
             pickle.dump((name, arguments, STEP_SECONDS), process.stdin)
             process.stdin.flush()
-            return pickle.load(process.stdout)
+            result, spent_process = pickle.load(process.stdout)
+            if spent_process:
+                self._end(process)
+            return result
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = process.wait()
             self._release(process)
@@ -80,9 +83,12 @@ class _Worker:
             self._dismissed = True
             process = self._process
         if process:
-            process.kill()
-            process.wait()
-            self._release(process)
+            self._end(process)
+
+    def _end(self, process: "subprocess.Popen[bytes]") -> None:
+        process.kill()
+        process.wait()
+        self._release(process)
 
     def _release(self, process: "subprocess.Popen[bytes]") -> None:
         self._process = None

@@ -14,19 +14,21 @@ from typing import Any
 from cudabuiltins.model.errors import Error
 from cudabuiltins.project.pool import LARGE_FACTOR, LARGE_SOURCE, Shared
 
-MEMORY_BYTES = 4 << 30
+if sys.platform == "linux":
+    import resource
+
+    _GIVEN_MEMORY = resource.getrlimit(resource.RLIMIT_DATA)
+
+MEMORY_BYTES, LARGE_MEMORY_BYTES = 4 << 30, 16 << 30
+#: A process that has grown to this many kilobytes is replaced, so that no job lacks what an earlier one kept.
+_WORN_OUT = 1 << 20
 _STACK_BYTES, _RECURSION = 256 << 20, 100_000
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what an interrupt means.
     if sys.platform == "linux":
-        import resource
-
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        if not 0 <= soft <= MEMORY_BYTES:
-            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, hard))
     gc.disable()  # Analysis makes many small objects and few cycles, so they are collected between jobs.
     sys.setrecursionlimit(_RECURSION)
     threading.stack_size(_STACK_BYTES)
@@ -48,16 +50,27 @@ def _serve() -> None:
         )
         reply = _answer(name, (*(shared if isinstance(each, Shared) else each for each in arguments), tick))
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(reply, replies)
+        # libclang frees nothing after a crash, so a failure ends the process too.
+        pickle.dump((reply, isinstance(reply, Error) or _is_worn_out()), replies)
         replies.flush()
         gc.collect(0)
 
 
 def _watchdog(seconds: float) -> Callable[[int], None]:
     """Each call starts a step on so many bytes. One that overruns ends the process, even in native code."""
-    return lambda size: faulthandler.dump_traceback_later(
-        seconds * (LARGE_FACTOR if size >= LARGE_SOURCE else 1), exit=True
-    )
+
+    def tick(size: int) -> None:
+        large = size >= LARGE_SOURCE
+        if sys.platform == "linux":
+            (soft, hard), limit = _GIVEN_MEMORY, LARGE_MEMORY_BYTES if large else MEMORY_BYTES
+            resource.setrlimit(resource.RLIMIT_DATA, (soft if 0 <= soft <= limit else limit, hard))
+        faulthandler.dump_traceback_later(seconds * (LARGE_FACTOR if large else 1), exit=True)
+
+    return tick
+
+
+def _is_worn_out() -> bool:
+    return sys.platform == "linux" and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _WORN_OUT
 
 
 def _answer(name: str, arguments: tuple[Any, ...]) -> Any:
@@ -69,7 +82,8 @@ def _answer(name: str, arguments: tuple[Any, ...]) -> Any:
     except RecursionError:
         return Error("its code nests too deeply to follow")
     except MemoryError:
-        return Error(f"it needs more than the limit of {MEMORY_BYTES >> 30} GiB of memory")
+        limits = f"{MEMORY_BYTES >> 30} GiB, or {LARGE_MEMORY_BYTES >> 30} for large source"
+        return Error(f"it needs more memory than the limit of {limits}")
     except Exception as error:
         from traceback import extract_tb
 

@@ -317,7 +317,7 @@ class Unit:
         if _parse(
             _index, os.fsencode(path), argv, len(argv), files, len(files), options, byref(self._handle)
         ):
-            raise Error("libclang could not parse it: it crashed, or it refused an option")
+            raise Error("libclang could not parse it: it crashed, ran out of memory or refused an option")
         self.cursor: Cursor = _unit_cursor(self._handle)
 
     def close(self) -> None:
