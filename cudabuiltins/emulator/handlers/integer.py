@@ -202,18 +202,17 @@ def compare(d: Decoder) -> Action:
     result = d.kind() if d.name == "set" else "pred"
     kind, combine = d.kind(), LOGIC.get(d.take("and or xor"))
     lane, lanes = kind.removesuffix("x2"), 1 + kind.endswith("x2")
-    test, operands = comparison(d, lane), [d.reader(term, kind) for term in d.operands[1:3]]
+    test, dtype = comparison(d, lane), dtype_of(lane)
+    a, b = (d.reader(term, kind) for term in d.operands[1:3])
     other = d.reader(d.operands[3], "pred") if combine else None
     writers = [d.writer(term) for term in d.items(d.operands[0])]
     width = type_bits(result) // lanes
     true = int(narrow(np.ones(1), result.removesuffix("x2"))[0]) if is_float(result) else (1 << width) - 1
-    (a, b), dtype = operands, dtype_of(lane)
 
     def step(mask: Mask) -> None:
         if lanes == 2:
-            values = list(
-                test(*(np.ascontiguousarray(each()).view(dtype) for each in operands)).reshape(-1, 2).T
-            )
+            halves = (np.ascontiguousarray(each()).view(dtype) for each in (a, b))
+            values = list(test(*halves).reshape(-1, 2).T)
         else:
             holds = test(a(), b())
             values = [holds] if len(writers) == 1 else [holds, ~holds]

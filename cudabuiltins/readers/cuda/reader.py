@@ -56,12 +56,13 @@ class CudaReader:
         self._reach = reach = reach_of(source, dialect)
         dialect = dialect._replace(found=reach.folders)
         self._setup = Setup(source, dialect, _USUAL_ARCHES[0], NEWEST_PTX, mended=reach.mended)
+        self._reaches = may_reach_operation(reach, self._setup)
         self._unforeseen: frozenset[str] | None = frozenset()
         self._skipped: dict[_Compiler, dict[str, list[tuple[int, int]]]] = {}
 
     def read(self, target: Target) -> Iterator[Reading]:
         """One reading for a given architecture; with none, as many as it takes to see all the code."""
-        if not may_reach_operation(self._reach, self._setup):
+        if not self._reaches:
             yield Reading([], [], [], set())
             return
         # The builtins need Clang, and all other code is written for nvcc first.
