@@ -1,7 +1,8 @@
-"""`check` of 100,000 lines of PTX, LLVM IR and MLIR, against each language's real tool.
+"""Reading 100,000 lines of PTX, LLVM IR and MLIR, against each language's real tool.
 
-Each module is one kernel, copied under new names. The time depends on the share of lines that are
-asynchronous operations, so that is printed too.
+Each module is one kernel, copied under new names. To read it is to make every Site, with its operands' values
+and its guards. Each side's time for a single kernel is taken off, as the cost of starting. A whole `check`,
+with the rules and the start, is printed beside it.
 """
 
 import re
@@ -16,7 +17,7 @@ from wheels import CUTLASS
 
 import cudabuiltins
 
-LINES = 100_000
+LINES, ROUNDS = 100_000, 5
 PIPELINE = ROOT / "fixtures/demo/pipeline.mlir"
 #: For each language, a kernel's text and the tool that reads it.
 LANGUAGES = {
@@ -24,19 +25,28 @@ LANGUAGES = {
     ".ll": (r"^define [^@]*(@\w+).*?^\}\n", ["opt-22", "-S"]),
     ".mlir": (r"^    gpu\.func (@\w+).*?^    \}\n", ["mlir-opt-22"]),
 }
+READ = """
+import gc, sys
+from cudabuiltins.model.source import Source
+from cudabuiltins.project.judging import module_reader
+gc.disable()  # As in a worker.
+sys.setrecursionlimit(10_000)
+assert module_reader(Source.read(sys.argv[1])).read().sites
+"""
 
 
 class Module(NamedTuple):
     title: str
     suffix: str
     text: str
+    #: What has the tool lower the operations, as our reader does.
+    lowering: tuple[str, ...] = ()
 
     def repeated(self, lines: int) -> str:
         kernel = re.search(LANGUAGES[self.suffix][0], self.text, re.DOTALL | re.MULTILINE)
         assert kernel
-        copies = (
-            kernel[0].replace(kernel[1], f"{kernel[1]}{at}") for at in range(lines // kernel[0].count("\n"))
-        )
+        count = lines // kernel[0].count("\n") or 1
+        copies = (kernel[0].replace(kernel[1], f"{kernel[1]}{at}") for at in range(count))
         return self.text[: kernel.start()] + "".join(copies) + self.text[kernel.end() :]
 
 
@@ -57,22 +67,31 @@ def modules() -> Iterator[Module]:
     yield Module(
         "pipeline.mlir, lowered to NVVM", ".mlir", cudabuiltins.emit(PIPELINE, to="nvvm", whole=True).text
     )
-    yield Module("pipeline.mlir", ".mlir", PIPELINE.read_text())
+    yield Module("pipeline.mlir", ".mlir", PIPELINE.read_text(), ("--convert-nvgpu-to-nvvm",))
 
 
 def compare(module: Module, folder: Path) -> bool:
-    small, large = folder / f"small{module.suffix}", folder / f"large{module.suffix}"
-    small.write_text(module.repeated(LINES // 10))
-    large.write_text(module.repeated(LINES))
-    check = [CUDABUILTINS, "check", "--no-cache", "--format=concise", "--ignore=under-aligned-buffer"]
-    peer = [*LANGUAGES[module.suffix][1], "-o", folder / "out", large]
-    tenth, ours, theirs = side_by_side([*check, small], [*check, large], peer, rounds=3)
-    ratio, growth = ours.seconds / theirs.seconds, ours.seconds / tenth.seconds
-    print(
-        f"{module.title}, {len(cudabuiltins.check(large, no_cache=True).sites)} operations: "
-        f"{ours.seconds:.2f} s, {Path(peer[0]).name} {theirs.seconds:.2f} s, ratio {ratio:.2f} (target: 2); "
-        f"x{growth:.1f} the time of a tenth"
+    one, tenth, whole = files = [folder / f"{lines}{module.suffix}" for lines in (0, LINES // 10, LINES)]
+    for file in files:
+        file.write_text(module.repeated(int(file.stem)))
+    tool = [*LANGUAGES[module.suffix][1], "-o", folder / "out"]
+    peers = dict.fromkeys([(), module.lowering])
+    commands = [[sys.executable, "-c", READ, file] for file in files]
+    commands += ([*tool, *flags, file] for flags in peers for file in (one, whole))
+    start, small, large, *theirs = (cost.seconds for cost in side_by_side(*commands, rounds=ROUNDS))
+    ours, ratio, growth = large - start, 0.0, large / small
+    [check] = side_by_side(
+        [CUDABUILTINS, "check", "--no-cache", "--ignore=under-aligned-buffer", whole], rounds=1
     )
+    print(f"{module.title}, {len(cudabuiltins.check(whole, no_cache=True).sites)} operations")
+    print(
+        f"  read in {ours:.2f} s, x{growth:.1f} the time of {tenth.stem} lines; checked in {check.seconds:.2f} s"
+    )
+    for flags, idle, busy in zip(peers, theirs[::2], theirs[1::2], strict=True):
+        ratio = ours / (busy - idle)
+        print(
+            f"  {' '.join([Path(tool[0]).name, *flags])} {busy - idle:.2f} s, ratio {ratio:.2f} (target: 2)"
+        )
     return ratio < 2 and growth <= 11
 
 

@@ -54,12 +54,17 @@ class Expr:
         self.op = op
         self.args = args
         self.data = data
-        size, chooses, code = 1, op == "select", hash((op, data))
-        for arg in args:
-            size += arg.size
-            chooses = chooses or arg.chooses
-            templated = templated or arg.templated
-            code = hash((code, arg._hash))
+        if len(args) == 2:  # Nearly all are, and this is the analysis's most frequent step.
+            a, b = args
+            size, chooses, code = a.size + b.size + 1, a.chooses or b.chooses, hash((op, a._hash, b._hash))
+            templated = a.templated or b.templated
+        else:
+            size, chooses, code = 1, op == "select", hash((op, data))
+            for arg in args:
+                size += arg.size
+                chooses = chooses or arg.chooses
+                templated = templated or arg.templated
+                code = hash((code, arg._hash))
         self.size: int = size
         #: Whether a template argument went into it. This places findings; it is no part of equality.
         self.templated: bool = templated
@@ -188,7 +193,7 @@ def binary(op: str, a: Expr, b: Expr) -> Expr:
             return a if op == "ne" else negate(a)
         if op == "add" and a.op == "add" and a.args[1].op == "const":
             return binary("add", a.args[0], binary("add", a.args[1], b))
-    return _node(op, (a, b))
+    return Expr(op, (a, b)) if a.size + b.size < MAX_SIZE else unknown()
 
 
 def truth(value: Expr) -> Expr:
@@ -229,7 +234,9 @@ def wrap(value: Expr, bits: int, signed: bool) -> Expr:
         return value
     value = _unwrapped(value, bits)
     if value.op in ("add", "sub", "mul"):
-        value = binary(value.op, *(_unwrapped(arg, bits) for arg in value.args))
+        a, b = value.args
+        inner = _unwrapped(a, bits), _unwrapped(b, bits)
+        value = value if inner[0] is a and inner[1] is b else binary(value.op, *inner)
     return _node("wrap", (value,), (bits, signed))
 
 

@@ -19,11 +19,19 @@ class Range(NamedTuple):
         return low <= self.low and self.high <= high
 
 
+@lru_cache(maxsize=1024)
+def _point(value: int) -> Range:
+    return Range(value, value)
+
+
 class Linear(NamedTuple):
     """A sum of terms with integer factors. It looks through `wrap` and `convert`."""
 
     terms: dict[Expr, int]
     offset: int
+
+
+_NO_TERMS = Linear({}, 0)
 
 
 @lru_cache(maxsize=_CACHED)
@@ -94,6 +102,7 @@ class Facts:
     def __init__(self, guards: Guards = ()) -> None:
         self.guards = tuple(conjuncts(guards))
         self._known: dict[Expr, Range] = {}
+        self._atoms = frozenset[Expr]().union(*[guard.atoms for guard in self.guards])
         #: The orders by each of their sides, and by their terms.
         self._by_side: dict[Expr, list[_Order]] = {}
         self._by_terms: dict[frozenset[Expr], list[_Order]] = {}
@@ -113,9 +122,11 @@ class Facts:
 
     def range(self, expr: Expr) -> Range:
         if expr.op == "const":
-            return Range(expr.data, expr.data)
+            return _point(expr.data)
         known = self._known.get(expr)
-        if known is None:
+        if known is None and self._atoms and self._atoms.isdisjoint(expr.atoms):
+            known = facts_of(()).range(expr)
+        elif known is None:
             known = self._known[expr] = self._own_range(expr)  # A guard may lead back to this expression.
             if self._by_side:
                 known = self._known[expr] = self._narrowed(expr, *known)
@@ -127,7 +138,7 @@ class Facts:
                 high = min(high, self.range(b).high - gap)
             if b == expr:
                 low = max(low, self.range(a).low + gap)
-        form = Linear({}, 0) if expr.op == "wrap" and not expr.data[1] else linear(expr)
+        form = _NO_TERMS if expr.op == "wrap" and not expr.data[1] else linear(expr)
         for _, _, _, slack, _ in self._by_terms.get(frozenset(form.terms), ()) if form.terms else ():
             term, mine = next(iter(form.terms.items()))
             theirs = slack.terms[term]
@@ -161,7 +172,7 @@ class Facts:
             return _wrapped_range(self.range(expr.args[0]), *expr.data)
         if len(expr.args) != 2:
             return Range()
-        a, b = map(self.range, expr.args)
+        a, b = self.range(expr.args[0]), self.range(expr.args[1])
         return _condition_range(expr.op, a, b) if expr.op in CONDITIONS else _binary_range(expr.op, a, b)
 
 
@@ -170,7 +181,7 @@ facts_of = lru_cache(maxsize=_CACHED)(Facts)
 
 @lru_cache(maxsize=_CACHED)
 def _opposite(guard: Expr) -> Expr:
-    return ONE if Facts().range(guard).high == 0 else negate(guard)
+    return ONE if facts_of(()).range(guard).high == 0 else negate(guard)
 
 
 _SPECIAL_RANGES = {

@@ -57,6 +57,10 @@ class Source:
     def _starts(self) -> list[int]:
         return [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
 
+    @cached_property
+    def _is_ascii(self) -> bool:
+        return self.data.isascii()
+
     def line_of(self, offset: int) -> int:
         return max(1, min(bisect_right(self._starts, offset), len(self._starts) - 1))
 
@@ -73,6 +77,13 @@ class Source:
         column = len(decode(self.data[self._starts[line - 1] : start])) + 1
         text = self.data[start:end].splitlines()
         return Span(self.path, line, column, max(1, len(decode(text[0]).rstrip())) if text else 1)
+
+    def token(self, start: int, length: int) -> Span:
+        """The same, and quicker, for text that has no line break in it or space at its end."""
+        if not self._is_ascii:
+            return self.span(start, start + length)
+        line = bisect_right(self._starts, start)
+        return Span(self.path, line, start - self._starts[line - 1] + 1, length)
 
     def find(self, line: int, column: int, text: str) -> int | None:
         """The offset of a place, if this text stands there."""

@@ -42,14 +42,14 @@ _MODULE_READERS = {
 }
 
 
-def _module_reader(source: Source) -> ModuleReader | None:
+def module_reader(source: Source) -> ModuleReader | None:
     module, _, name = _MODULE_READERS.get(os.path.splitext(source.path)[1].lower(), "").partition(":")
     return getattr(import_module(f"cudabuiltins.readers.{module}"), name)(source) if name else None
 
 
 def judge(source: Source, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
     tick(len(source.data))
-    if module := _module_reader(source):
+    if module := module_reader(source):
         reading = module.read()
         for asked in options.targets:
             tick(len(source.data))

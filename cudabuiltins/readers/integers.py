@@ -5,6 +5,7 @@ from cudabuiltins.model.expr import Expr, binary, truth, wrap
 _SIGNLESS = frozenset({"add", "sub", "mul", "shl", "and", "or", "xor"})
 _SIGNED = {"sdiv": "div", "srem": "rem", "ashr": "shr", "smin": "min", "smax": "max"}
 _UNSIGNED = {"udiv": "div", "urem": "rem", "lshr": "shr", "umin": "min", "umax": "max"}
+ARITHMETIC = frozenset({*_SIGNLESS, *_SIGNED, *_UNSIGNED})
 _LOGIC = {"and": "both", "or": "either", "xor": "ne"}
 
 

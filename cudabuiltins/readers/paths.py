@@ -18,6 +18,8 @@ def with_guard(guards: Guards, guard: Expr) -> Guards:
 
 def joined(paths: list[Guards]) -> Guards:
     """What holds where these paths meet."""
+    if len(paths) == 1:
+        return paths[0]
     merged: list[Guards] = []
     for path in sorted(set(paths), key=len, reverse=True):
         while path and (other := (*path[:-1], negate(path[-1]))) in merged:

@@ -10,7 +10,7 @@ from cudabuiltins.model.expr import ZERO, Expr, negate, truth
 from cudabuiltins.model.ranges import Guards, cases, facts_of, linear
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site, Value
-from cudabuiltins.model.witness import describe, is_decided, is_opaque, thread_limits, witnesses
+from cudabuiltins.model.witness import Block, describe, is_decided, is_opaque, thread_limits, witnesses
 from cudabuiltins.rules.base import Note
 
 
@@ -19,11 +19,18 @@ class Breach(NamedTuple):
     phrase: str  # such as "is 17", "is at least 32" or "is 20 for thread 5"
 
 
-def breach(site: Site, expr: Expr, low: float = -inf, high: float = inf) -> Breach | None:
-    """Proof that the value leaves `low..high` when the operation runs."""
+def breach(
+    site: Site, expr: Expr, low: float = -inf, high: float = inf, guards: Guards | None = None
+) -> Breach | None:
+    """Proof that the value leaves `low..high` when the operation runs, or else when `guards` hold."""
     if facts_of(()).range(expr).within(low, high):
         return None
-    for case in cases(expr, site.guards):
+    return _breach(expr, site.guards if guards is None else guards, site.outermost.block, low, high)
+
+
+@lru_cache(maxsize=1024)
+def _breach(expr: Expr, given: Guards, block: Block | None, low: float, high: float) -> Breach | None:
+    for case in cases(expr, given):
         guards = case.guards + case.choices
         known = facts_of(guards).range(case.expr)
         # `int n = -1; if (...) n = ...;` marks a value that other code keeps from being used.
@@ -33,7 +40,6 @@ def breach(site: Site, expr: Expr, low: float = -inf, high: float = inf) -> Brea
             value = int(known.low if known.low > high else known.high)
             bound = "" if known.low == known.high else "at least " if value > high else "at most "
             return Breach(value, f"{'can be' if case.choices else 'is'} {bound}{value}")
-        block = site.outermost.block
         if is_opaque(case.expr) or not is_decided(case.expr, block):
             continue
         if facts_of((*guards, *thread_limits(block))).range(case.expr).within(low, high):

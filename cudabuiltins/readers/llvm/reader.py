@@ -2,9 +2,9 @@
 
 import os
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
 
 from cudabuiltins.model.expr import unknown
 from cudabuiltins.model.site import Function, Gap, Reading, Side, Site, Value
@@ -12,18 +12,27 @@ from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.instruction_site import UNTYPED, stated_target
 from cudabuiltins.readers.lists import closing, split_list
 from cudabuiltins.readers.llvm.calls import Argument, site_of_intrinsic
+from cudabuiltins.readers.llvm.inline import sites_at
 from cudabuiltins.readers.llvm.syntax import check_syntax
 from cudabuiltins.readers.llvm.types import NAME, split_operand
 from cudabuiltins.readers.llvm.values import Globals, Values
-from cudabuiltins.readers.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
+from cudabuiltins.readers.scanning import blanked
+from cudabuiltins.readers.template import INSTRUCTION, Binding, Unreadable, from_llvm
 
-_COMMENT = re.compile(r'"[^"]*"|;[^\r\n]*')
 _DEFINE = re.compile(rf"define\b([^@]*)(@{NAME})\s*\(")
 _INTRINSIC = re.compile(
     r"@(llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*)\s*\("
 )
 _ASM = re.compile(r' asm (?:[a-z]+ )*"([^"]*)"\s*,\s*"([^"]*)"\s*\(')
+_LOCATION = re.compile(r"[^\n]*?!dbg (!\d+)")
 _UNSEEN_CALL = re.compile(r"call [^@\n]*?(?:@(?!llvm\.|vprintf)|%[\w.]+\()")
+
+
+@lru_cache(maxsize=1024)
+def _template(escaped: str) -> str | None:
+    """An asm template as C writes it, if it holds an operation."""
+    text = _unescaped(escaped)
+    return from_llvm(text) if INSTRUCTION.search(text) else None
 
 
 def _unescaped(text: str) -> str:
@@ -36,10 +45,7 @@ class LlvmReader:
     def __init__(self, source: Source) -> None:
         self._source = source
         text = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
-        self._text = text = _COMMENT.sub(
-            lambda match: " " * len(match[0]) if match[0][0] == ";" else match[0], text
-        )
-        check_syntax(source, text)
+        self._text = text = blanked(text, ";", '"[^"]*"')
         self._globals = Globals(source, text)
         self._gaps: list[Gap] = []
         self._annotated = (
@@ -48,6 +54,15 @@ class LlvmReader:
         self.target = stated_target(" ".join(re.findall(r'"target-(?:cpu|features)"="[^"]*"', text)))
 
     def read(self) -> Reading:
+        """LLVM parses the file meanwhile. Its refusal outranks whatever the bad text led to here."""
+        with ThreadPoolExecutor(1) as beside:
+            syntax = beside.submit(check_syntax, self._source, self._text)
+            try:
+                return self._read()
+            finally:
+                syntax.result()
+
+    def _read(self) -> Reading:
         starts = [
             each
             for each in _DEFINE.finditer(self._text)
@@ -62,7 +77,8 @@ class LlvmReader:
         opened = closing(text, head.end() - 1)
         end = text.find("\n}", opened, limit)
         end = limit if end < 0 else end
-        calls = [*_INTRINSIC.finditer(text, opened, end), *_ASM.finditer(text, opened, end)]
+        calls = [each for each in _ASM.finditer(text, opened, end) if _template(each[1])]
+        calls += _INTRINSIC.finditer(text, opened, end)
         if not calls:
             return []
         kernel = "ptx_kernel" in head[1] or head[2] in self._annotated
@@ -89,9 +105,8 @@ class LlvmReader:
 
     def _sites(self, call: re.Match[str], function: Function, values: Values) -> Iterator[Site]:
         text = self._text
-        template = _unescaped(call[1])
         before = text[text.rfind("\n", 0, call.start()) + 1 : call.start()]
-        if before.startswith("declare") or (call.re is _ASM and not INSTRUCTION.search(template)):
+        if before.startswith("declare"):
             return
         end = closing(text, call.end() - 1)
         span = self._source.span(*(call.span(1) if call.re is _ASM else (call.start(), call.end(1))))
@@ -101,16 +116,18 @@ class LlvmReader:
             site = site_of_intrinsic(call[1], returns[-1], arguments, span, function)
             sites = [site._replace(text=" ".join(text[call.start() : end + 1].split()))]
         else:
-            sites = self._inline(from_llvm(template), call[2], arguments, span, function)
-        guards = values.blocks[bisect_right(values.blocks, call.start(), key=lambda block: block[0]) - 1][1]
-        notes = tuple(self._origins(re.compile(r"[^\n]*?!dbg (!\d+)").match(text, end)))
+            sites = self._inline(_template(call[1]) or "", call[2], arguments, span, function)
+        guards = values.guards(call.start())
+        located = _LOCATION.match(text, end)
+        notes = tuple(self._origins(located[1])) if located else ()
         yield from (site._replace(guards=(*guards, *site.guards), notes=notes) for site in sites)
 
     def _arguments(self, start: int, end: int, values: Values) -> Iterator[Argument]:
         for part in split_list(self._text[start:end]):
             kind, value = split_operand(" ".join(part.split()))
             start = self._text.find(part, start) + len(part)
-            yield kind, Value(value, self._source.span(start - len(part), start), UNTYPED, values.of(value))
+            span = self._source.token(start - len(part), len(part.partition("\n")[0].rstrip()))
+            yield kind, Value(value, span, UNTYPED, values.of(value))
 
     def _inline(
         self, template: str, constraints: str, arguments: list[Argument], span: Span, function: Function
@@ -123,7 +140,7 @@ class LlvmReader:
             if each and not each.startswith("~")
         ]
         try:
-            return Template(template, bindings).sites(function, lambda _: span)
+            return sites_at(span, template, bindings, function)
         except Unreadable as problem:
             self._gaps.append(
                 Gap(
@@ -142,8 +159,8 @@ class LlvmReader:
         match = re.search(rf'\b{name}: ("[^"]*"|[^,)]+)', self._metadata.get(node or "", ""))
         return match[1] if match else None
 
-    def _origins(self, attached: re.Match[str] | None) -> Iterator[tuple[Span, str]]:
-        location, what = attached[1] if attached else None, "compiled from this line"
+    def _origins(self, location: str | None) -> Iterator[tuple[Span, str]]:
+        what = "compiled from this line"
         for _ in range(64):
             line, column = (int(self._field(location, name) or 0) for name in ("line", "column"))
             file = self._field(self._field(location, "scope"), "file")

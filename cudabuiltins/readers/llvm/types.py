@@ -4,9 +4,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
 from cudabuiltins.readers.lists import closing, split_list
 
-NAME = r'(?:[\w$.-]+|"[^"]*")'
+NAME = r'(?:[\w$.-]++|"[^"]*+")'
 _SCALARS = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
 _START = re.compile(rf"%{NAME}|\w+")
 _POINTER = re.compile(r"(?:\s*addrspace\((\d+)\))?\s*\*|\s+addrspace\((\d+)\)")
@@ -36,6 +37,11 @@ def split_operand(text: str) -> tuple[str, str]:
     while attribute := _ATTRIBUTE.match(text, end):
         end = attribute.end()
     return kind, text[end:].strip()
+
+
+def space_of(kind: str) -> Space | None:
+    number = re.search(r"addrspace\((\d{1,9})\)", kind)
+    return NUMBERED_SPACES.get(int(number[1])) if number else Space.GENERIC
 
 
 def bits_of(kind: str) -> int:

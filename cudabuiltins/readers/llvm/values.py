@@ -1,9 +1,8 @@
 """Follows the values and the branches of one LLVM function, on demand."""
 
 import re
-from functools import cached_property
 
-from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
+from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import (
     ONE,
     ZERO,
@@ -14,30 +13,20 @@ from cudabuiltins.model.expr import (
     const,
     convert,
     negate,
-    select,
-    shuffled,
-    special,
     truth,
     unknown,
 )
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.integers import compared, computed, resized
-from cudabuiltins.readers.lists import closing, split_list
-from cudabuiltins.readers.llvm.types import NAME, Layouts, bits_of, split_operand
+from cudabuiltins.readers.lists import split_list
+from cudabuiltins.readers.llvm.instructions import recipe_of
+from cudabuiltins.readers.llvm.types import NAME, Layouts, space_of, split_operand
 from cudabuiltins.readers.paths import joined, with_guard
 
-_DEFINITION = re.compile(rf"\n\s*(%{NAME}) = ([^\r\n]*)")
-_INSTRUCTION = re.compile(
-    r"(?:\w*tail )?(\w+)(?: (?:n[su]+w|exact|disjoint|nneg|inbounds|samesign|inrange\(.*?\)))* *(.*)"
-)
-_FLOW = re.compile(rf"\n\s*(?:({NAME}):|(br|switch|ret|unreachable|indirectbr)\b([^\r\n]*))")
+_DEFINITION = re.compile(rf"\n\s*+(%{NAME}) = (.*)", re.ASCII)
+_LABEL = re.compile(rf"label %({NAME})")
+_FLOW = re.compile(rf"\n\s*+(?!%)(?:({NAME}):|(br|switch|ret|unreachable|indirectbr)\b([^\r\n]*))", re.ASCII)
 _CONSTANTS = {"true": ONE, "false": ZERO, "null": ZERO}
-
-
-def space_of(kind: str) -> Space | None:
-    number = re.search(r"addrspace\((\d{1,9})\)", kind)
-    return NUMBERED_SPACES.get(int(number[1])) if number else Space.GENERIC
 
 
 class Globals:
@@ -68,9 +57,15 @@ class Values:
     def __init__(
         self, text: str, start: int, end: int, params: list[str], kernel: bool, outside: Globals
     ) -> None:
-        self._text, self._start, self._end = text, start, end
+        self._flow = _FLOW.finditer(text, start, end)
+        self._next = next(self._flow, None)
+        self._here: Guards = ()
+        self._edges: dict[str, list[Guards]] = {}
+        self._passed: set[str] = set()
+        self._in_entry = True
         self._globals = outside
-        self._known: dict[str, Expr] = {}
+        self._definitions = dict(_DEFINITION.findall(text, start, end))
+        self._known = dict(_CONSTANTS)
         for index, (kind, name) in enumerate(map(split_operand, params)):
             pointer = (
                 kind.startswith("ptr")
@@ -80,73 +75,29 @@ class Values:
             symbol = Symbol(start + index, name[1:], pointer and kernel)
             self._known[name] = Expr("input" if kernel else "param", data=symbol)
 
-    @cached_property
-    def _definitions(self) -> dict[str, str]:
-        return dict(_DEFINITION.findall(self._text, self._start, self._end))
-
     def of(self, text: str) -> Expr:
         """`text` is a name, a literal or a constant expression."""
-        if text not in self._known:
-            self._known[text] = unknown()
-            self._known[text] = self._evaluate(text) or self._known[text]
-        return self._known[text]
-
-    def typed(self, operand: str) -> Expr:
-        return self.of(split_operand(operand)[1])
+        known = self._known
+        if text not in known:
+            known[text] = self._evaluate(text) or unknown()
+        return known[text]
 
     def _evaluate(self, text: str) -> Expr | None:
-        if re.fullmatch(r"-?\d{1,40}", text):
-            return const(int(text))
-        if text[:1] == "@":
+        if text[:1] == "%":
+            # With its definition gone, a value that depends on itself is unknown, as in unreachable code.
+            text = self._definitions.pop(text, "").partition(", !")[0].rstrip()
+        elif text[:1] == "@":
             return self._globals.address(text)
-        instruction = _INSTRUCTION.fullmatch(self._definitions.get(text, "") if text[:1] == "%" else text)
-        if instruction is None or text in _CONSTANTS:
-            return _CONSTANTS.get(text)
-        name, rest = instruction.groups()
-        if name == "call":
-            return self._call(rest)
-        parts = [part for part in split_list(rest if text[0] == "%" else rest[1:-1]) if part[:1] != "!"]
-        if name == "getelementptr":
-            return self._element(parts[0], parts[1], parts[2:])
-        if name == "select" and len(parts) == 3:
-            return select(self.typed(parts[0]), self.typed(parts[1]), self.typed(parts[2]))
-        if len(parts) == 1 and " to " in parts[0]:
-            operand, _, new = parts[0].rpartition(" to ")
-            return self._cast(name, operand, split_operand(new)[0])
-        if len(parts) != 2 or name in ("phi", "load", "alloca") or parts[0].startswith("<"):
+        elif text.removeprefix("-").isdecimal():
+            return const(int(text)) if len(text) <= 40 else None
+        if not (recipe := recipe_of(text)):
             return None
-        predicate, _, first = parts[0].partition(" ") if name == "icmp" else ("", "", parts[0])
-        bits, a, b = bits_of(split_operand(first)[0]), self.typed(first), self.of(parts[1])
-        return compared(predicate, a, b, bits) if predicate else computed(name, a, b, bits)
+        compute, operands = recipe
+        return compute(*[self.of(each) for each in operands]) if compute else self._element(*operands)
 
-    def _cast(self, name: str, operand: str, new: str) -> Expr | None:
-        old, value = split_operand(operand)[0], self.typed(operand)
-        if name == "addrspacecast":
-            return convert(value, space_of(new) or Space.GENERIC)
-        if name in ("zext", "sext", "trunc"):
-            return (
-                resized(value, bits_of(old), bits_of(new), name == "sext")
-                if (old, name) != ("i1", "sext")
-                else None
-            )
-        return (
-            value
-            if name in ("ptrtoint", "inttoptr") or (name == "bitcast" and old.startswith("ptr"))
-            else None
-        )
-
-    def _call(self, text: str) -> Expr | None:
-        if register := re.search(r"@llvm\.nvvm\.read\.ptx\.sreg\.(n?(?:tid|ctaid)\.[xyz]|laneid)\(", text):
-            return special(register[1])
-        callee = re.search(r"@llvm\.(?:([su]m(?:in|ax))\.i(\d+)|nvvm\.shfl\.sync\.idx\.i32)\(", text)
-        if callee is None:
-            return None
-        a, b, *_ = map(self.typed, split_list(text[callee.end() : closing(text, callee.end() - 1)]))
-        return computed(callee[1], a, b, int(callee[2])) if callee[1] else shuffled(b)
-
-    def _element(self, kind: str, base: str, indices: list[str]) -> Expr:
-        address, layouts = self.typed(base), self._globals.layouts
-        for position, index in enumerate(map(self.typed, indices)):
+    def _element(self, kind: str, base: str, *indices: str) -> Expr:
+        address, layouts = self.of(base), self._globals.layouts
+        for position, index in enumerate(map(self.of, indices)):
             outer = layouts.of(kind)
             if (
                 position
@@ -166,25 +117,18 @@ class Values:
             )
         return address
 
-    @cached_property
-    def blocks(self) -> list[tuple[int, Guards]]:
-        """Where each block starts, with the conditions that lead to it from the blocks above."""
-        blocks: list[tuple[int, Guards]] = [(self._start, ())]
-        edges: dict[str, list[Guards]] = {}
-        seen: set[str] = set()
-        entry = True
-        for mark in _FLOW.finditer(self._text, self._start, self._end):
+    def guards(self, offset: int) -> Guards:
+        """The conditions that lead here from the blocks above. Offsets must be asked for in order."""
+        while (mark := self._next) and mark.start() <= offset:
+            self._next = next(self._flow, None)
             if mark[1]:
-                seen.add(mark[1])
-                blocks.append((mark.start(), () if entry else joined(edges.pop(mark[1], []))))
+                self._passed.add(mark[1])
+                self._here = () if self._in_entry else joined(self._edges.pop(mark[1], []))
                 continue
-            entry, here = False, blocks[-1][1]
-            labels = [label for label in re.findall(rf"label %({NAME})", mark[3]) if mark[2] == "br"]
-            test = (
-                truth(self.typed(split_list(mark[3])[0]))
-                if len(labels) == 2 and not seen & set(labels)
-                else ONE
-            )
+            self._in_entry = False
+            labels = _LABEL.findall(mark[3]) if mark[2] == "br" else []
+            forward = len(labels) == 2 and self._passed.isdisjoint(labels)
+            test = truth(self.of(split_operand(split_list(mark[3])[0])[1])) if forward else ONE
             for label, taken in zip(labels, (test, ONE if test == ONE else negate(test)), strict=False):
-                edges.setdefault(label, []).append(with_guard(here, taken))
-        return blocks
+                self._edges.setdefault(label, []).append(with_guard(self._here, taken))
+        return self._here

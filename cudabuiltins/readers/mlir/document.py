@@ -6,31 +6,40 @@ ops are, and then only the parts that an asynchronous op leads to are read.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.lists import closing
+from cudabuiltins.readers.scanning import blanked, offsets
 
 VALUE = r"%[\w$.-]+(?:#\d+)?"
-_RESULTS = r"%[\w$.-]+(?::\d+)?(?:\s*,\s*%[\w$.-]+(?::\d+)?)*\s*="
-_NAME = r'"?[a-z_]\w*\.[\w.]*\w"?'
+USE = re.compile(VALUE, re.ASCII)
+_RESULTS = r"%[\w$.-]++(?::\d++)?(?:\s*+,\s*+%[\w$.-]++(?::\d++)?)*+\s*+="
+_NAME = r'"?[a-z_]\w*+\.[\w.]*\w"?'
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_BLANKED = re.compile(rf"{_STRING}|//[^\r\n]*")
 _STRAY = re.compile(r"[^\t\n\r -:<-\[\]^_a-~]")
 _NEXT_OP = rf"{_RESULTS}|{_NAME}(?![\w.]|\s*=)|\^|return\b|[#!]\w+\s*="
-_OP_END = re.compile(
-    r"\(|\[|\{|\}|\]|\)|" + "|".join(f'{space}(?=[%#!^"a-z_])(?:{_NEXT_OP})' for space in " \n\t")
-)
-_DEFINITION = re.compile(rf"(%[\w$.-]++)\s*+=\s*({_NAME})?")
+_BRACKET = re.compile(r"[(\[{}\])]")
+_GROUP = r"[(\[{](?:[^(\[{}\])]++|[(\[{][^(\[{}\])]*+[}\])])*+[}\])]"
+#: It stops at the next op, or at brackets that nest more than two deep.
+_OP_TEXT = re.compile(rf"(?:[^\s(\[{{}}\])]++|\s++(?!{_NEXT_OP})|{_GROUP})*+", re.ASCII)
+#: It takes the op's name only after a sole result.
+_DEFINITION = re.compile(rf"(%((?<!,%)(?<!, %))?[\w$.-]++)(?:\s*+=\s*+(?(2)({_NAME})?)|:\d++\s*+=)", re.ASCII)
 _NO_OP = re.compile(rf"\n[ \t]*{_RESULTS}\s*(?![\s%\"]|\w+\.\w|call\b|constant\b|unrealized_)")
 _TOP_LEVEL = re.compile(rf"\s*(?:\Z|[#!][\w$.]+\s*=\s*\S|(?:{_RESULTS}\s*)?{_NAME}|module\b|\{{-#)")
-_ALIAS = re.compile(r"\n[ \t]*([#!][\w$]+)\s*=\s*([^<\n]*)")
+_ALIAS = re.compile(r"\n[ \t]*+([#!][\w$]+)\s*=\s*([^<\n]*)")
 _PARTNERS = {")": "(", "]": "[", "}": "{"}
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}"))
+_OPENERS = tuple(_PARTNERS.values())
+_LOCATION = re.compile(r"loc\((?<=\bloc\()")
+_FUNCTION = re.compile(r"\.(?:(?<=\w\.)func|(?<=\bgpu\.)launch)\b")
+_OWNER = re.compile(rf"\s*(?:\}}|(?:{_RESULTS}\s*)?(?:{_NAME}(?![\w.]|\s*=)|module))")
+_PLAIN_BYTES = bytes(
+    code for code in range(128) if not (_STRAY.match(chr(code)) or _BRACKET.match(chr(code)))
+)
 MAX_NESTING = 200
 
 
@@ -42,6 +51,14 @@ class Op(NamedTuple):
     generic: bool
 
 
+class Header(NamedTuple):
+    """The op that owns a region, up to the region."""
+
+    start: int
+    text: str
+    function: bool
+
+
 @dataclass(eq=False, slots=True)
 class Region:
     """A pair of braces."""
@@ -49,12 +66,12 @@ class Region:
     start: int
     end: int
     outer: "Region | None"
+    header: Header | None = None
 
 
-def _blank(match: re.Match[str]) -> str:
-    text = match[0]
-    if text[0] == "/":
-        return " " * len(text)
+@lru_cache(maxsize=1024)
+def _emptied(text: str) -> str:
+    """A string, unless it may be a name."""
     return text if re.fullmatch(r'"[\w.]*"', text) else f'"{"_" * (len(text) - 2)}"'
 
 
@@ -64,39 +81,35 @@ class Document:
         #: One character to a byte.
         self.raw = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
         #: The same, without comments and the contents of strings.
-        self.text = _BLANKED.sub(_blank, self.raw)
+        self.text = blanked(self.raw, "//", _STRING, _emptied)
+        self._definitions: dict[str, list[re.Match[str]]] = defaultdict(list)
         self._check_characters()
         self._starts: list[int] = []
-        self._regions: list[Region | None] = []
+        self._regions: list[Region | None] = [None]
         self._outline()
         self._aliases: dict[str, list[tuple[int, str]]] = {}
         for alias in _ALIAS.finditer("\n" + self.text):
             start, end = alias.start(2) - 1, alias.end() - 1
             end = closing(self.text, end) + 1 if self.text.startswith("<", end) else end
             self._aliases.setdefault(alias[1], []).append((alias.start(), self.text[start:end].strip()))
-        self._ops: dict[int, Op] = {}
-
-    @cached_property
-    def _definitions(self) -> dict[str, list[re.Match[str]]]:
-        table: dict[str, list[re.Match[str]]] = {}
-        for each in _DEFINITION.finditer(self.text):
-            table.setdefault(each[1], []).append(each)
-        return table
+        self._alias_starts = sorted(start for known in self._aliases.values() for start, _ in known)
 
     def fault(self, offset: int, message: str) -> Error:
         return self.source.fault(offset, f"not valid MLIR: {message}")
 
     def _check_characters(self) -> None:
         text = self.text
-        if stray := _STRAY.search(text):
+        brackets = text.encode("latin-1").translate(None, _PLAIN_BYTES)
+        if stray := brackets.translate(None, b"()[]{}") and _STRAY.search(text):
             pasted = "; it is a no-break space, as web pages use" * text.startswith("\xc2\xa0", stray.start())
             raise self.fault(stray.start(), f"unexpected character{pasted}")
         if text.count('"') % 2:
             line = next(line for line in re.finditer(r".+", text) if line[0].count('"') % 2)
             raise self.fault(line.start() + line[0].rindex('"'), "a string is not closed")
-        if result := _NO_OP.search(text):
-            raise self.fault(result.end(), "expected an op's name")
-        brackets = text.encode("latin-1").translate(None, _NOT_BRACKETS)
+        for each in _DEFINITION.finditer(text):
+            self._definitions[each[1]].append(each)
+            if not each[3] and (result := _NO_OP.match(text, text.rfind("\n", 0, each.start()))):
+                raise self.fault(result.end(), "expected an op's name")
         for _ in range(MAX_NESTING):
             brackets = brackets.replace(b"()", b"").replace(b"[]", b"").replace(b"{}", b"")
         if brackets:
@@ -104,7 +117,7 @@ class Document:
 
     def _unbalanced(self) -> Error:
         opened: list[re.Match[str]] = []
-        for mark in re.finditer(r"[(\[{}\])]", self.text):
+        for mark in _BRACKET.finditer(self.text):
             if mark[0] not in _PARTNERS:
                 opened.append(mark)
             elif not opened or opened.pop()[0] != _PARTNERS[mark[0]]:
@@ -116,7 +129,7 @@ class Document:
         )
 
     def _outline(self) -> None:
-        marks = [(mark.start(), mark[0]) for mark in re.finditer(r"\{|\}", self.text)]
+        marks = [(offset, self.text[offset]) for offset in offsets(self.text, r"\{", r"\}")]
         ends, opened = {}, []
         for offset, mark in marks:
             if mark == "{":
@@ -147,43 +160,44 @@ class Document:
             raise self.fault(end - 1, "the file ends inside an op or an alias")
 
     def region_at(self, offset: int) -> Region | None:
-        index = bisect_right(self._starts, offset) - 1
-        return self._regions[index] if index >= 0 else None
+        return self._regions[bisect_right(self._starts, offset)]
 
-    def header(self, region: Region) -> tuple[int, str]:
-        """Where the op that owns a region starts, and its text up to the region."""
+    def header(self, region: Region) -> Header:
         at = region.start
-        while True:
+        while region.header is None:
             line = self.text.rfind("\n", 0, at) + 1
             start = max(line, region.outer.start + 1 if region.outer else 0)
             text = self.text[start : region.start]
-            if (
-                start > line
-                or line == 0
-                or re.match(rf"\s*(?:\}}|(?:{_RESULTS}\s*)?(?:{_NAME}(?![\w.]|\s*=)|module))", text)
-            ):
-                return start, text
+            if start > line or line == 0 or _OWNER.match(text):
+                region.header = Header(start, text, bool(_FUNCTION.search(text)))
             at = line - 1
+        return region.header
 
     def op_at(self, start: int, name: str) -> Op:
-        if start not in self._ops:
-            begin = start + len(name)
-            text = self.text[begin : self._op_end(begin)].rstrip()
-            if "loc(" in text:
-                text = re.sub(r"\s*\bloc\(.*", "", text, flags=re.DOTALL)
-            self._ops[start] = Op(name.strip('"'), start, text, name.startswith('"'))
-        return self._ops[start]
+        begin = start + len(name)
+        text = self.text[begin : self._op_end(begin)].rstrip()
+        if "loc(" in text:
+            text = text[: location.start()].rstrip() if (location := _LOCATION.search(text)) else text
+        return Op(name.strip('"'), start, text, name[0] == '"')
 
-    def _op_end(self, begin: int) -> int:
-        depth = 0
-        for mark in _OP_END.finditer(self.text, begin):
-            depth += (mark[0] in ("(", "[", "{")) - (mark[0] in _PARTNERS)
-            if depth < 0 or (depth == 0 and mark[0] not in _PARTNERS):
-                return mark.start()
-        return len(self.text)
+    def _op_end(self, at: int) -> int:
+        while (plain := _OP_TEXT.match(self.text, at)) and self.text.startswith(_OPENERS, plain.end()):
+            depth = 0
+            for mark in _BRACKET.finditer(self.text, plain.end()):
+                depth += -1 if mark[0] in _PARTNERS else 1
+                if depth == 0:
+                    at = mark.end()
+                    break
+        return plain.end() if plain else at
+
+    def aliases_before(self, offset: int) -> int:
+        """Where this count is the same, so is the meaning of every alias."""
+        return bisect_left(self._alias_starts, offset)
 
     def expanded(self, text: str, offset: int) -> str:
         """The text with the aliases that are in force at `offset` filled in."""
+        if "#" not in text and "!" not in text:
+            return text
 
         def meaning(use: re.Match[str]) -> str:
             known = self._aliases.get(use[0], [])
@@ -198,22 +212,25 @@ class Document:
                 break
         return text
 
-    def definition(self, name: str, use: int) -> Op | None:
-        """The op that gives a value, if it is the one result of an op that is in scope."""
-        matches = self._definitions.get(name, [])
-        index = bisect_left(matches, use, key=re.Match.start) - 1
-        if index < 0 or not (match := matches[index])[2]:
+    def definition(self, name: str, use: int) -> re.Match[str] | None:
+        """Up to the name of the op that gives a value, if it is the one result of an op that is in scope."""
+        matches = self._definitions.get(name, ())
+        index = bisect_left(matches, use, key=re.Match.start)
+        if not index or (match := matches[index - 1]).lastindex != 3:
             return None
-        region = self.region_at(match.start())
-        in_scope = region.end > use if region else self.region_at(use) is None
-        if not in_scope or self.text.endswith((",", ", "), 0, match.start()):
-            return None
-        return self.op_at(match.start(2), match[2])
+        region = self._regions[bisect_right(self._starts, match.start())]
+        return match if (region.end > use if region else self.region_at(use) is None) else None
 
-    def enclosing(self, offset: int) -> Iterator[Region | None]:
-        """The regions around a place, innermost first; or one None if there is none."""
-        region = self.region_at(offset)
-        yield region
+    def op_of(self, definition: re.Match[str]) -> Op:
+        return self.op_at(definition.start(3), definition[3])
+
+    def mentions(self, name: str, use: int) -> bool:
+        """Whether a value's name stands earlier in the same op of the top level."""
+        region, name = self.region_at(use), name.partition("#")[0]
         while region and region.outer:
             region = region.outer
-            yield region
+        start = self.header(region).start if region else 0
+        while (use := self.text.rfind(name, start, use)) >= 0:
+            if (whole := USE.match(self.text, use)) and whole[0].partition("#")[0] == name:
+                return True
+        return False

@@ -1,20 +1,21 @@
 """Takes an op apart, in its own syntax or in the generic one."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.mlir_ops import MlirOp
 from cudabuiltins.readers.lists import split_list
-from cudabuiltins.readers.mlir.document import VALUE, Document, Op
+from cudabuiltins.readers.mlir.document import USE, VALUE, Document, Op
 
-_VALUE = re.compile(VALUE)
 _GENERIC = re.compile(r"\s*\(([^()]*)\)\s*(?:<\{(.*?)\}>)?\s*(?:\{(.*)\})?\s*:\s*\((.*?)\)\s*->.+", re.DOTALL)
 
 
 class Parts(NamedTuple):
-    #: Each operand's values, with their offsets in the file.
-    values: dict[str, list[tuple[str, int]]]
+    """What all ops have in common that differ only in the names of their values."""
+
+    #: Each operand's values, as places in the list of all that the op uses.
+    values: dict[str, range]
     attributes: dict[str, str]
     #: The types that are stated, by operand.
     types: dict[str, str]
@@ -55,10 +56,9 @@ def take_apart(document: Document, op: Op, known: MlirOp) -> Parts:
         raise document.fault(
             op.start, f"cannot read this op; it is written `{op.name} {known.readable}`, then its types"
         )
-    base = op.start + len(op.name) + 2 * op.generic
 
-    def values(group: str | int) -> list[tuple[str, int]]:
-        return [(each[0], base + each.start()) for each in _VALUE.finditer(op.text, *match.span(group))]
+    def values(group: str | int) -> range:
+        return range(*(len(USE.findall(op.text, 0, end)) for end in match.span(group)))
 
     if op.generic:
         attributes = _attributes(",".join(filter(None, match.group(2, 3))))
@@ -93,7 +93,6 @@ _STATED_TYPES = {
 }
 
 
-@lru_cache(maxsize=1024)
 def _types(text: str) -> list[str]:
     return split_list(re.sub(r"(?<=>)\s*to\b|->", ",", re.sub(r"\)\s*->", ") =", text)))
 
@@ -107,7 +106,7 @@ def _generic(
     document: Document,
     op: Op,
     known: MlirOp,
-    values: list[tuple[str, int]],
+    values: range,
     attributes: dict[str, str],
     types: list[str],
 ) -> Parts:

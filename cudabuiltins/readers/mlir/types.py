@@ -20,17 +20,8 @@ class MemRef(NamedTuple):
     strides: tuple[Number, ...]
     offset: Number
     space: Space | None  # None for a space that NVPTX does not have
-    contiguous: bool
-
-    @property
-    def bits(self) -> int:
-        return scalar_bits(self.element)
-
-    @property
-    def size(self) -> int | None:
-        known = [length for length in self.shape if length is not None]
-        whole = self.contiguous and len(known) == len(self.shape) and self.bits % 8 == 0
-        return (whole and prod(known) * self.bits // 8) or None
+    bits: int  # of an element
+    size: int | None  # in bytes, if it is static and has no gaps
 
 
 def scalar_bits(text: str) -> int:
@@ -66,8 +57,10 @@ def memref(text: str) -> MemRef | None:
     elif layout:
         strides, offset = _affine_layout(layout, strides)
     space = _space(rest[0]) if rest else Space.GENERIC
+    bits = scalar_bits(element)
+    size = 0 if layout or bits % 8 else prod(length or 0 for length in shape) * bits // 8
     return (
-        MemRef(text, shape, element, strides, offset, space, not layout)
+        MemRef(text, shape, element, strides, offset, space, bits, size or None)
         if len(strides) == len(shape)
         else None
     )
@@ -88,6 +81,7 @@ def _affine_layout(text: str, identity: tuple[Number, ...]) -> tuple[tuple[Numbe
     ) == 1 else None if constants else 0
 
 
+@lru_cache(maxsize=1024)
 def pointer_space(text: str) -> Space | None:
     """Of `!llvm.ptr`, typed or not."""
     match = re.fullmatch(r"!llvm\.ptr(?:\s*<(?:.*,)?\s*(\d{1,9})\s*>|\s*<.*>)?", text, re.DOTALL)

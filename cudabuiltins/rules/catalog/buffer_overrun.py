@@ -26,9 +26,9 @@ def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][12], src);
     ```
     """
+    reading = reading_guards(site) if site.bounds else ()
     for role, index, limit in site.bounds:
-        guards = reading_guards(site) if role is Role.SRC else site.guards
-        if found := breach(site._replace(guards=guards), index.expr, 0, limit - 1):
+        if found := breach(site, index.expr, 0, limit - 1, reading if role is Role.SRC else None):
             message = f"an index of `{role}` {found.phrase}, outside its dimension of {limit}"
             yield Fault(message, "mend the index, or guard the operation", index)
             return
@@ -38,7 +38,7 @@ def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
         if not (place.storage and place.storage.size and length):
             continue
         size = place.storage.size
-        found = breach(site._replace(guards=access.guards), place.offset, 0, size - length)
+        found = breach(site, place.offset, 0, size - length, access.guards)
         if found and not (access.case.merged and found.value < 0):
             yield Fault(
                 f"`{operand.role}` overruns {place.name}, which has {size} bytes: "

@@ -1,0 +1,67 @@
+"""Makes Sites of inline asm. A compiler repeats a few templates many times, so each is run through once."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
+from cudabuiltins.model.site import Function, Operand, Side, Site, Value
+from cudabuiltins.model.source import Span
+from cudabuiltins.readers.instruction_site import UNTYPED
+from cudabuiltins.readers.template import Binding, Template
+
+_NOWHERE = Span("", -1, 0)
+_OPERAND = re.compile(r"%(\d+)\b")
+
+
+def sites_at(span: Span, template: str, bindings: Sequence[Binding], function: Function) -> list[Site]:
+    values = [each.value for each in bindings]
+    shape = [(each, value.expr.constant if each in ("n", "i") else None) for each, value in bindings]
+    blanks, patterns = _run(template, tuple(shape))
+    if any(each.flaws for each in patterns):  # Their messages quote the operands.
+        return Template(template, bindings).sites(function, lambda _: span)
+    fill = Rewriter({blank: value.expr for blank, value in zip(blanks, values, strict=True)}, _fresh)
+
+    def filled(operand: Operand) -> Operand:
+        role, blank, space, implicit, bits = operand
+        text, place = (blank.text, span) if blank.span == _NOWHERE else values[blank.span.line][:2]
+        return Operand(
+            role,
+            Value(
+                blank.text if implicit and blank.text.isdecimal() else text, place, UNTYPED, fill(blank.expr)
+            ),
+            space,
+            implicit,
+            bits,
+        )
+
+    return [
+        each._replace(
+            span=span,
+            function=function,
+            operands=tuple(map(filled, each.operands)),
+            guards=tuple(map(fill, each.guards)),
+            text=_OPERAND.sub(
+                lambda name: values[at].text if (at := int(name[1])) < len(values) else name[0], each.text
+            ),
+        )
+        for each in patterns
+    ]
+
+
+def _fresh(atom: Expr) -> Expr:
+    return unknown() if atom.op == "unknown" else atom
+
+
+@lru_cache(maxsize=1024)
+def _run(template: str, shape: tuple[tuple[str, int | None], ...]) -> tuple[list[Expr], list[Site]]:
+    """`shape` has each constraint, with an immediate's value. A blank's line is its operand's index."""
+    blanks = [Expr("param", data=Symbol(at, "", False)) for at in range(len(shape))]
+    bindings = [
+        Binding(
+            constraint,
+            Value(f"%{at}", Span("", at, 0), UNTYPED, blanks[at] if number is None else const(number)),
+        )
+        for at, (constraint, number) in enumerate(shape)
+    ]
+    return blanks, Template(template, bindings).sites(Function("", _NOWHERE, Side.DEVICE), lambda _: _NOWHERE)
