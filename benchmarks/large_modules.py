@@ -17,7 +17,7 @@ from wheels import CUTLASS
 
 import cudabuiltins
 
-LINES, ROUNDS = 100_000, 5
+LINES, ROUNDS = 100_000, 7
 PIPELINE = ROOT / "fixtures/demo/pipeline.mlir"
 #: For each language, a kernel's text and the tool that reads it.
 LANGUAGES = {
@@ -26,12 +26,13 @@ LANGUAGES = {
     ".mlir": (r"^    gpu\.func (@\w+).*?^    \}\n", ["mlir-opt-22"]),
 }
 READ = """
-import gc, sys
+import gc, os, sys
 from cudabuiltins.model.source import Source
 from cudabuiltins.project.judging import module_reader
 gc.disable()  # As in a worker.
 sys.setrecursionlimit(10_000)
-assert module_reader(Source.read(sys.argv[1])).read().sites
+reading = module_reader(Source.read(sys.argv[1])).read()
+os._exit(not reading.sites)
 """
 
 
@@ -71,7 +72,7 @@ def modules() -> Iterator[Module]:
 
 
 def compare(module: Module, folder: Path) -> bool:
-    one, tenth, whole = files = [folder / f"{lines}{module.suffix}" for lines in (0, LINES // 10, LINES)]
+    one, _, whole = files = [folder / f"{lines}{module.suffix}" for lines in (0, LINES // 10, LINES)]
     for file in files:
         file.write_text(module.repeated(int(file.stem)))
     tool = [*LANGUAGES[module.suffix][1], "-o", folder / "out"]
@@ -84,9 +85,7 @@ def compare(module: Module, folder: Path) -> bool:
         [CUDABUILTINS, "check", "--no-cache", "--ignore=under-aligned-buffer", whole], rounds=1
     )
     print(f"{module.title}, {len(cudabuiltins.check(whole, no_cache=True).sites)} operations")
-    print(
-        f"  read in {ours:.2f} s, x{growth:.1f} the time of {tenth.stem} lines; checked in {check.seconds:.2f} s"
-    )
+    print(f"  read in {ours:.2f} s, x{growth:.1f} the time of a tenth; checked in {check.seconds:.2f} s")
     for flags, idle, busy in zip(peers, theirs[::2], theirs[1::2], strict=True):
         ratio = ours / (busy - idle)
         print(

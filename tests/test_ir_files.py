@@ -60,6 +60,13 @@ def check(write):
         f"go:\n{COPY}(ptr addrspace(3) %p, ptr addrspace(1) %s)\nbr label %end\nend:",
         f"{COPY}(ptr addrspace(3) getelementptr (%Pair, ptr addrspace(3) @pair, i32 0, i32 1), "
         "ptr addrspace(1) %s) ; expect-error: misaligned-address",
+        "%p = getelementptr i8, ptr addrspace(3) getelementptr (%Pair, ptr addrspace(3) @pair, "
+        f"i32 0, i32 1), i32 16, !x !{{}}\n{COPY}(ptr addrspace(3) %p, ptr addrspace(1) %s) "
+        "; expect-error: misaligned-address",
+        f'%"a;b" = add i32 16, 1 ; "\n{COPY}.s(ptr addrspace(3) %d, ptr addrspace(1) %s, i32 %"a;b") '
+        "; expect-error: oversized-src-size",
+        f"ret void\ndead:\n%a = add i32 %b, 1\n%b = add i32 %a, 1\n{COPY}.s(ptr addrspace(3) %d, "
+        "ptr addrspace(1) %s, i32 %a)",
         f"{COPY}(ptr addrspace(1) %s, ptr addrspace(1) %s) ; expect-error: wrong-address-space",
         f"{COPY}.s(ptr addrspace(3) %d, ptr addrspace(1) %s, i64 4) ; expect-error: invalid-src-size-type",
         "call void @llvm.nvvm.cp.async.wait.group(i32 %n) ; expect-error: non-constant-operand",
@@ -92,6 +99,11 @@ def test_llvm(check, body):
         f"{FETCH}[%c0, %t], 4 : !In to !Tile\n}}",
         f"scf.for %i = %c0 to %c40 step %c4 {{\n"
         f"{FETCH}[%i, %c0], 4 : !In to !Tile // expect-error: buffer-overrun\n}}",
+        "%i = builtin.unrealized_conversion_cast %c40 : index to i64\n%b = llvm.trunc %i : i64 to i32\n"
+        "nvvm.cp.async.shared.global %n, %n, 16, cache = cg, %b : !llvm.ptr<3>, !llvm.ptr<1>, i32 "
+        "// expect-error: oversized-src-size",
+        "%b = arith.muli %c4, %c40 {a = [[[{b}]]], c.d} : index\n"
+        f"{FETCH}[%b, %c0], 4 : !In to !Tile // expect-error: buffer-overrun",
         f"mine.repeat [weird] <syntax> {{\n{FETCH}[%t, %c0], 4 : !In to !Tile\n}}",
         "%x = nvgpu.device_async_copy %odd[%t, %c0], %tile[%c0, %c0], 4 "
         "// expect-error: misaligned-address\n"
@@ -110,6 +122,28 @@ def test_llvm(check, body):
 )
 def test_mlir(check, body):
     assert check(MLIR, body).sites
+
+
+def test_operations_that_differ_only_in_names_keep_their_own_values(check):
+    asm = (
+        'call void asm "cp.async.cg.shared.global [$0], [$1], $2, $3;", "r,l,n,r"(i32 %n, ptr addrspace(1) %s'
+    )
+    lines = [
+        "%over = add i32 %t, 17",
+        "%fits = add i32 0, 16",
+        f"{asm}, i32 16, i32 %fits)",
+        f"{asm}, i32 16, i32 %over) ; expect-error: oversized-src-size",
+        f"{asm}, i32 8, i32 0) ; expect-error: invalid-copy-size",
+    ]
+    assert len(check(LLVM, "\n".join(lines)).sites) == 3
+    copy = f"{FETCH}[%ROW, %c0], 4 : !In to !Tile"
+    check(MLIR, f"{copy.replace('ROW', 'c4')}\n{copy.replace('ROW', 'c40')} // expect-error: buffer-overrun")
+
+
+def test_an_alias_means_what_its_own_part_of_a_split_file_says(write):
+    part = MLIR.replace("BODY", f"{FETCH}[%c4, %c0], 4 : !In to !Tile")
+    small = part.replace("32x16", "4x16").replace("to !Tile", "to !Tile // expect-error: buffer-overrun")
+    assert len(margins.verify(write(f"{part}// -----\n{small}", "a.mlir", head="")).sites) == 2
 
 
 def test_one_fault_in_five_spellings(write):

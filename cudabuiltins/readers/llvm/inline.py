@@ -25,15 +25,11 @@ def sites_at(span: Span, template: str, bindings: Sequence[Binding], function: F
     def filled(operand: Operand) -> Operand:
         role, blank, space, implicit, bits = operand
         text, place = (blank.text, span) if blank.span == _NOWHERE else values[blank.span.line][:2]
-        return Operand(
-            role,
-            Value(
-                blank.text if implicit and blank.text.isdecimal() else text, place, UNTYPED, fill(blank.expr)
-            ),
-            space,
-            implicit,
-            bits,
-        )
+        text = blank.text if blank.text.isdecimal() else text  # As an implicit `src_size` is.
+        return Operand(role, Value(text, place, UNTYPED, fill(blank.expr)), space, implicit, bits)
+
+    def operand_text(name: re.Match[str]) -> str:
+        return values[int(name[1])].text if int(name[1]) < len(values) else name[0]
 
     return [
         each._replace(
@@ -41,9 +37,7 @@ def sites_at(span: Span, template: str, bindings: Sequence[Binding], function: F
             function=function,
             operands=tuple(map(filled, each.operands)),
             guards=tuple(map(fill, each.guards)),
-            text=_OPERAND.sub(
-                lambda name: values[at].text if (at := int(name[1])) < len(values) else name[0], each.text
-            ),
+            text=_OPERAND.sub(operand_text, each.text),
         )
         for each in patterns
     ]

@@ -19,38 +19,40 @@ _CALLEE = re.compile(r"@llvm\.(?:([su]m(?:in|ax))\.i(\d+)|nvvm\.shfl\.sync\.idx\
 #: A name where a value may stand.
 _NAMES = re.compile(rf"(%{NAME})(?=,|\)| to |\Z)", re.ASCII)
 _PLACE = re.compile(r"%\$(\d+)\$")
+#: None for a `getelementptr`, whose first operand is a type.
+Compute = Callable[..., Expr | None] | None
 
 
 class Recipe(NamedTuple):
-    #: None for a `getelementptr`, whose first operand is a type.
-    compute: Callable[..., Expr | None] | None
+    compute: Compute
     operands: list[str]
 
 
-def recipe_of(text: str) -> Recipe | None:
+def recipe_of(text: str) -> tuple[Compute, list[str]] | None:
     """For an instruction or a constant expression. Those that differ only in names are taken apart once."""
     pieces = _NAMES.split(text)
     found = _nameless(*pieces[::2])
-    return found and Recipe(
-        found[0], [pieces[each] if isinstance(each, int) else _named(each, pieces) for each in found[1]]
-    )
-
-
-def _named(operand: str, pieces: list[str]) -> str:
-    return _PLACE.sub(lambda place: pieces[int(place[1])], operand) if "%" in operand else operand
+    if found is None:
+        return None
+    compute, operands, places = found
+    operands = operands.copy()
+    for index, place in places:
+        operands[index] = (
+            pieces[place] if place else _PLACE.sub(lambda at: pieces[int(at[1])], operands[index])
+        )
+    return compute, operands
 
 
 @lru_cache(maxsize=1 << 14)
-def _nameless(*between: str) -> tuple[Callable[..., Expr | None] | None, list[str | int]] | None:
-    """An operand that is just a name is given as its place among the pieces."""
+def _nameless(*between: str) -> tuple[Compute, list[str], list[tuple[int, int]]] | None:
+    """It lists the operands that hold names, each with its place among the pieces if it is just a name."""
     text = "".join(f"{piece}%${2 * at + 1}$" for at, piece in enumerate(between[:-1])) + between[-1]
     instruction = _INSTRUCTION.fullmatch(text)
     found = _recipe(*instruction.groups()) if instruction else None
     if found is None:
         return None
-    return found.compute, [
-        int(place[1]) if (place := _PLACE.fullmatch(each)) else each for each in found.operands
-    ]
+    named = [(index, _PLACE.fullmatch(each)) for index, each in enumerate(found.operands) if "%" in each]
+    return *found, [(index, int(place[1]) if place else 0) for index, place in named]
 
 
 def _recipe(name: str, rest: str) -> Recipe | None:

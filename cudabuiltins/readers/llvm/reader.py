@@ -13,10 +13,9 @@ from cudabuiltins.readers.instruction_site import UNTYPED, stated_target
 from cudabuiltins.readers.lists import closing, split_list
 from cudabuiltins.readers.llvm.calls import Argument, site_of_intrinsic
 from cudabuiltins.readers.llvm.inline import sites_at
-from cudabuiltins.readers.llvm.syntax import check_syntax
+from cudabuiltins.readers.llvm.syntax import check_syntax, without_comments
 from cudabuiltins.readers.llvm.types import NAME, split_operand
 from cudabuiltins.readers.llvm.values import Globals, Values
-from cudabuiltins.readers.scanning import blanked
 from cudabuiltins.readers.template import INSTRUCTION, Binding, Unreadable, from_llvm
 
 _DEFINE = re.compile(rf"define\b([^@]*)(@{NAME})\s*\(")
@@ -25,7 +24,7 @@ _INTRINSIC = re.compile(
 )
 _ASM = re.compile(r' asm (?:[a-z]+ )*"([^"]*)"\s*,\s*"([^"]*)"\s*\(')
 _LOCATION = re.compile(r"[^\n]*?!dbg (!\d+)")
-_UNSEEN_CALL = re.compile(r"call [^@\n]*?(?:@(?!llvm\.|vprintf)|%[\w.]+\()")
+_UNSEEN_CALL = re.compile(r"call (?:[^@%\n]++|%(?![\w.]+\())*+(?:@(?!llvm\.|vprintf)|%)")
 
 
 @lru_cache(maxsize=1024)
@@ -45,7 +44,7 @@ class LlvmReader:
     def __init__(self, source: Source) -> None:
         self._source = source
         text = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
-        self._text = text = blanked(text, ";", '"[^"]*"')
+        self._text = text = without_comments(text)
         self._globals = Globals(source, text)
         self._gaps: list[Gap] = []
         self._annotated = (

@@ -1,15 +1,31 @@
-"""Has LLVM's own parser say whether a file is IR at all."""
+"""Drops a file's comments, and has LLVM's own parser say whether it is IR at all."""
 
 import re
+
+import llvmlite.binding as llvm
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source
 
+_COMMENT = re.compile(r";[^\r\n]*")
+
+
+def without_comments(text: str) -> str:
+    """Every offset stays the same."""
+    parts: list[str] = []
+    done = at = 0
+    while comment := _COMMENT.search(text, at):
+        start, end = comment.span()
+        if text.count('"', at, start) % 2:
+            at = text.find('"', start) + 1 or len(text)
+        else:
+            parts += text[done:start], " " * (end - start)
+            done = at = end
+    return "".join([*parts, text[done:]])
+
 
 def check_syntax(source: Source, text: str) -> None:
     """The NVVM intrinsics are disguised as functions, so that a wrong call is left to our own rules."""
-    import llvmlite.binding as llvm
-
     text = text.replace("@llvm.nvvm.", "@xlvm.nvvm.")
     text = text.replace(
         '"Debug Info Version"', '"Debug Info Ignored"'

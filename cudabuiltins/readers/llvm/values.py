@@ -26,6 +26,7 @@ from cudabuiltins.readers.paths import joined, with_guard
 _DEFINITION = re.compile(rf"\n\s*+(%{NAME}) = (.*)", re.ASCII)
 _LABEL = re.compile(rf"label %({NAME})")
 _FLOW = re.compile(rf"\n\s*+(?!%)(?:({NAME}):|(br|switch|ret|unreachable|indirectbr)\b([^\r\n]*))", re.ASCII)
+_PIECE = 2048
 _CONSTANTS = {"true": ONE, "false": ZERO, "null": ZERO}
 
 
@@ -64,7 +65,8 @@ class Values:
         self._passed: set[str] = set()
         self._in_entry = True
         self._globals = outside
-        self._definitions = dict(_DEFINITION.findall(text, start, end))
+        self._text, self._scanned, self._end = text, start, end
+        self._definitions: dict[str, str] = {}
         self._known = dict(_CONSTANTS)
         for index, (kind, name) in enumerate(map(split_operand, params)):
             pointer = (
@@ -84,6 +86,8 @@ class Values:
 
     def _evaluate(self, text: str) -> Expr | None:
         if text[:1] == "%":
+            while text not in self._definitions and self._scanned < self._end:
+                self._scan()
             # With its definition gone, a value that depends on itself is unknown, as in unreachable code.
             text = self._definitions.pop(text, "").partition(", !")[0].rstrip()
         elif text[:1] == "@":
@@ -93,7 +97,13 @@ class Values:
         if not (recipe := recipe_of(text)):
             return None
         compute, operands = recipe
-        return compute(*[self.of(each) for each in operands]) if compute else self._element(*operands)
+        return compute(*map(self.of, operands)) if compute else self._element(*operands)
+
+    def _scan(self) -> None:
+        """A piece at a time, since most of a kernel comes after its last copy."""
+        end = self._text.find("\n", self._scanned + _PIECE, self._end)
+        start, self._scanned = self._scanned, self._end if end < 0 else end
+        self._definitions.update(_DEFINITION.findall(self._text, start, self._scanned))
 
     def _element(self, kind: str, base: str, *indices: str) -> Expr:
         address, layouts = self.of(base), self._globals.layouts

@@ -14,13 +14,13 @@ from typing import NamedTuple
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.lists import closing
-from cudabuiltins.readers.scanning import blanked, offsets
+from cudabuiltins.readers.scanning import offsets
 
 VALUE = r"%[\w$.-]+(?:#\d+)?"
 USE = re.compile(VALUE, re.ASCII)
 _RESULTS = r"%[\w$.-]++(?::\d++)?(?:\s*+,\s*+%[\w$.-]++(?::\d++)?)*+\s*+="
 _NAME = r'"?[a-z_]\w*+\.[\w.]*\w"?'
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_INERT = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|//[^\r\n]*')
 _STRAY = re.compile(r"[^\t\n\r -:<-\[\]^_a-~]")
 _NEXT_OP = rf"{_RESULTS}|{_NAME}(?![\w.]|\s*=)|\^|return\b|[#!]\w+\s*="
 _BRACKET = re.compile(r"[(\[{}\])]")
@@ -69,6 +69,16 @@ class Region:
     header: Header | None = None
 
 
+def _blanked(text: str) -> str:
+    parts: list[str] = []
+    done = 0
+    for start in offsets(text, "//", '"'):
+        if start >= done and (match := _INERT.match(text, start)):
+            parts += text[done:start], _emptied(match[1]) if match[1] else " " * len(match[0])
+            done = match.end()
+    return "".join([*parts, text[done:]])
+
+
 @lru_cache(maxsize=1024)
 def _emptied(text: str) -> str:
     """A string, unless it may be a name."""
@@ -81,7 +91,7 @@ class Document:
         #: One character to a byte.
         self.raw = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
         #: The same, without comments and the contents of strings.
-        self.text = blanked(self.raw, "//", _STRING, _emptied)
+        self.text = _blanked(self.raw)
         self._definitions: dict[str, list[re.Match[str]]] = defaultdict(list)
         self._check_characters()
         self._starts: list[int] = []
