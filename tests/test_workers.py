@@ -7,12 +7,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import margins
 import pytest
 
-from cudabuiltins.project.pool import run_jobs
+from cudabuiltins.project.pool import Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers through /proc")
 CHECK = [
@@ -94,6 +95,7 @@ def test_a_worker_is_replaced_after_a_failure_or_a_large_job(tmp_path, monkeypat
     )
     monkeypatch.syspath_prepend(tmp_path)
     sizes = [0, 0, 1100 << 20, 0, 5 << 30, 0]
-    a, b, large, c, failed, d = (result for _, result in run_jobs("jobs:job", [(n,) for n in sizes], 1))
+    with closing(Pool(1)) as pool:
+        a, b, large, c, failed, d = (result for _, result in pool.run("jobs:job", [(n,) for n in sizes]))
     assert a == b == large and len({large, c, d}) == 3
     assert "limit of 4 GiB" in str(failed)

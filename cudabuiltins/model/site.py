@@ -228,3 +228,5 @@ class Reading(NamedTuple):
     folders: tuple[str, ...] = ()  # where headers were found that no `-I` gave
     #: The headers that only macros name. None if one of them was not found.
     unforeseen: frozenset[str] | None = frozenset()
+    #: The headers that it was asked to read as part of the file, and did.
+    wards: frozenset[str] = frozenset()

@@ -12,7 +12,7 @@ from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Source
 from cudabuiltins.project.cache import Entry
-from cudabuiltins.project.outcome import Outcome
+from cudabuiltins.project.outcome import Outcome, Survey
 from cudabuiltins.project.suppressions import suppressions_in
 from cudabuiltins.rules.engine import Verdict
 from cudabuiltins.toolchain.headers import installed_headers
@@ -47,7 +47,13 @@ def module_reader(source: Source) -> ModuleReader | None:
     return getattr(import_module(f"cudabuiltins.readers.{module}"), name)(source) if name else None
 
 
-def judge(source: Source, options: Options, others: frozenset[str], tick: Tick) -> Iterator[Judged]:
+def judge(
+    source: Source,
+    options: Options,
+    tick: Tick,
+    others: frozenset[str] = frozenset(),
+    wards: frozenset[str] = frozenset(),
+) -> Iterator[Judged]:
     tick(len(source.data))
     if module := module_reader(source):
         reading = module.read()
@@ -59,7 +65,7 @@ def judge(source: Source, options: Options, others: frozenset[str], tick: Tick) 
         return
     from cudabuiltins.readers.cuda.reader import CudaReader  # This loads libclang.
 
-    reader = CudaReader(source, options.dialect, others, tick)
+    reader = CudaReader(source, options.dialect, others, wards, tick)
     for target in options.targets:
         for reading in reader.read(target):
             reader.start_step()
@@ -75,6 +81,7 @@ def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.
     outcome.findings += ((finding, target.arch and str(target.arch)) for finding in verdict.findings)
     outcome.gaps += ((gap.key, results.Unanalysed(*gap.span[:2], gap.reason)) for gap in reading.gaps)
     outcome.covered |= reading.covered
+    outcome.wards |= reading.wards
     outcome.arches |= {target.arch} if target.arch else set()
     earlier: Counter[object] = Counter()
     for site in reading.sites:
@@ -85,14 +92,23 @@ def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.
             outcome.requires.add(site.requires)
 
 
-def check_file(path: str, options: Options, others: frozenset[str], cached: bool, tick: Tick) -> Outcome:
+def check_file(
+    path: str,
+    options: Options,
+    others: frozenset[str],
+    wards: frozenset[str] | None,
+    cached: bool,
+    tick: Tick,
+) -> Outcome:
+    """`others` are all the run's files. For `wards`, see `scheduling`."""
     source = Source.read(path)
-    entry = _cache_entry(source, options, others) if cached else None
+    entry = _cache_entry(source, options, others, wards) if cached else None
     if entry and (outcome := entry.load()):
         return outcome
     outcome = Outcome(suppressions=suppressions_in(source))
+    outcome.survey = _survey(source, options, others) if wards is None else None
     unforeseen: frozenset[str] | None = frozenset()
-    for judged in judge(source, options, others, tick):
+    for judged in () if outcome.survey else judge(source, options, tick, others, wards or frozenset()):
         record(outcome, judged)
         unforeseen = judged.reading.unforeseen
     if entry and unforeseen is not None and Source.read(path).data == source.data:
@@ -100,12 +116,35 @@ def check_file(path: str, options: Options, others: frozenset[str], cached: bool
     return outcome
 
 
-def _cache_entry(source: Source, options: Options, others: frozenset[str]) -> Entry:
-    if os.path.splitext(source.path)[1].lower() in _MODULE_READERS:
+def _is_module(source: Source) -> bool:
+    return os.path.splitext(source.path)[1].lower() in _MODULE_READERS
+
+
+def _survey(source: Source, options: Options, others: frozenset[str]) -> Survey | None:
+    """None for a file that might as well be checked now."""
+    if _is_module(source):
+        return None
+    from cudabuiltins.readers.cuda.reach import reach_of
+    from cudabuiltins.readers.cuda.screening import may_reach_operation, only_calls
+
+    reach = reach_of(source, options.dialect)
+    survey = Survey(others.intersection(reach.headers), only_calls(source), reach.size)
+    return survey if (survey.headers or survey.may_be_ward) and may_reach_operation(reach) else None
+
+
+def _cache_entry(
+    source: Source, options: Options, others: frozenset[str], wards: frozenset[str] | None
+) -> Entry:
+    if _is_module(source):
         return Entry(source.path, options, (), None)
     from cudabuiltins.readers.cuda.reach import reach_of
 
     reach = reach_of(source, options.dialect)
-    context = (sorted(others.intersection(reach.headers)), reach.folders, installed_headers())
-    asked = options._replace(dialect=options.dialect._replace(roots=()))
+    context = (
+        sorted(others.intersection(reach.headers)),
+        sorted(wards or ()),
+        reach.dialect.found,
+        installed_headers(),
+    )
+    asked = options._replace(dialect=options.dialect._replace(roots=())), wards is None
     return Entry(source.path, asked, reach.headers, context)

@@ -4,12 +4,21 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
+from typing import NamedTuple
 
 from cudabuiltins.isa.targets import Arch, Requirement, Target
 from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
 from cudabuiltins.project.suppressions import Suppression
 
 Key = tuple[str, int]
+
+
+class Survey(NamedTuple):
+    """What the text tells of a file that is still to be parsed."""
+
+    headers: frozenset[str]  # those of the run's files that it may include
+    may_be_ward: bool
+    size: int
 
 
 @dataclass
@@ -24,6 +33,9 @@ class Outcome:
     requires: set[Requirement] = field(default_factory=set)
     arches: set[Arch] = field(default_factory=set)
     suppressions: list[Suppression] = field(default_factory=list)
+    survey: Survey | None = None
+    #: The headers that were checked within this file, and need no parse of their own.
+    wards: frozenset[str] = frozenset()
     text: str = ""
     #: What `emit` compiled for, and whether the file needs Clang.
     target: Target = field(default_factory=Target)

@@ -5,12 +5,13 @@ A worker is a fresh interpreter and not a `multiprocessing` child, so callers ne
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from io import BufferedReader
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -46,7 +47,6 @@ class _Worker:
         self._dismissed = False
 
     def call(self, name: str, arguments: tuple[Any, ...]) -> Any:
-        started = time.monotonic()
         try:
             with self._lock:
                 if self._dismissed:
@@ -58,10 +58,15 @@ class _Worker:
                 process = self._process = self._process or _spawn()
         except OSError as error:
             return Error(f"cannot start a worker process: {error}")
-        assert process.stdin and process.stdout
+        assert process.stdin and isinstance(process.stdout, BufferedReader)
         try:
             pickle.dump((name, arguments, STEP_SECONDS), process.stdin)
             process.stdin.flush()
+            if process.stdout.peek(1).startswith(b"T"):  # The watchdog's `Timeout (0:00:30)!`
+                hours, minutes, seconds = map(float, re.findall(rb"[\d.]+", process.stdout.readline()))
+                self._end(process)
+                limit = (hours * 60 + minutes) * 60 + seconds
+                return Error(f"one step of reading it took longer than the limit of {limit:g} seconds")
             result, spent_process = pickle.load(process.stdout)
             if spent_process:
                 self._end(process)
@@ -69,9 +74,6 @@ class _Worker:
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = process.wait()
             self._release(process)
-        if status == 1 and (spent := time.monotonic() - started) >= STEP_SECONDS:
-            seconds = STEP_SECONDS * (LARGE_FACTOR if spent >= LARGE_FACTOR * STEP_SECONDS else 1)
-            return Error(f"one step of reading it took longer than the limit of {seconds:g} seconds")
         how = f"signal {-status}" if status < 0 else f"status {status}"
         return Error(
             f"the process that read it crashed ({how}); the usual cause is an expression or a template "
@@ -97,24 +99,37 @@ class _Worker:
                 pipe.close()
 
 
-def run_jobs(name: str, jobs: Sequence[tuple[Any, ...]], width: int) -> Iterator[tuple[int, Any]]:
-    """Call `module:function` with each job's arguments and a watchdog to reset between steps.
+class Pool:
+    """Its workers start when they are first needed, and last until it is closed."""
 
-    It yields each job's index and result as they arrive. The result of a failed job is an `Error`.
-    """
-    pending = enumerate(jobs)
-    done: SimpleQueue[tuple[int, Any]] = SimpleQueue()
-    workers = [_Worker() for _ in range(min(width, len(jobs)))]
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._workers: list[_Worker] = []
 
-    def drive(worker: _Worker) -> None:
-        for index, arguments in pending:
-            done.put((index, worker.call(name, arguments)))
+    def run(self, name: str, jobs: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Any]]:
+        """Call `module:function` with each job's arguments and a watchdog to reset between steps.
 
-    try:
-        for worker in workers:
+        It yields each job's index and result as they arrive. The result of a failed job is an `Error`.
+        """
+        pending = enumerate(jobs)
+        done: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+        self._workers += (_Worker() for _ in range(min(self._width, len(jobs)) - len(self._workers)))
+
+        def drive(worker: _Worker) -> None:
+            for index, arguments in pending:
+                done.put((index, worker.call(name, arguments)))
+
+        for worker in self._workers:
             threading.Thread(target=drive, args=(worker,), daemon=True).start()
         for _ in jobs:
             yield done.get()
-    finally:
-        for worker in workers:
+
+    def close(self) -> None:
+        for worker in self._workers:
             worker.dismiss()
+
+
+def run_job(name: str, *arguments: Any) -> Any:
+    with closing(Pool(1)) as pool:
+        [(_, result)] = pool.run(name, [arguments])
+    return result

@@ -18,7 +18,7 @@ from cudabuiltins.project.outcome import Outcome
 
 def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -> Outcome:
     abi = Abi(abi_name)
-    readings = list(judge(Source.read(path), options, frozenset(), tick))
+    readings = list(judge(Source.read(path), options, tick))
     # A module has one target, so of the readings that it took to see all the code, the fullest is emitted.
     chosen = max(readings, key=lambda judged: sum(site.live for site in judged.reading.sites))
     omitted = {id(site): _why_omitted(site, chosen) for site in chosen.reading.sites}

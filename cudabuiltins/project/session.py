@@ -10,16 +10,14 @@ from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Emitted, Report, Severity, Unreadable
 from cudabuiltins.project.database import Database, find_database
 from cudabuiltins.project.discovery import find_files, include_folders
-from cudabuiltins.project.outcome import Outcome, merge
-from cudabuiltins.project.pool import Shared, run_jobs
+from cudabuiltins.project.outcome import merge
+from cudabuiltins.project.pool import run_job
+from cudabuiltins.project.scheduling import Progress, check_files
 from cudabuiltins.project.settings import Settings, find_settings, layered, matcher, rules_named
 from cudabuiltins.project.suppressions import unsuppressed
 
 LEVELS = ("llvm", "ptx", "nvvm")
 ABIS = ("filled", "clang", "unified")
-
-#: Told how many files are done, and of how many.
-Progress = Callable[[int, int], None]
 
 
 class Scope(NamedTuple):
@@ -49,17 +47,11 @@ def check_paths(
         options._replace(dialect=options.dialect._replace(roots=include_folders(files))), settings.options
     )
     database = find_database(paths, scope.build_dir)
-    others = frozenset(map(os.path.realpath, files))
-    work = [(file, _with_database(options, database, file), Shared(others), scope.cached) for file in files]
-    results: dict[int, Outcome | Error] = {}
-    progress(0, len(files))
-    for index, result in run_jobs("cudabuiltins.project.judging:check_file", work, scope.jobs or _cores()):
-        results[index] = result
-        progress(len(results), len(files))
+    work = {file: _with_database(options, database, file) for file in files}
     outcomes = []
-    for index, result in sorted(results.items()):
+    for file, result in check_files(work, scope.cached, scope.jobs or _cores(), progress).items():
         if isinstance(result, Error):
-            unreadable.append(Unreadable(files[index], str(result)))
+            unreadable.append(Unreadable(file, str(result)))
         else:
             outcomes.append(result)
     report = merge(outcomes, unreadable)
@@ -106,7 +98,7 @@ def emit_path(path: str, options: Options, to: str, abi: str, whole: bool = Fals
     if "\0" in path or os.path.isdir(path):
         raise Error(f"{path}: not a file; `emit` takes one file")
     options = project_options(path, options)
-    [(_, outcome)] = run_jobs("cudabuiltins.project.previewing:emit_file", [(path, options, to, abi)], 1)
+    outcome = run_job("cudabuiltins.project.previewing:emit_file", path, options, to, abi)
     if isinstance(outcome, Error):
         raise Error(f"{path}: {outcome}")
     report = merge([outcome])

@@ -8,7 +8,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.outcome import Outcome
-from cudabuiltins.project.pool import run_jobs
+from cudabuiltins.project.pool import run_job
 from cudabuiltins.toolchain.cuda import compile_cuda
 from cudabuiltins.toolchain.mlir import compile_mlir
 
@@ -35,7 +35,7 @@ def compile_whole(path: str, options: Options, to: str, previewed: Outcome) -> s
             return compile_cuda(
                 path, to, arch, options.dialect._replace(found=previewed.folders), previewed.builtins
             )
-        [(_, result)] = run_jobs("cudabuiltins.project.whole:compile_ir", [(text, arch, ptx)], 1)
+        result = run_job("cudabuiltins.project.whole:compile_ir", text, arch, ptx)
         if isinstance(result, Error):
             raise result
         return str(result)
@@ -50,10 +50,10 @@ def ptx_to_run(source: Source, options: Options) -> str:
         from cudabuiltins.readers.cuda.reach import reach_of
 
         reach = reach_of(source, options.dialect)
-        return compile_cuda(path, "ptx", arch, options.dialect._replace(found=reach.folders), reach.builtins)
-    [(_, outcome)] = run_jobs(
-        "cudabuiltins.project.previewing:emit_file", [(path, options, "llvm", "filled")], 1
-    )
+        return compile_cuda(
+            path, "ptx", arch, options.dialect._replace(found=reach.dialect.found), reach.builtins
+        )
+    outcome = run_job("cudabuiltins.project.previewing:emit_file", path, options, "llvm", "filled")
     if isinstance(outcome, Error):
         raise outcome
     return compile_whole(path, options, "ptx", outcome)

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, BinaryIO
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.project.pool import LARGE_FACTOR, LARGE_SOURCE, Shared
@@ -43,7 +43,7 @@ def _serve() -> None:
     shared = None
     while requests.peek(1):
         name, arguments, seconds = pickle.load(requests)
-        tick = _watchdog(seconds)
+        tick = _watchdog(seconds, replies)
         tick(0)
         shared = next(
             (each.value for each in arguments if isinstance(each, Shared) and each.value is not None), shared
@@ -56,7 +56,7 @@ def _serve() -> None:
         gc.collect(0)
 
 
-def _watchdog(seconds: float) -> Callable[[int], None]:
+def _watchdog(seconds: float, replies: BinaryIO) -> Callable[[int], None]:
     """Each call starts a step on so many bytes. One that overruns ends the process, even in native code."""
 
     def tick(size: int) -> None:
@@ -64,7 +64,7 @@ def _watchdog(seconds: float) -> Callable[[int], None]:
         if sys.platform == "linux":
             (soft, hard), limit = _GIVEN_MEMORY, LARGE_MEMORY_BYTES if large else MEMORY_BYTES
             resource.setrlimit(resource.RLIMIT_DATA, (soft if 0 <= soft <= limit else limit, hard))
-        faulthandler.dump_traceback_later(seconds * (LARGE_FACTOR if large else 1), exit=True)
+        faulthandler.dump_traceback_later(seconds * (LARGE_FACTOR if large else 1), file=replies, exit=True)
 
     return tick
 

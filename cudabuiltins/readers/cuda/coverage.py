@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from cudabuiltins.model.site import Gap
 from cudabuiltins.model.source import Source, decode
+from cudabuiltins.readers.cuda.branches import may_depend_on_arch
 from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, Condition, Marker, markers_of
 from cudabuiltins.readers.cuda.program import Program
 
 Key = tuple[str, int]
 _CALLED = re.compile(rb"([\w:]+)\s*[(<]")
 _TARGET_MACRO = re.compile(rb"NV_(?:IF|IF_ELSE|DISPATCH)_TARGET")
-_ARCH_WORDS = re.compile(r"__CUDA_ARCH|__has_builtin|__CUDA__|__NVCC__")
 
 
 class Inactive(NamedTuple):
@@ -49,7 +49,7 @@ class Coverage:
         )
         for file, source in files.own.items():
             path, found = self._real[file], markers[file]
-            if source is not files.main and path in others:
+            if file not in files.subjects and path in others:
                 # Its own check lists its gaps, but cannot see the values that this file passes.
                 self._compare(file, source, self._called_but_inactive(file, found))
                 continue
@@ -76,7 +76,9 @@ class Coverage:
                 gap = Gap(span, _inactive_reason(source.line_of(unmet[0].offset), unmet[0].text), key)
                 condition = " ".join(each.text for each in unmet)
                 self.inactive.append(
-                    Inactive(gap, condition, self._may_depend_on_arch(condition), b"__nvvm_" in source.data)
+                    Inactive(
+                        gap, condition, may_depend_on_arch(condition, self._files), b"__nvvm_" in source.data
+                    )
                 )
             elif marker.macro is None:
                 if reason := self._active_reason(file, source, marker):
@@ -102,21 +104,12 @@ class Coverage:
     @cached_property
     def _called_ranges(self) -> dict[int, set[tuple[int, int]]]:
         """The functions that this file's own code reaches."""
-        routines, files = self._program.routines, self._files
-        own = (
-            each for each in routines.all.values() if files.source(files.range(each.cursor)[0]) is files.main
-        )
+        routines = self._program.routines
         ranges: dict[int, set[tuple[int, int]]] = {}
-        for routine in routines.reached_from(*(each for each in own if not each.pattern)):
-            file, start, end = files.range(routine.cursor)
+        for routine in routines.used:
+            file, start, end = routine.range
             ranges.setdefault(file, set()).add((start, end))
         return ranges
-
-    def _may_depend_on_arch(self, text: str) -> bool:
-        if _ARCH_WORDS.search(text):
-            return True
-        names = set(re.findall(r"[A-Za-z_]\w*", text)) - {"defined"}
-        return any(names & _defined_names(source) for source in self._files.own.values())
 
     def _active_reason(self, file: int, source: Source, marker: Marker) -> str | None:
         refused, reason = self._program.failed.get((file, marker.offset), (None, ""))
@@ -176,11 +169,6 @@ class Coverage:
                         "an instantiation of its template did not compile", line, text
                     )
                     yield Gap(files.word_span(file, offset), reason, (self._real[file], offset))
-
-
-@lru_cache(maxsize=1024)
-def _defined_names(source: Source) -> frozenset[str]:
-    return frozenset(map(decode, re.findall(rb"define[ \t]+(\w+)", source.data)))
 
 
 def _inactive_reason(line: int, condition: str) -> str:

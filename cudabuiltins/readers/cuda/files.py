@@ -9,7 +9,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.markers import statement_end
-from cudabuiltins.readers.cuda.prelude import Setup
+from cudabuiltins.readers.cuda.prelude import Setup, foreign_folders
 
 _LONGEST_QUOTE = 400
 _real_path = lru_cache(maxsize=1 << 16)(os.path.realpath)
@@ -24,10 +24,12 @@ def included_source(path: str) -> Source:
 
 
 class Files:
-    def __init__(self, unit: lc.Unit, setup: Setup) -> None:
+    def __init__(self, unit: lc.Unit, setup: Setup, wards: frozenset[str] = frozenset()) -> None:
         self.unit = unit
         self.main = main = setup.source
-        self._foreign = tuple(os.path.join(os.path.abspath(folder), "") for folder in setup.foreign_folders)
+        self._wards = wards
+        foreign = foreign_folders(setup.dialect, setup.toolkit)
+        self._foreign = tuple(os.path.join(os.path.abspath(folder), "") for folder in foreign)
         self._sources: dict[int, Source] = {}
         self._skipped: dict[int, list[tuple[int, int]]] = {}
         self._real_main = os.path.realpath(main.path)
@@ -57,6 +59,13 @@ class Files:
     def real(self) -> dict[int, str]:
         """The real paths of the user's files."""
         return {file: _real_path(source.path) for file, source in self.own.items()}
+
+    @cached_property
+    def subjects(self) -> set[int]:
+        """The main file, and the headers that are checked as part of it."""
+        return {
+            file for file, source in self.own.items() if source is self.main or self.real[file] in self._wards
+        }
 
     @cached_property
     def errors(self) -> dict[int, list[tuple[int, str]]]:

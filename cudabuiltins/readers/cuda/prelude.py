@@ -66,6 +66,12 @@ def is_provided(header: str) -> bool:
     )
 
 
+def foreign_folders(dialect: Dialect, toolkit: Iterable[str] = ()) -> list[str]:
+    """Ours and NVIDIA's, whose code is not analysed."""
+    folders = (*dialect.include, *dialect.found, *toolkit)
+    return [INCLUDE, libclang.NATIVE, *(each for each in folders if is_toolkit(each) or is_cccl(each))]
+
+
 def _builtin_shadows(unknown: Iterable[str]) -> Iterator[str]:
     """Declare the builtins as ordinary functions that accept any arguments, on either side.
 
@@ -97,7 +103,8 @@ class Setup(NamedTuple):
     unknown_functions: tuple[str, ...] = ()
     #: Whether `__shared__` is a mere annotation, which Clang does not check.
     loose_shared: bool = False
-    #: Whether a standard header brings in others that it does not need, which doubles its cost.
+    #: Whether a standard header brings in others that it does not need, and C++20's part of the library
+    #: even if no option asks for that. Each doubles its cost.
     generous_std: bool = False
     #: The folders of a real toolkit, for the headers that the prelude lacks.
     toolkit: tuple[str, ...] = ()
@@ -111,18 +118,6 @@ class Setup(NamedTuple):
     @property
     def target(self) -> Target:
         return Target(self.arch, self.ptx)
-
-    @property
-    def _folders(self) -> tuple[str, ...]:
-        return (*self.dialect.include, *self.dialect.found, *self.toolkit)
-
-    @property
-    def foreign_folders(self) -> list[str]:
-        return [
-            INCLUDE,
-            libclang.NATIVE,
-            *(each for each in self._folders if is_toolkit(each) or is_cccl(each)),
-        ]
 
     def parse(self) -> libclang.Unit:
         libcxx = [] if self.plain_c else ["-isystem", _LIBCXX]
@@ -151,7 +146,7 @@ class Setup(NamedTuple):
 
     def _arguments(self, libcxx: list[str]) -> list[str]:
         resources = os.path.join(_RESOURCES, "include")
-        folders = self._folders
+        folders = (*self.dialect.include, *self.dialect.found, *self.toolkit)
         # NVIDIA's folders are system folders however they were given. Its C++ library wins over the prelude.
         runtime = [folder for folder in folders if is_toolkit(folder)]
         cccl = [folder for folder in folders if is_cccl(folder)]
@@ -196,6 +191,7 @@ class Setup(NamedTuple):
             *(("-U__CUDA__", "-D__NVCC__") if self.nvcc else ()),
             *(["-D__CB_LOOSE_SHARED"] if self.loose_shared else []),
             *([] if self.generous_std else ["-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES"]),
+            *([] if self.generous_std or (std and "++" in std) else ["-D__CB_LIBRARY_17"]),
             f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
             f"-std={std if std and '++' in std else 'gnu++20'}",
         ]

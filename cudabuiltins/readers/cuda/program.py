@@ -34,7 +34,9 @@ class Program:
         self.plain_c = setup.plain_c
         self.objects = Objects(files)
         marked = {
-            file for file, source in files.own.items() if source is files.main or may_hold_operations(source)
+            file
+            for file, source in files.own.items()
+            if file in files.subjects or may_hold_operations(source)
         }
         self.routines = Routines(files, marked)
         # A file with no CUDA attributes is plain C or C++ for the GPU, unless its name says otherwise.
@@ -88,7 +90,7 @@ class Program:
         return self._summaries[routine]
 
     def _doubtful_names(self, routine: Routine) -> set[str]:
-        source = self.files.source(self.files.range(routine.cursor)[0])
+        source = self.files.source(routine.range[0])
         lines = {source.line_of(offset) for offset, _ in self.files.errors_in(routine.cursor)}
         return {name for line in lines for name in re.findall(r"\w+", source.line(line))}
 
@@ -136,7 +138,7 @@ class Program:
 
         @cache
         def kinds(routine: Routine) -> set[Kind | None]:
-            file, start, end = self.files.range(routine.cursor)
+            file, start, end = routine.range
             lost = bisect_left(gaps, (file, start)) != bisect_left(gaps, (file, end))
             if routine.calls_unseen or lost or self.files.errors_in(routine.cursor):
                 return {None}

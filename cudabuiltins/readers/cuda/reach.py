@@ -36,8 +36,8 @@ class _Text(NamedTuple):
 class Reach(NamedTuple):
     source: Source
     headers: tuple[str, ...]
-    #: The folders that were found for headers.
-    folders: tuple[str, ...]
+    #: With the folders that were found for headers.
+    dialect: Dialect
     builtins: bool
     partial: tuple[str, ...]  # the files, itself among them, whose includes are not all known
     missing: frozenset[str]
@@ -77,7 +77,7 @@ def reach_of(source: Source, dialect: Dialect) -> Reach:
     return Reach(
         source,
         tuple(seen),
-        tuple(found),
+        dialect._replace(found=tuple(found)),
         any(text.builtins for _, text in files),
         tuple(path for path, text in files if not text.whole),
         frozenset(missing),

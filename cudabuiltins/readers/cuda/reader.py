@@ -11,6 +11,7 @@ from cudabuiltins.isa.targets import ARCHES, NEWEST_PTX, Arch, Target, oldest_pt
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
+from cudabuiltins.readers.cuda.branches import Branch, Branches
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import Cursor
@@ -26,11 +27,19 @@ _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a
 _UNDECLARED = re.compile(
     r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$"
 )
-#: An error over a name that code often uses without including its header.
+_HEADERS_OF_CPP20 = frozenset(
+    {"bit", "compare", "concepts", "coroutine", "format", "numbers", "ranges", "source_location", "span"}
+)
+#: An error over a name that code often uses without including its header, or that C++20 added to an old one.
 _TAKEN_FOR_GRANTED = re.compile(
     r"'(?:std::)?(?:array|tuple|get|tie|apply|vector|(?:to_)?string(?:_view)?|optional|variant|function|atomic"
-    r"|(?:unique|shared)_ptr|make_\w+|min|max|clamp|sort|fill|copy|find|numeric_limits|unordered_map|\w+_error)"
+    r"|(?:unique|shared)_ptr|make_\w+|min|max|clamp|sort|fill|copy|find|numeric_limits|unordered_map|\w+_error"
+    r"|remove_cvref\w*|type_identity\w*|common_reference\w*|unwrap_ref\w*|is_constant_evaluated|is_\w*bounded_array\w*"
+    r"|is_nothrow_convertible\w*|to_array|to_address|ssize|midpoint|lerp|cmp_\w+|in_range|assume_aligned|identity"
+    r"|construct_at|bind_front|erase(?:_if)?|ranges|views|span|bit_\w+|has_single_bit|count[lr]_\w+|popcount"
+    r"|\w*integral|floating_point|same_as|convertible_to|derived_from|invocable|\w+_ordering|atomic_ref)"
     r"(?:<.*)?'(?: in namespace 'std'|(?<=>'))"
+    r"|'(?:contains|starts_with|ends_with)' in 'std::|include <compare>|initialized by a constant expression"
 )
 
 
@@ -44,25 +53,35 @@ class _Compiler(NamedTuple):
 class _Pass(NamedTuple):
     reading: Reading
     inactive: list[Inactive]
+    branches: tuple[Branch, ...] = ()
 
 
 class CudaReader:
     def __init__(
-        self, source: Source, dialect: Dialect, others: frozenset[str], tick: Callable[[int], None]
+        self,
+        source: Source,
+        dialect: Dialect,
+        others: frozenset[str],
+        wards: frozenset[str],
+        tick: Callable[[int], None],
     ) -> None:
-        """`others` holds the real paths of all files in the run. `tick` is called before each parse."""
-        self._others = others
+        """`others` holds the real paths of the run's files, and `wards` of those to read as part of this.
+
+        `tick` is called before each parse.
+        """
+        self._others, self._wards = others, wards
         self._tick = tick
         self._reach = reach = reach_of(source, dialect)
-        dialect = dialect._replace(found=reach.folders)
-        self._setup = Setup(source, dialect, _USUAL_ARCHES[0], NEWEST_PTX, mended=reach.mended)
-        self._reaches = may_reach_operation(reach, self._setup)
+        modern = not _HEADERS_OF_CPP20.isdisjoint(reach.missing)
+        self._setup = Setup(
+            source, reach.dialect, _USUAL_ARCHES[0], NEWEST_PTX, generous_std=modern, mended=reach.mended
+        )
         self._unforeseen: frozenset[str] | None = frozenset()
         self._skipped: dict[_Compiler, dict[str, list[tuple[int, int]]]] = {}
 
     def read(self, target: Target) -> Iterator[Reading]:
         """One reading for a given architecture; with none, as many as it takes to see all the code."""
-        if not self._reaches:
+        if not may_reach_operation(self._reach):
             yield Reading([], [], [], set())
             return
         # The builtins need Clang, and all other code is written for nvcc first.
@@ -71,10 +90,15 @@ class CudaReader:
         covered: set[Key] = set()
         for compiler in pending:
             setup = self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc, ptx=target.ptx)
-            reading, inactive = self._both_sides(setup)
+            reading, inactive, branches = self._both_sides(setup)
             covered |= reading.covered
             for each in inactive:
-                other = self._enabling(each, compiler, target) if each.gap.key not in covered else None
+                wanted = each.may_depend_on_arch and each.gap.key not in covered
+                other = (
+                    self._enabling(Branch(*each.gap.key, each.condition), compiler, target)
+                    if wanted
+                    else None
+                )
                 elsewhere = other and other.arch != compiler.arch
                 reading.gaps.append(
                     _needs_target(each.gap, other.arch, compiler.arch, target)
@@ -82,6 +106,10 @@ class CudaReader:
                     else each.gap
                 )
                 if other and target.arch in (None, other.arch) and other not in pending:
+                    pending.append(other)
+            for branch in () if target.arch else branches:
+                unread = not any(self._is_active(branch, each) for each in pending if each != compiler)
+                if other := self._enabling(branch, compiler, target) if unread else None:
                     pending.append(other)
             yield reading._replace(folders=self._setup.dialect.found, unforeseen=self._unforeseen)
 
@@ -99,14 +127,16 @@ class CudaReader:
         host = self._pass(setup._replace(host=True)).reading
         sites += host.sites
         device.reading.covered.update(host.covered)
-        return _Pass(device.reading, [each for each in device.inactive if each.gap.key not in host.covered])
+        return device._replace(
+            inactive=[each for each in device.inactive if each.gap.key not in host.covered]
+        )
 
     def _pass(self, setup: Setup) -> _Pass:
         """Parse and analyse, again with more declarations for as long as that may help."""
         setup = self._setup._replace(arch=setup.arch, ptx=setup.ptx, host=setup.host, nvcc=setup.nvcc)
         self.start_step()
         with closing(setup.parse()) as unit:
-            program = Program(Files(unit, setup), setup)
+            program = Program(Files(unit, setup, self._wards), setup)
             self._note_unforeseen(program.files)
             if self._repair(program):
                 first = None
@@ -130,9 +160,10 @@ class CudaReader:
         coverage = Coverage(program, self._others, self._reach.is_far)
         if not program.host:
             program.survey_kernels(coverage.missed)
-            return _Pass(
-                Reading(program.sites, program.views, coverage.gaps, coverage.covered), coverage.inactive
-            )
+            branches = Branches(program.routines)
+            wards = self._wards and self._wards & branches.wholly_read()
+            reading = Reading(program.sites, program.views, coverage.gaps, coverage.covered, wards=wards)
+            return _Pass(reading, coverage.inactive, tuple(branches.for_other_targets()))
         sites = [site for site in program.sites if site.spelling is Spelling.BUILTIN and _runs_on_host(site)]
         covered = coverage.keys(set().union(*map(program.positions, sites)))
         return _Pass(Reading([site._replace(host_pass=True) for site in sites], [], [], covered), [])
@@ -157,7 +188,7 @@ class CudaReader:
         for function in functions:
             file = files.range(function)[0]
             source = files.own.get(file)
-            if source and (source is files.main or markers_of(source).found):
+            if source and (file in files.subjects or markers_of(source).found):
                 return True
             if source and Routine(function, files).on_device and not self._reach.is_far(files.real[file]):
                 return True
@@ -169,7 +200,7 @@ class CudaReader:
         texts = [text for file in files.own for _, text in files.errors.get(file, ())]
         self._setup = setup._replace(
             loose_shared=setup.loose_shared or any("not supported for __shared__" in text for text in texts),
-            generous_std=setup.generous_std or any(_TAKEN_FOR_GRANTED.search(t) for t in texts if "std" in t),
+            generous_std=setup.generous_std or any(map(_TAKEN_FOR_GRANTED.search, texts)),
         )
         if self._setup != setup:
             return True
@@ -200,42 +231,35 @@ class CudaReader:
         )
         return True
 
-    def _enabling(self, inactive: Inactive, current: _Compiler, target: Target) -> _Compiler | None:
-        if not inactive.may_depend_on_arch:
-            return None
-        numbers = {int(n) // 10 for n in re.findall(r"\b\d{3,4}\b", inactive.condition)}
-        numbers |= set(map(int, re.findall(r"SM_?(\d+)", inactive.condition)))
+    def _enabling(self, branch: Branch, current: _Compiler, target: Target) -> _Compiler | None:
+        numbers = {int(n) // 10 for n in re.findall(r"\b\d{3,4}\b", branch.condition)}
+        numbers |= set(map(int, re.findall(r"SM_?(\d+)", branch.condition)))
         named = [arch for arch in ARCHES if arch.number in numbers and arch.suffix != "f"]
         # One architecture that enables everything spares a reading for each of several.
         usual = _USUAL_ARCHES if target.arch else [arch for arch in _USUAL_ARCHES if arch != Arch(90)]
         arches = (*named, *usual, Arch(70), Arch(50)) if target.arch else (*usual, *named, Arch(70), Arch(50))
         candidates = [current._replace(arch=arch) for arch in dict.fromkeys(arches) if arch != current.arch]
         candidates.insert(
-            0 if "__CUDA__" in inactive.condition else len(candidates),
+            0 if "__CUDA__" in branch.condition else len(candidates),
             current._replace(nvcc=not current.nvcc),
         )
-        path, offset = inactive.gap.key
-        for compiler in candidates:
-            skipped = self._skipped_under(compiler).get(path)
-            if skipped is not None and not any(start <= offset < end for start, end in skipped):
-                return compiler
-        return None
+        return next((each for each in candidates if self._is_active(branch, each)), None)
+
+    def _is_active(self, branch: Branch, compiler: _Compiler) -> bool:
+        skipped = self._skipped_under(compiler).get(branch.path)
+        return skipped is not None and not any(start <= branch.offset < end for start, end in skipped)
 
     def _skipped_under(self, compiler: _Compiler) -> dict[str, list[tuple[int, int]]]:
         if compiler not in self._skipped:
             self.start_step()
             with closing(self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc).preprocess()) as unit:
                 files = Files(unit, self._setup)
-                self._skipped[compiler] = {
-                    files.real[file]: unit.skipped(file)
-                    for file, source in files.own.items()
-                    if source is self._setup.source or markers_of(source).found
-                }
+                self._skipped[compiler] = {path: unit.skipped(file) for file, path in files.real.items()}
         return self._skipped[compiler]
 
 
 def _first_arches(source: Source) -> list[Arch]:
-    """A CUTLASS kernel for Hopper or later has an empty body under any target but that of its tag."""
+    """A CUTLASS kernel for Hopper or later needs the target of its tag. To start there spares a parse."""
     tagged = source.path.lower().endswith(".cu") and b"arch::Sm" in source.data
     numbers = map(
         int, re.findall(rb"arch::Sm(\d{2,3})\b", without_inert_text(source.data)[0]) if tagged else ()

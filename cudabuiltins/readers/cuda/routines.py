@@ -66,6 +66,10 @@ class Routine:
     launches: list[lc.Cursor] = field(default_factory=list)  # for a kernel; for any other, its calls
 
     @cached_property
+    def range(self) -> tuple[int, int, int]:
+        return self.files.range(self.cursor)
+
+    @cached_property
     def pattern(self) -> bool:
         return self.cursor.kind == K.LAMBDA or any(scope.kind in _TEMPLATES for scope in scopes(self.cursor))
 
@@ -79,7 +83,7 @@ class Routine:
         return False
 
     def _written_out(self, file: int, offset: int) -> bool:
-        _, start, _ = self.files.range(self.cursor)
+        _, start, _ = self.range
         return re.match(rb"template\s*<\s*>", self.files.source(file).data[start:offset]) is not None
 
     @cached_property
@@ -188,6 +192,12 @@ class Routines:
             reached.update(dict.fromkeys(fresh))
             pending += fresh
         return list(reached)
+
+    @cached_property
+    def used(self) -> list[Routine]:
+        """Those that the checked code has, or reaches."""
+        own = (each for each in self.all.values() if each.range[0] in self.files.subjects)
+        return self.reached_from(*(each for each in own if not each.pattern))
 
     def destructor(self, constructor: lc.Cursor) -> Routine | None:
         """A destructor's call has no cursor, so it is counted where the object is made."""

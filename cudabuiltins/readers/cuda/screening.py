@@ -9,7 +9,7 @@ from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.files import included_source
 from cudabuiltins.readers.cuda.markers import WRAPPER_NAME, may_hold_operations, without_inert_text
 from cudabuiltins.readers.cuda.outline import Declaration, outline, words_of
-from cudabuiltins.readers.cuda.prelude import Setup, is_provided
+from cudabuiltins.readers.cuda.prelude import foreign_folders, is_provided
 from cudabuiltins.readers.cuda.reach import Reach
 from cudabuiltins.readers.template import INSTRUCTION
 
@@ -18,20 +18,26 @@ _CALLED = re.compile(rb"(?<![\w.])(\w++)\s*[(<]")
 _CACHED = 1 << 14
 
 
-def may_reach_operation(reach: Reach, setup: Setup) -> bool:
+@lru_cache(maxsize=1)
+def may_reach_operation(reach: Reach) -> bool:
     """It errs toward yes. NVIDIA's headers are not analysed, so they do not count."""
     source = reach.source
     if may_hold_operations(source) or _calls_unknown_wrapper(reach):
         return True
-    if any(FAMILY.search(text) or INSTRUCTION.search(text) for text in setup.dialect.define):
+    if any(FAMILY.search(text) or INSTRUCTION.search(text) for text in reach.dialect.define):
         return True
-    foreign = tuple(os.path.join(os.path.realpath(folder), "") for folder in setup.foreign_folders)
+    foreign = tuple(os.path.join(os.path.realpath(folder), "") for folder in foreign_folders(reach.dialect))
     if any(not os.path.realpath(path).startswith(foreign) for path in reach.partial):
         return True
     own = [path for path in reach.headers if not path.startswith(foreign)]
     if not any(map(_holds_operation, own)):
         return False
-    return not source.path.lower().endswith(_HEADERS) or _names_wrapper(source, own)
+    return not only_calls(source) or _names_wrapper(source, own)
+
+
+def only_calls(source: Source) -> bool:
+    """Whether it is a header with no operation of its own."""
+    return source.path.lower().endswith(_HEADERS) and not may_hold_operations(source)
 
 
 def _calls_unknown_wrapper(reach: Reach) -> bool:
