@@ -168,10 +168,12 @@ def test_a_call_that_only_another_target_compiles_is_followed(write, body):
     [
         "#include <bit>\nconstexpr int n = std::bit_ceil(5u);",
         "#include <type_traits>\nconstexpr int n = sizeof(std::remove_cvref_t<double &>);",
+        "#include <iostream>\nconstexpr int n = std::max(sizeof(std::string_view) / 2, sizeof(char));",
+        "#include <functional>\nconstexpr int n = sizeof(std::shared_ptr<int>);",
         "#include <concepts>\ntemplate <std::integral T> constexpr T v = 8;\nconstexpr int n = v<int>;",
         "#include <algorithm>\nconstexpr int n = [] { int a[2]; std::fill(a, a + 2, 8); return a[1]; }();",
     ],
 )
-def test_the_library_of_cpp20_is_there_for_code_that_uses_it(write, code):
+def test_the_whole_cpp_library_is_there_for_code_that_uses_it(write, code):
     path = write(f"{LIBRARY}\n{code}\n__device__ void f() {{ lib::fixed<n>(); }}")
     assert [each.rule for each in cudabuiltins.check(path).findings] == ["oversized-src-size"]

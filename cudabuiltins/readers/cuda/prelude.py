@@ -103,9 +103,10 @@ class Setup(NamedTuple):
     unknown_functions: tuple[str, ...] = ()
     #: Whether `__shared__` is a mere annotation, which Clang does not check.
     loose_shared: bool = False
-    #: Whether a standard header brings in others that it does not need, and C++20's part of the library
-    #: even if no option asks for that. Each doubles its cost.
+    #: Whether the C++ library is whole, and not as `lean_library` describes.
     generous_std: bool = False
+    #: Whether the lean streams bring in `<string>`.
+    strings: bool = False
     #: The folders of a real toolkit, for the headers that the prelude lacks.
     toolkit: tuple[str, ...] = ()
     #: Files to read in place of those on the disk, with every offset the same.
@@ -191,6 +192,7 @@ class Setup(NamedTuple):
             *(("-U__CUDA__", "-D__NVCC__") if self.nvcc else ()),
             *(["-D__CB_LOOSE_SHARED"] if self.loose_shared else []),
             *([] if self.generous_std else ["-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES"]),
+            *(["-D__CB_STRINGS"] if self.strings else []),
             *([] if self.generous_std or (std and "++" in std) else ["-D__CB_LIBRARY_17"]),
             f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
             f"-std={std if std and '++' in std else 'gnu++20'}",

@@ -31,6 +31,7 @@ class _Text(NamedTuple):
     #: The text as Clang can read it, if it has a macro that only nvcc can expand.
     mended: bytes | None = None
     size: int = 0
+    strings: bool = False
 
 
 class Reach(NamedTuple):
@@ -44,6 +45,7 @@ class Reach(NamedTuple):
     direct: frozenset[str]  # the headers that the file itself names
     mended: tuple[tuple[str, bytes], ...]
     size: int  # in bytes, with the headers
+    strings: bool  # whether any of them seems to use `std::string`
 
     def is_far(self, header: str) -> bool:
         """Whether it is most likely a library's, of which the file uses a small part."""
@@ -84,6 +86,7 @@ def reach_of(source: Source, dialect: Dialect) -> Reach:
         frozenset(direct),
         tuple((path, text.mended) for path, text in files if text.mended),
         sum(text.size for _, text in files),
+        any(text.strings for _, text in files),
     )
 
 
@@ -126,6 +129,8 @@ def _examined(source: Source) -> _Text:
     builtins = b"__nvvm_cp_async" in source.data or b"__nvvm_mbarrier" in source.data
     mended, count = _PRAGMA_IN_MACRO.subn(lambda macro: macro[1] + b" " * len(macro[2]), source.data)
     whole = all(name for name, _ in names)
-    return _Text(
-        tuple(each for each in names if each[0]), builtins, whole, mended if count else None, len(source.data)
+    strings = any(
+        word in source.data for word in (b"std::string", b"to_string", b"namespace std;", b".str()")
     )
+    named = tuple(each for each in names if each[0])
+    return _Text(named, builtins, whole, mended if count else None, len(source.data), strings)

@@ -14,6 +14,7 @@ from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.branches import Branch, Branches
 from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
 from cudabuiltins.readers.cuda.files import Files
+from cudabuiltins.readers.cuda.lean_library import fell_short, includes_cpp20
 from cudabuiltins.readers.cuda.libclang import Cursor
 from cudabuiltins.readers.cuda.markers import markers_of, without_inert_text
 from cudabuiltins.readers.cuda.prelude import Setup
@@ -26,20 +27,6 @@ from cudabuiltins.toolchain.headers import installed_headers, is_cccl
 _USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _UNDECLARED = re.compile(
     r"(?:use of undeclared identifier|no member named) '(\w+)'(?: in the global namespace)?$"
-)
-_HEADERS_OF_CPP20 = frozenset(
-    {"bit", "compare", "concepts", "coroutine", "format", "numbers", "ranges", "source_location", "span"}
-)
-#: An error over a name that code often uses without including its header, or that C++20 added to an old one.
-_TAKEN_FOR_GRANTED = re.compile(
-    r"'(?:std::)?(?:array|tuple|get|tie|apply|vector|(?:to_)?string(?:_view)?|optional|variant|function|atomic"
-    r"|(?:unique|shared)_ptr|make_\w+|min|max|clamp|sort|fill|copy|find|numeric_limits|unordered_map|\w+_error"
-    r"|remove_cvref\w*|type_identity\w*|common_reference\w*|unwrap_ref\w*|is_constant_evaluated|is_\w*bounded_array\w*"
-    r"|is_nothrow_convertible\w*|to_array|to_address|ssize|midpoint|lerp|cmp_\w+|in_range|assume_aligned|identity"
-    r"|construct_at|bind_front|erase(?:_if)?|ranges|views|span|bit_\w+|has_single_bit|count[lr]_\w+|popcount"
-    r"|\w*integral|floating_point|same_as|convertible_to|derived_from|invocable|\w+_ordering|atomic_ref)"
-    r"(?:<.*)?'(?: in namespace 'std'|(?<=>'))"
-    r"|'(?:contains|starts_with|ends_with)' in 'std::|include <compare>|initialized by a constant expression"
 )
 
 
@@ -72,9 +59,14 @@ class CudaReader:
         self._others, self._wards = others, wards
         self._tick = tick
         self._reach = reach = reach_of(source, dialect)
-        modern = not _HEADERS_OF_CPP20.isdisjoint(reach.missing)
         self._setup = Setup(
-            source, reach.dialect, _USUAL_ARCHES[0], NEWEST_PTX, generous_std=modern, mended=reach.mended
+            source,
+            reach.dialect,
+            _USUAL_ARCHES[0],
+            NEWEST_PTX,
+            generous_std=includes_cpp20(reach),
+            strings=reach.strings,
+            mended=reach.mended,
         )
         self._unforeseen: frozenset[str] | None = frozenset()
         self._skipped: dict[_Compiler, dict[str, list[tuple[int, int]]]] = {}
@@ -200,7 +192,7 @@ class CudaReader:
         texts = [text for file in files.own for _, text in files.errors.get(file, ())]
         self._setup = setup._replace(
             loose_shared=setup.loose_shared or any("not supported for __shared__" in text for text in texts),
-            generous_std=setup.generous_std or any(map(_TAKEN_FOR_GRANTED.search, texts)),
+            generous_std=setup.generous_std or fell_short(files),
         )
         if self._setup != setup:
             return True

@@ -1,7 +1,9 @@
 // Streams that take anything. The bundled libc++ has none without a real C library's locales.
 #pragma once
 #include <iosfwd>
+#if defined(__CB_STRINGS) || !defined(_LIBCPP_REMOVE_TRANSITIVE_INCLUDES)
 #include <string>
+#endif
 
 namespace std {
 inline namespace __1 {
