@@ -21,6 +21,8 @@ from cudabuiltins.model.errors import Error
 STEP_SECONDS = 30.0
 #: Source of this many bytes gets that many times as long. One CuTe kernel can take Clang minutes.
 LARGE_SOURCE, LARGE_FACTOR = 1 << 20, 10
+#: With one heap of huge pages, libclang parses a large file up to a tenth faster.
+_HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.arena_max=1"
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.project.worker import main; main()"
 
 
@@ -35,7 +37,10 @@ def _spawn() -> "subprocess.Popen[bytes]":
     path = [entry for entry in sys.path if os.path.abspath(entry) != os.getcwd() or "-packages" in entry]
     home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _START, *path, home]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    env = {"GLIBC_TUNABLES": _HUGE_PAGES, **os.environ}
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env
+    )
 
 
 class _Worker:

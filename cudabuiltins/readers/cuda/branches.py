@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.model.source import Source, decode
@@ -38,9 +38,12 @@ def _defined_names(source: Source) -> frozenset[str]:
 class Branches:
     def __init__(self, routines: Routines) -> None:
         self._routines, self._files = routines, routines.files
-        self._wrappers = {
+
+    @cached_property
+    def _wrappers(self) -> set[bytes]:
+        return {
             lc.spelling(each.cursor).partition("<")[0].encode()
-            for each in routines.all.values()
+            for each in self._routines.all.values()
             if each.reaches_operation or markers_between(self._files.source(each.range[0]), *each.range[1:])
         }
 
@@ -56,12 +59,15 @@ class Branches:
     def for_other_targets(self) -> Iterator[Branch]:
         """Those in functions that the file uses."""
         files, routines = self._files, self._routines
-        used = (*routines.used, *(each for each in routines.all.values() if each.instantiation))
-        for file, first, last in sorted({each.range for each in used if each.range[0] in files.real}):
+        used = set(routines.used)
+        ranges = {
+            each.range
+            for each in routines.all.values()
+            if files.skipped_between(*each.range) and (each in used or each.instantiation)
+        }
+        for file, first, last in sorted(ranges):
             data = files.source(file).data
-            for start, end in files.skipped(file) if data.find(b"#", first, last) >= 0 else ():
-                if not first < start < last:
-                    continue
+            for start, end in files.skipped_between(file, first, last):
                 body = data.find(b"\n", start) + 1
                 whole = end - start >= max(_KERNEL_BYTES, (last - first) * 3 // 4)
                 if offset := body if whole else self._call(file, start, end):

@@ -86,6 +86,10 @@ class Files:
             self._skipped[file] = sorted(self.unit.skipped(file))
         return self._skipped[file]
 
+    def skipped_between(self, file: int, start: int, end: int) -> list[tuple[int, int]]:
+        ranges = self.skipped(file) if file in self.own else []
+        return ranges[bisect_left(ranges, (start,)) : bisect_left(ranges, (end,))]
+
     def is_skipped(self, file: int, offset: int) -> bool:
         ranges = self.skipped(file)
         before = bisect_left(ranges, (offset + 1,))

@@ -130,7 +130,7 @@ def _examined(source: Source) -> _Text:
     mended, count = _PRAGMA_IN_MACRO.subn(lambda macro: macro[1] + b" " * len(macro[2]), source.data)
     whole = all(name for name, _ in names)
     strings = any(
-        word in source.data for word in (b"std::string", b"to_string", b"namespace std;", b".str()")
+        word in source.data for word in (b"std::string", b"std::to_string", b"namespace std;", b".str()")
     )
     named = tuple(each for each in names if each[0])
     return _Text(named, builtins, whole, mended if count else None, len(source.data), strings)

@@ -68,6 +68,7 @@ class CudaReader:
             strings=reach.strings,
             mended=reach.mended,
         )
+        self._any_arch = True
         self._unforeseen: frozenset[str] | None = frozenset()
         self._skipped: dict[_Compiler, dict[str, list[tuple[int, int]]]] = {}
 
@@ -76,6 +77,7 @@ class CudaReader:
         if not may_reach_operation(self._reach):
             yield Reading([], [], [], set())
             return
+        self._any_arch = target.arch is None
         # The builtins need Clang, and all other code is written for nvcc first.
         arches = [target.arch] if target.arch else _first_arches(self._reach.source)
         pending = [_Compiler(arch, nvcc=not self._reach.builtins) for arch in arches]
@@ -99,7 +101,7 @@ class CudaReader:
                 )
                 if other and target.arch in (None, other.arch) and other not in pending:
                     pending.append(other)
-            for branch in () if target.arch else branches:
+            for branch in branches:
                 unread = not any(self._is_active(branch, each) for each in pending if each != compiler)
                 if other := self._enabling(branch, compiler, target) if unread else None:
                     pending.append(other)
@@ -155,7 +157,9 @@ class CudaReader:
             branches = Branches(program.routines)
             wards = self._wards and self._wards & branches.wholly_read()
             reading = Reading(program.sites, program.views, coverage.gaps, coverage.covered, wards=wards)
-            return _Pass(reading, coverage.inactive, tuple(branches.for_other_targets()))
+            return _Pass(
+                reading, coverage.inactive, tuple(branches.for_other_targets() if self._any_arch else ())
+            )
         sites = [site for site in program.sites if site.spelling is Spelling.BUILTIN and _runs_on_host(site)]
         covered = coverage.keys(set().union(*map(program.positions, sites)))
         return _Pass(Reading([site._replace(host_pass=True) for site in sites], [], [], covered), [])
