@@ -104,6 +104,15 @@ def test_llvm(check, body):
         "// expect-error: oversized-src-size",
         "%b = arith.muli %c4, %c40 {a = [[[{b}]]], c.d} : index\n"
         f"{FETCH}[%b, %c0], 4 : !In to !Tile // expect-error: buffer-overrun",
+        "%r = llvm.inline_asm has_side_effects asm_dialect = att operand_attrs = [] "
+        '"@$2 cp.async.cg.shared.global [ $0 + 0 ], [ $1 + 0 ], 0x10, $3;\\0A", "r,l,b,r" %n, %n, %n, %c40 '
+        ": (i32, i64, i1, i32) -> !llvm.void // expect-error: oversized-src-size",
+        '"llvm.inline_asm"(%n) <{asm_string = "cp.async.wait_group $0;", constraints = "r"}> : (i32) -> () '
+        "// expect-error: non-constant-operand",
+        'llvm.call_intrinsic "llvm.nvvm.cp.async.ca.shared.global.4.s"(%n, %n, %c40) '
+        ": (!llvm.ptr<3>, !llvm.ptr<1>, i32) -> () // expect-error: oversized-src-size",
+        'llvm.call_intrinsic "llvm.nvvm.cp.async.wait.group"(%c4) : (i32) -> ()\n'
+        'nvvm.inline_ptx "cp.async.wait_all;" // expect-unanalysed',
         f"mine.repeat [weird] <syntax> {{\n{FETCH}[%t, %c0], 4 : !In to !Tile\n}}",
         "%x = nvgpu.device_async_copy %odd[%t, %c0], %tile[%c0, %c0], 4 "
         "// expect-error: misaligned-address\n"

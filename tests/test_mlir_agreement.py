@@ -132,14 +132,9 @@ def test_every_instruction_survives_the_round_trip(tmp_path):
         emitted = cudabuiltins.emit(path, to=level)
         (tmp_path / name).write_text(oracles.succeed(*tool, text=emitted.text))
         again = cudabuiltins.emit(tmp_path / name)
-        read = [
-            site
-            for site in emitted.sites
-            if site.llvm and (level == "llvm" or "nvvm." in site.nvvm[:20].replace('"llvm', ""))
-        ]
         assert again.findings == ()
         assert [re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in again.sites] == [
-            re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in read
+            re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in emitted.sites if site.llvm
         ]
 
 

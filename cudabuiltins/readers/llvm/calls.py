@@ -11,6 +11,8 @@ from cudabuiltins.model.site import Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.instruction_site import UNTYPED, site_of_roles
 
+#: The names of the intrinsics that are asynchronous operations.
+FAMILY = r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*"
 #: An argument's type, and the argument.
 Argument = tuple[str, Value]
 _SHARED, _CLUSTER = "ptr addrspace(3)", "ptr addrspace(7)"

@@ -5,16 +5,47 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
-from cudabuiltins.model.site import Function, Operand, Side, Site, Value
+from cudabuiltins.model.site import Function, Gap, Operand, Side, Site, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.instruction_site import UNTYPED
-from cudabuiltins.readers.template import Binding, Template
+from cudabuiltins.readers.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
 
 _NOWHERE = Span("", -1, 0)
+_ESCAPE = re.compile(r'\\(?:([0-9a-fA-F]{2})|([\\"nt]))')
+_LETTERS = {"\\": "\\", '"': '"', "n": "\n", "t": "\t"}
 _OPERAND = re.compile(r"%(\d+)\b")
 
 
-def sites_at(span: Span, template: str, bindings: Sequence[Binding], function: Function) -> list[Site]:
+def unescaped(text: str) -> str:
+    """A string of LLVM IR or MLIR."""
+    return _ESCAPE.sub(lambda code: chr(int(code[1], 16)) if code[1] else _LETTERS[code[2]], text)
+
+
+@lru_cache(maxsize=1024)
+def template_of(escaped: str) -> str:
+    """An asm template as C writes it, or nothing if it holds no operation."""
+    text = unescaped(escaped)
+    return from_llvm(text) if INSTRUCTION.search(text) else ""
+
+
+def read_asm(
+    escaped: str, constraints: str, arguments: list[Value], span: Span, function: Function
+) -> tuple[list[Site], list[Gap]]:
+    inputs = iter(arguments)
+    blank = Value("result", span, UNTYPED, unknown())
+    bindings = [
+        Binding(each, blank if each.startswith("=") else next(inputs, blank))
+        for each in constraints.split(",")
+        if each and not each.startswith("~")
+    ]
+    try:
+        return _sites(span, template_of(escaped), bindings, function), []
+    except Unreadable as problem:
+        reason = str(problem) or "an immediate of its asm is no constant; make it one"
+        return [], [Gap(span, reason, (span.file, span.line))]
+
+
+def _sites(span: Span, template: str, bindings: Sequence[Binding], function: Function) -> list[Site]:
     values = [each.value for each in bindings]
     shape = [(each, value.expr.constant if each in ("n", "i") else None) for each, value in bindings]
     blanks, patterns = _run(template, tuple(shape))

@@ -4,40 +4,23 @@ import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import cached_property
 
-from cudabuiltins.model.expr import unknown
 from cudabuiltins.model.site import Function, Gap, Reading, Side, Site, Value
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.instruction_site import UNTYPED, stated_target
 from cudabuiltins.readers.lists import closing, split_list
-from cudabuiltins.readers.llvm.calls import Argument, site_of_intrinsic
-from cudabuiltins.readers.llvm.inline import sites_at
+from cudabuiltins.readers.llvm.calls import FAMILY, Argument, site_of_intrinsic
+from cudabuiltins.readers.llvm.inline import read_asm, template_of, unescaped
 from cudabuiltins.readers.llvm.syntax import check_syntax, without_comments
 from cudabuiltins.readers.llvm.types import NAME, split_operand
 from cudabuiltins.readers.llvm.values import Globals, Values
-from cudabuiltins.readers.template import INSTRUCTION, Binding, Unreadable, from_llvm
 
 _DEFINE = re.compile(rf"define\b([^@]*)(@{NAME})\s*\(")
-_INTRINSIC = re.compile(
-    r"@(llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*)\s*\("
-)
+_INTRINSIC = re.compile(rf"@({FAMILY})\s*\(")
 _ASM = re.compile(r' asm (?:[a-z]+ )*"([^"]*)"\s*,\s*"([^"]*)"\s*\(')
 _LOCATION = re.compile(r"[^\n]*?!dbg (!\d+)")
 _UNSEEN_CALL = re.compile(r"call (?:[^@%\n]++|%(?![\w.]+\())*+(?:@(?!llvm\.|vprintf)|%)")
-
-
-@lru_cache(maxsize=1024)
-def _template(escaped: str) -> str | None:
-    """An asm template as C writes it, if it holds an operation."""
-    text = _unescaped(escaped)
-    return from_llvm(text) if INSTRUCTION.search(text) else None
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(
-        r"\\([0-9a-fA-F]{2}|\\)", lambda code: chr(int(code[1], 16)) if code[1] != "\\" else "\\", text
-    )
 
 
 class LlvmReader:
@@ -76,12 +59,12 @@ class LlvmReader:
         opened = closing(text, head.end() - 1)
         end = text.find("\n}", opened, limit)
         end = limit if end < 0 else end
-        calls = [each for each in _ASM.finditer(text, opened, end) if _template(each[1])]
+        calls = [each for each in _ASM.finditer(text, opened, end) if template_of(each[1])]
         calls += _INTRINSIC.finditer(text, opened, end)
         if not calls:
             return []
         kernel = "ptx_kernel" in head[1] or head[2] in self._annotated
-        name = decode(_unescaped(head[2][1:].strip('"')).encode("latin-1"))
+        name = decode(unescaped(head[2][1:].strip('"')).encode("latin-1"))
         function = Function(
             name, self._source.span(*head.span(2)), Side.KERNEL if kernel else Side.DEVICE, emitted=True
         )
@@ -115,7 +98,8 @@ class LlvmReader:
             site = site_of_intrinsic(call[1], returns[-1], arguments, span, function)
             sites = [site._replace(text=" ".join(text[call.start() : end + 1].split()))]
         else:
-            sites = self._inline(_template(call[1]) or "", call[2], arguments, span, function)
+            sites, gaps = read_asm(call[1], call[2], [value for _, value in arguments], span, function)
+            self._gaps += gaps
         guards = values.guards(call.start())
         located = _LOCATION.match(text, end)
         notes = tuple(self._origins(located[1])) if located else ()
@@ -127,28 +111,6 @@ class LlvmReader:
             start = self._text.find(part, start) + len(part)
             span = self._source.token(start - len(part), len(part.partition("\n")[0].rstrip()))
             yield kind, Value(value, span, UNTYPED, values.of(value))
-
-    def _inline(
-        self, template: str, constraints: str, arguments: list[Argument], span: Span, function: Function
-    ) -> list[Site]:
-        inputs = iter(arguments)
-        blank = Value("result", span, UNTYPED, unknown())
-        bindings = [
-            Binding(each, blank if each.startswith("=") else next(inputs, ("", blank))[1])
-            for each in constraints.split(",")
-            if each and not each.startswith("~")
-        ]
-        try:
-            return sites_at(span, template, bindings, function)
-        except Unreadable as problem:
-            self._gaps.append(
-                Gap(
-                    span,
-                    str(problem) or "an immediate of its asm is no constant; make it one",
-                    (span.file, span.line),
-                )
-            )
-            return []
 
     @cached_property
     def _metadata(self) -> dict[str, str]:
@@ -164,7 +126,7 @@ class LlvmReader:
             line, column = (int(self._field(location, name) or 0) for name in ("line", "column"))
             file = self._field(self._field(location, "scope"), "file")
             folder, name = (
-                _unescaped((self._field(file, part) or "").strip('"')) for part in ("directory", "filename")
+                unescaped((self._field(file, part) or "").strip('"')) for part in ("directory", "filename")
             )
             if line and name:
                 yield Span(decode(os.path.join(folder, name).encode("latin-1")), line, max(column, 1)), what

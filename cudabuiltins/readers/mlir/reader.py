@@ -5,20 +5,19 @@ import re
 from cudabuiltins.isa.mlir_ops import MLIR_OPS
 from cudabuiltins.isa.operations import Kind
 from cudabuiltins.model.errors import suggestion
-from cudabuiltins.model.site import Flaw, Function, Gap, Reading, Side, Site, Spelling
+from cudabuiltins.model.site import Flaw, Function, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.instruction_site import stated_target
 from cudabuiltins.readers.mlir.document import USE, Document, Op, Region
+from cudabuiltins.readers.mlir.embedded import read_embedded
 from cudabuiltins.readers.mlir.lowering import Lowering
 from cudabuiltins.readers.mlir.parts import take_apart
 from cudabuiltins.readers.mlir.values import Values
 from cudabuiltins.readers.scanning import any_between, offsets
-from cudabuiltins.readers.template import INSTRUCTION
 
 _FAMILY = re.compile(
     r"nv(?:gpu\.(?:device_a|mbar|tma\.)|vm\.(?:cp\.|mbar|fence\.(?:mbar|proxy(?![\w.]))))[\w.]*"
 )
-_ASM = re.compile(r"inline_(?:(?<=llvm\.inline_)asm|(?<=nvvm\.inline_)ptx)\b.*")
 _NOT_BEFORE_AN_OP = frozenset('_#!.<"@%')
 _KERNEL = re.compile(r"gpu\.launch|kernel\b(?<![@\w%\"]kernel)")
 _SYMBOL = re.compile(r'@([\w$.]+)|sym_name = "([\w.]+)"')
@@ -43,16 +42,8 @@ class MlirReader:
                 name = f'"{match[0]}"' if generic else match[0]
                 if site := self._site(document.op_at(match.start() - generic, name)):
                     sites.append(site)
-        gaps = [
-            Gap(
-                span,
-                "inline PTX in MLIR is not read; check the output of `emit --whole`",
-                (span.file, asm.start()),
-            )
-            for asm in _ASM.finditer(document.text)
-            if INSTRUCTION.search(document.raw[slice(*asm.span())].replace("\\0A", " ").replace("\\09", " "))
-            for span in [document.source.span(asm.start() - len("llvm."), asm.end())]
-        ]
+        embedded, gaps = read_embedded(document, self._values, self._function)
+        sites = sorted([*sites, *embedded], key=lambda site: site.span) if embedded else sites
         self._survey_kernels(sites)
         return Reading(sites, sites, gaps, set())
 
