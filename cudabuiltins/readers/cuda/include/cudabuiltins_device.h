@@ -85,6 +85,7 @@ __CB_GIVES(unsigned, __brev) __CB_GIVES(unsigned, __byte_perm) __CB_GIVES(unsign
 __CB_GIVES(unsigned, __funnelshift_l) __CB_GIVES(unsigned, __funnelshift_r)
 __CB_GIVES(unsigned long long, __umul64hi)
 __CB_GIVES(int, __float_as_int) __CB_GIVES(unsigned, __float_as_uint) __CB_GIVES(int, __float2int_rn)
+__CB_GIVES(int, __float2int_rd) __CB_GIVES(int, __float2int_ru)
 __CB_GIVES(int, __float2int_rz) __CB_GIVES(float, __int_as_float) __CB_GIVES(float, __uint_as_float)
 __CB_GIVES(float, __int2float_rn) __CB_GIVES(float, __uint2float_rn) __CB_GIVES(float, __saturatef)
 __CB_GIVES(float, __expf) __CB_GIVES(float, __logf) __CB_GIVES(float, __log2f) __CB_GIVES(float, __powf)

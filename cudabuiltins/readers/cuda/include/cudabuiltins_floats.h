@@ -60,6 +60,9 @@ enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
   __CB_GIVES(Two, __float22##pair##_rn) __CB_GIVES(Two, __halves2##pair)                            \
   __CB_GIVES(Two, __##word##2##pair) __CB_GIVES(Two, make_##pair)                                   \
   __CB_GIVES(One, __low2##word) __CB_GIVES(One, __high2##word)                                      \
+  __CB_GIVES(Two, __low2##pair) __CB_GIVES(Two, __high2##pair)                                      \
+  __CB_GIVES(One, __float2##word##_rz) __CB_GIVES(One, __uint2##word##_rn)                          \
+  __CB_GIVES(int, __##word##2int_rn)                                                                \
   __CB_GIVES(One, __ushort_as_##word) __CB_GIVES(unsigned short, __##word##_as_ushort)
 __CB_CONVERSIONS(half, half2, __half, __half2)
 __CB_CONVERSIONS(bfloat16, bfloat162, __nv_bfloat16, __nv_bfloat162)
@@ -68,6 +71,9 @@ __CB_FIRST(__hadd) __CB_FIRST(__hsub) __CB_FIRST(__hmul) __CB_FIRST(__hdiv) __CB
 __CB_FIRST(__hneg) __CB_FIRST(__habs) __CB_FIRST(__hmin) __CB_FIRST(__hmax) __CB_FIRST(hexp)
 __CB_FIRST(__hadd2) __CB_FIRST(__hsub2) __CB_FIRST(__hmul2) __CB_FIRST(__h2div) __CB_FIRST(__hfma2)
 __CB_FIRST(__hneg2) __CB_FIRST(__habs2) __CB_FIRST(__hmin2) __CB_FIRST(__hmax2) __CB_FIRST(h2exp)
+__CB_FIRST(__hfma_relu) __CB_FIRST(__hmin_nan) __CB_FIRST(__hmax_nan) __CB_FIRST(hrsqrt)
+__CB_FIRST(__hfma2_relu) __CB_FIRST(__hmin2_nan) __CB_FIRST(__hmax2_nan) __CB_FIRST(h2rsqrt)
+__CB_GIVES(__nv_fp8x2_storage_t, __nv_cvt_float2_to_fp8x2)
 __CB_GIVES(bool, __heq) __CB_GIVES(bool, __hne) __CB_GIVES(bool, __hlt) __CB_GIVES(bool, __hle)
 __CB_GIVES(bool, __hgt) __CB_GIVES(bool, __hge) __CB_GIVES(bool, __hisnan)
 
