@@ -52,7 +52,7 @@ def gemm(scratch: Path) -> Iterator[Row]:
     ours, tidy = side_by_side(
         [CUDABUILTINS, "check", "--no-cache", "--arch=sm_80", include, kernel],
         ["clang-tidy-22", "--quiet", "--checks=-*,bugprone-*", kernel, "--", *flags],
-        rounds=5,
+        rounds=9,
     )
     yield _faster("a CUTLASS GEMM, against clang-tidy-22", ours.seconds, tidy.seconds, 3)
 

@@ -133,6 +133,14 @@ def test_mlir(check, body):
     assert check(MLIR, body).sites
 
 
+@pytest.mark.parametrize("start", ["\ufeff", "\t"])
+def test_llvm_types_and_globals_need_not_start_their_line(write, start):
+    field = "getelementptr (%Pair, ptr addrspace(3) @pair, i32 0, i32 1)"
+    body = f"{COPY}(ptr addrspace(3) {field}, ptr addrspace(1) %s) ; expect-error: misaligned-address"
+    text = start + LLVM.replace("\n@", "\n  @").replace("BODY", body)
+    assert margins.verify(write(text, "a.ll", head="")).findings
+
+
 def test_operations_that_differ_only_in_names_keep_their_own_values(check):
     asm = (
         'call void asm "cp.async.cg.shared.global [$0], [$1], $2, $3;", "r,l,n,r"(i32 %n, ptr addrspace(1) %s'

@@ -50,7 +50,9 @@ def bits_of(kind: str) -> int:
 
 class Layouts:
     def __init__(self, text: str) -> None:
-        self._named = dict(re.findall(rf"\n(%{NAME}) = type (.*)", "\n" + text)) if " = type " in text else {}
+        self._named = (
+            dict(re.findall(rf"\n[ \t]*+(%{NAME}) = type (.*)", "\n" + text)) if " = type " in text else {}
+        )
         self._known: dict[str, Layout | None] = {}
 
     def of(self, kind: str) -> Layout | None:

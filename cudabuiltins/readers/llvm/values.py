@@ -35,8 +35,7 @@ class Globals:
         self.layouts = Layouts(text)
         self._source = source
         self._declared = {
-            each[1]: each
-            for each in re.finditer(rf"(@(?<![^\n]@){NAME}) = (.*?)\b(?:global|constant) (.*)", text)
+            each[1]: each for each in re.finditer(rf"(@{NAME}) = (.*?)\b(?:global|constant) (.*)", text)
         }
 
     def address(self, name: str) -> Expr | None:
