@@ -80,18 +80,17 @@ def compare(module: Module, folder: Path) -> bool:
     commands = [[sys.executable, "-c", READ, file] for file in files]
     commands += ([*tool, *flags, file] for flags in peers for file in (one, whole))
     start, small, large, *theirs = (cost.seconds for cost in side_by_side(*commands, rounds=ROUNDS))
-    ours, ratio, growth = large - start, 0.0, large / small
+    ours, growth = large - start, large / small
+    spent = {flags: busy - idle for flags, idle, busy in zip(peers, theirs[::2], theirs[1::2], strict=True)}
     [check] = side_by_side(
         [CUDABUILTINS, "check", "--no-cache", "--ignore=under-aligned-buffer", whole], rounds=1
     )
     print(f"{module.title}, {len(cudabuiltins.check(whole, no_cache=True).sites)} operations")
     print(f"  read in {ours:.2f} s, x{growth:.1f} the time of a tenth; checked in {check.seconds:.2f} s")
-    for flags, idle, busy in zip(peers, theirs[::2], theirs[1::2], strict=True):
-        ratio = ours / (busy - idle)
-        print(
-            f"  {' '.join([Path(tool[0]).name, *flags])} {busy - idle:.2f} s, ratio {ratio:.2f} (target: 2)"
-        )
-    return ratio < 2 and growth <= 11
+    for flags, seconds in spent.items():
+        name, target = " ".join([Path(tool[0]).name, *flags]), " (target: 2)" * (flags == module.lowering)
+        print(f"  {name} {seconds:.2f} s, ratio {ours / seconds:.2f}{target}")
+    return ours < 2 * spent[module.lowering] and growth <= 11
 
 
 if __name__ == "__main__":
