@@ -50,9 +50,7 @@ def ptx_to_run(source: Source, options: Options) -> str:
         from cudabuiltins.readers.cuda.reach import reach_of
 
         reach = reach_of(source, options.dialect)
-        return compile_cuda(
-            path, "ptx", arch, options.dialect._replace(found=reach.dialect.found), reach.builtins
-        )
+        return compile_cuda(path, "ptx", arch, reach.dialect, reach.builtins)
     outcome = run_job("cudabuiltins.project.previewing:emit_file", path, options, "llvm", "filled")
     if isinstance(outcome, Error):
         raise outcome

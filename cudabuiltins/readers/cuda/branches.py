@@ -8,10 +8,11 @@ from typing import NamedTuple
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.markers import CALLED, markers_between, without_inert_text
+from cudabuiltins.readers.cuda.markers import markers_between, without_inert_text
 from cudabuiltins.readers.cuda.routines import Routines
 
 _ARCH_WORDS = re.compile(r"__CUDA_ARCH|__has_builtin|__CUDA__|__NVCC__")
+_CALLED = re.compile(rb"\b(\w++)\s*[(<]")
 _CONDITION = re.compile(rb"\#[ \t]*(?:el)?if(?:[^\r\n\\]++|\\\r?\n)*+")
 #: A function of so many bytes that is nearly all inactive is taken for a kernel of another architecture.
 _KERNEL_BYTES = 2000
@@ -78,5 +79,5 @@ class Branches:
     def _call(self, file: int, start: int, end: int) -> int | None:
         code, _ = without_inert_text(self._files.source(file).data[start:end])
         return next(
-            (start + each.start() for each in CALLED.finditer(code) if each[1] in self._wrappers), None
+            (start + each.start() for each in _CALLED.finditer(code) if each[1] in self._wrappers), None
         )

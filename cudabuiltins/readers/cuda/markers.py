@@ -14,7 +14,6 @@ from cudabuiltins.readers.template import INSTRUCTION
 _INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
 #: What a wrapper around an operation is likely to be called.
 WRAPPER_NAME = re.compile(rb"cp_?async|memcpy_async|mbarrier_|tma_(?:load|store)")
-CALLED = re.compile(rb"\b(\w++)\s*[(<]")
 _OPERATION = (
     rb"__nvvm_(?:cp_async|mbarrier)\w*"
     rb"|(?:__pipeline_(?:memcpy_async|commit|wait_prior|arrive_on)|__nv_memcpy_async_shared_global_\d+"

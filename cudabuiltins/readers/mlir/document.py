@@ -228,7 +228,7 @@ class Document:
         index = bisect_left(matches, use, key=re.Match.start)
         if not index or (match := matches[index - 1]).lastindex != 3:
             return None
-        region = self._regions[bisect_right(self._starts, match.start())]
+        region = self.region_at(match.start())
         return match if (region.end > use if region else self.region_at(use) is None) else None
 
     def op_of(self, definition: re.Match[str]) -> Op:

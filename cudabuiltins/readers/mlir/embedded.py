@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 
 from cudabuiltins.model.site import Function, Gap, Site, Value
-from cudabuiltins.readers.instruction_site import UNTYPED
 from cudabuiltins.readers.lists import split_list
 from cudabuiltins.readers.llvm.calls import FAMILY, site_of_intrinsic
 from cudabuiltins.readers.llvm.inline import read_asm, template_of
-from cudabuiltins.readers.mlir.document import USE, Document
+from cudabuiltins.readers.mlir.document import Document
 from cudabuiltins.readers.mlir.values import Values
 from cudabuiltins.readers.scanning import offsets
 
@@ -44,10 +43,7 @@ def read_embedded(
             reason = f"this form of `{op['name']}` is not read; check the output of `emit --whole`"
             gaps.append(Gap(span, reason, (span.file, start)))
             continue
-        uses = [
-            Value(use[0], source.token(use.start(), len(use[0])), UNTYPED, values.of(use[0], use.start()))
-            for use in USE.finditer(text, *op.span("head"))
-        ]
+        uses = values.uses(*op.span("head"))
         if op["name"].endswith("asm"):
             own, missed = read_asm(template, named.get("constraints", second), uses, span, function_at(start))
             gaps += missed

@@ -11,7 +11,7 @@ from cudabuiltins.model.expr import Expr, Storage, binary, const, convert, truth
 from cudabuiltins.model.site import Bound, Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.instruction_site import UNTYPED, site_of_roles
-from cudabuiltins.readers.mlir.document import USE, Document, Op
+from cudabuiltins.readers.mlir.document import Document, Op
 from cudabuiltins.readers.mlir.memrefs import copy_flaws, tensor_flaws
 from cudabuiltins.readers.mlir.parts import Parts
 from cudabuiltins.readers.mlir.types import MemRef, memref, parameters, pointer_space
@@ -39,11 +39,8 @@ class Lowering:
         self._roles = [(Role(name), places) for name, places in self._operands.items() if name in _ROLES]
 
     def site(self, op: Op, span: Span, function: Function, values: Values) -> Site:
-        token, base = self._document.source.token, op.start + len(op.name) + 2 * op.generic
-        uses = []
-        for use in USE.finditer(op.text):
-            name, at = use[0], base + use.start()
-            uses.append(Value(name, token(at, len(name)), UNTYPED, values.of(name, at)))
+        start = op.start + len(op.name) + 2 * op.generic
+        uses = values.uses(start, start + len(op.text))
         roles = {role: uses[places.start : places.stop] for role, places in self._roles}
         for role, number in self._numbers.items():
             roles[role] = [Value(str(number), span, UNTYPED, const(number))]

@@ -23,6 +23,8 @@ from cudabuiltins.model.expr import (
     unknown,
 )
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Value
+from cudabuiltins.readers.instruction_site import UNTYPED
 from cudabuiltins.readers.integers import ARITHMETIC, compared, computed, resized
 from cudabuiltins.readers.lists import split_list
 from cudabuiltins.readers.mlir.document import USE, VALUE, Document, Op, Region
@@ -88,6 +90,12 @@ class Values:
         if value is None:
             value = self._results[definition] = self._defined(definition) or unknown()
         return value
+
+    def uses(self, start: int, end: int) -> list[Value]:
+        """The values that a stretch of the text names."""
+        token = self._document.source.token
+        found = ((use[0], use.start()) for use in USE.finditer(self._document.text, start, end))
+        return [Value(name, token(at, len(name)), UNTYPED, self.of(name, at)) for name, at in found]
 
     def _argument(self, name: str, use: int) -> Expr:
         """A value that a region receives, or one of an op's several results."""
