@@ -12,7 +12,7 @@ from cudabuiltins.readers.cuda.arguments import argument
 from cudabuiltins.readers.cuda.expressions import Expressions, fitted
 from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.markers import Marker, markers_between
-from cudabuiltins.readers.cuda.tree import Node
+from cudabuiltins.readers.cuda.tree import Node, any_of
 from cudabuiltins.readers.template import INSTRUCTION, WIDTHS, Binding, Template, Unreadable, from_llvm
 
 _INTEGER_CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
@@ -35,10 +35,10 @@ class Assembly:
         """libclang cuts a template short at an escape that Clang refuses and nvcc may accept."""
         if any("inline as" in text for _, text in self._files.errors_in(self._node.cursor)):
             tree = self._analysis.tree
-            statements = [node for node in tree.nodes if node.kind == K.ASM]
+            statements = tree.find(any_of(K.ASM))
             printed = _PRINTED.findall(lc.printed(tree.root.cursor, body=True))
             if len(printed) >= len(statements):  # A template is followed by its instantiations.
-                text: str = printed[statements.index(self._node)].encode().decode("unicode_escape")
+                text: str = printed[statements.index(self._node.first)].encode().decode("unicode_escape")
                 return text.replace("%%", "%").replace("%=", "0")
         return from_llvm(lc.asm_template(self._node.cursor))
 

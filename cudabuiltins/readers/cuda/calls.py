@@ -87,13 +87,13 @@ class FunctionAnalysis(Statements):
             result = select(conjunction(guards), value, result, merged=True)
         return Summary(self.function, params, result, self.views)
 
-    def _matters(self, node: Node) -> bool:
+    def _matters(self, cursor: lc.Cursor) -> bool:
         routines = self.program.routines
-        if node.kind == K.ASM:
-            return node.cursor.stmt in self.routine.instructions
-        if node.kind != K.CALL:
+        if cursor.kind == K.ASM:
+            return cursor.stmt in self.routine.instructions
+        if cursor.kind != K.CALL:
             return self.routine.holds_operation
-        callee = node.target
+        callee = lc.referenced(cursor)
         return callee.kind in FUNCTIONS and (
             routines.leads_to_operation(callee) or self.objects.system_name(callee) in _STEERING
         )

@@ -7,6 +7,7 @@ from cudabuiltins.model.witness import Block
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import K
+from cudabuiltins.readers.cuda.walking import select
 
 
 def block_of(launch: lc.Cursor, files: Files) -> Block | None:
@@ -20,7 +21,7 @@ def block_of(launch: lc.Cursor, files: Files) -> Block | None:
 
 
 def _operands(cursor: lc.Cursor) -> list[lc.Cursor]:
-    return [child for child in lc.children(cursor) if 100 <= child.kind < 200]
+    return [child for child in select(cursor) if 100 <= child.kind < 200]
 
 
 def _sizes(cursor: lc.Cursor, files: Files) -> list[int] | None:

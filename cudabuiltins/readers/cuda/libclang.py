@@ -124,14 +124,10 @@ def _bind_text(name: str, *takes: Any) -> Callable[..., str]:
     return lambda *arguments: _take(function(*arguments))
 
 
-# A visitor leaves out the trailing arguments that it does not use, since each is costly to convert.
-Visitor = CFUNCTYPE(c_int, Cursor, Cursor)
-ChildVisitor = CFUNCTYPE(c_int, Cursor)
 _MemberVisitor = CFUNCTYPE(c_int, Cursor, c_void_p)
 _InclusionVisitor = CFUNCTYPE(None, c_void_p, c_void_p, c_uint, c_void_p)
-STOP, NEXT_SIBLING, DESCEND = 0, 1, 2
 
-visit: Callable[[Cursor, Any, None], int] = _bind("visitChildren", c_uint, Cursor, c_void_p, c_void_p)
+visit = _bind("visitChildren", c_uint, Cursor, c_void_p, c_void_p)
 spelling = _bind_text("getCursorSpelling", Cursor)
 display_name = _bind_text("getCursorDisplayName", Cursor)
 referenced: Callable[[Cursor], Cursor] = _bind("getCursorReferenced", Cursor, Cursor)
@@ -258,23 +254,12 @@ def asm_constraints(statement: Cursor) -> list[str]:
     return constraints
 
 
-def children(cursor: Cursor) -> list[Cursor]:
-    found: list[Cursor] = []
-
-    def collect(child: Cursor) -> int:
-        found.append(child)
-        return NEXT_SIBLING
-
-    visit(cursor, ChildVisitor(collect), None)
-    return found
-
-
 def methods(record: Type) -> list[Cursor]:
     found: list[Cursor] = []
 
     def collect(method: Cursor, _data: None) -> int:
         found.append(method)
-        return NEXT_SIBLING
+        return 1  # It goes on.
 
     _visit_methods(record, _MemberVisitor(collect), None)
     return found

@@ -8,6 +8,7 @@ from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.typeinfo import TypeInfo, Types
+from cudabuiltins.readers.cuda.walking import select
 
 _ATTRIBUTE_SPACES = {
     K.SHARED_ATTR: Space.SHARED,
@@ -64,7 +65,7 @@ class Objects:
         info = self.types.of(variable)
         if variable.kind not in (K.VAR, K.PARAM) or info.reference or lc.is_invalid(variable):
             return None
-        attributes = {_attribute(child) for child in lc.children(variable)}
+        attributes = {_attribute(child) for child in select(variable)}
         spaces = [space for attribute, space in _ATTRIBUTE_SPACES.items() if attribute in attributes]
         qualified = NUMBERED_SPACES.get(lc.address_space(info.raw))
         if spaces:

@@ -80,7 +80,7 @@ class Program:
                 return None
             self._summaries[routine] = None  # A recursive call sees this.
             syntax = Tree(routine.cursor, routine.builtins)
-            if not helper or len(syntax.nodes) <= _HELPER_NODES:
+            if not helper or len(syntax.kinds) <= _HELPER_NODES:
                 function = None if helper else routine.describe(self._all_on_device)
                 self._helper_depth += helper
                 analysis = FunctionAnalysis(self, routine, syntax, function, self._doubtful_names(routine))

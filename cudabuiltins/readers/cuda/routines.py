@@ -14,14 +14,19 @@ from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.markers import markers_between
 from cudabuiltins.readers.cuda.prelude import INCLUDE
+from cudabuiltins.readers.cuda.walking import all_but, plan, select
 from cudabuiltins.readers.template import INSTRUCTION
 
 FUNCTIONS = frozenset({K.FUNCTION, K.METHOD, K.CONSTRUCTOR, K.DESTRUCTOR, K.CONVERSION})
 _RECORDS = frozenset({K.STRUCT, K.UNION, K.CLASS})
 _TEMPLATES = frozenset({K.FUNCTION_TEMPLATE, K.CLASS_TEMPLATE, K.PARTIAL_SPECIALIZATION})
 _SCOPES = _RECORDS | _TEMPLATES | {K.NAMESPACE, K.LINKAGE_SPEC, K.UNEXPOSED_DECL, K.FRIEND}
-_DECLARATIONS = FUNCTIONS | _SCOPES | {K.VAR}
-_NOTABLE = _RECORDS | {K.CALL, K.OVERLOADED_REF, K.LAMBDA, K.ASM}
+_DECLARATIONS = plan(keep=FUNCTIONS | _SCOPES | {K.VAR})
+_NOT_ENTERED = _RECORDS | {K.OVERLOADED_REF, K.LAMBDA}
+_WITHOUT_NAMES, _WITH_NAMES = (
+    plan(keep={*_NOT_ENTERED, K.CALL, K.ASM, *names}, descend=all_but(_NOT_ENTERED))
+    for names in ((), [K.DECL_REF])
+)
 _COMPLETES = re.compile(r"wait|commit")
 _LIBRARY_START = ("__", "cp_", "mbarrier_", "fence_", "memcpy_async", "barrier_")
 
@@ -88,7 +93,7 @@ class Routine:
 
     @cached_property
     def attributes(self) -> set[int]:
-        return {child.kind for child in lc.children(self.cursor)}
+        return {child.kind for child in select(self.cursor)}
 
     @property
     def is_kernel(self) -> bool:
@@ -160,7 +165,7 @@ class Routines:
         self._marked = marked
         # Only a builtin can be an operation without a call around its name, and looking at names is slow.
         builtins = any(b"__nvvm" in files.source(file).data for file in marked)
-        self._notable = _NOTABLE | ({K.DECL_REF} if builtins else set())
+        self._notable = _WITH_NAMES if builtins else _WITHOUT_NAMES
         self._unscanned: list[Routine] = []
         self._callees: dict[int, Callee] = {}
         self._destructors: dict[int, int] = {}
@@ -210,9 +215,7 @@ class Routines:
         return [routine for routine in self.all.values() if routine.reaches_operation]
 
     def _collect(self, scope: lc.Cursor, in_template: bool) -> None:
-        for cursor in lc.children(scope):
-            if cursor.kind not in _DECLARATIONS:
-                continue
+        for cursor in select(scope, _DECLARATIONS):
             file, _ = lc.expansion_position(lc.location(cursor))
             if file not in self.files.own:
                 continue
@@ -271,19 +274,7 @@ class Routines:
         )
 
     def _scan(self, routine: Routine) -> None:
-        notable = self._notable
-        found: list[lc.Cursor] = []
-
-        def note(cursor: lc.Cursor) -> int:
-            kind = cursor.kind
-            if kind in notable:
-                found.append(cursor)
-                if kind == K.LAMBDA or kind < 100:
-                    return lc.NEXT_SIBLING
-            return lc.DESCEND
-
-        lc.visit(routine.cursor, lc.ChildVisitor(note), None)
-        for cursor in found:
+        for cursor in select(routine.cursor, self._notable):
             if cursor.kind == K.LAMBDA:
                 methods = lc.methods(lc.type_of(cursor))
                 self._add(next((m for m in methods if lc.spelling(m) == "operator()"), cursor))

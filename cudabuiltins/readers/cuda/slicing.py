@@ -6,41 +6,42 @@ Most of a kernel is arithmetic on the copied data, and analysis passes over it.
 from collections import defaultdict
 from collections.abc import Callable
 
+from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.libclang import K
-from cudabuiltins.readers.cuda.tree import JUMPS, Node, Tree
+from cudabuiltins.readers.cuda.tree import JUMPS, NAMES, Tree
 
 _STEERING = JUMPS | {K.LABEL, K.CASE, K.DEFAULT, K.WHILE, K.DO}
-#: The statements that are evaluated as a whole.
-_SIMPLE = (K.ASM, K.RETURN)
+#: All statements but those that are evaluated as a whole.
+_HOLD_STATEMENTS = frozenset(chr(kind) for kind in range(200, 300) if kind not in (K.ASM, K.RETURN))
 
 
-def mark_needed(syntax: Tree, matters: Callable[[Node], bool]) -> None:
+def mark_needed(syntax: Tree, matters: Callable[[lc.Cursor], bool]) -> None:
     """`matters` is asked about each call, asm statement and name of a builtin or of overloads."""
-    setters: dict[int, list[Node]] = defaultdict(list)
+    kinds, parents, needed = syntax.kinds, syntax.parents, syntax.needed
+    setters: dict[int, list[int]] = defaultdict(list)
     for write in syntax.writes(syntax.root, syntax.root):
         setters[write.variable].append(write.name)
     pending = []
     for node in syntax.actions:
-        if node.kind == K.VAR:
-            setters[node.cursor.decl].append(node)
-        elif node.kind in _STEERING or (len(node.kids) < 4 if node.kind == K.FOR else matters(node)):
+        kind = ord(kinds[node])
+        if kind == K.VAR:
+            setters[syntax.cursor(node).decl].append(node)
+        elif kind in _STEERING or (
+            len([*syntax.below(node)]) < 4 if kind == K.FOR else matters(syntax.cursor(node))
+        ):
             pending.append(node)
     while pending:
         node = pending.pop()
-        if node.needed:
+        if needed[node]:
             continue
-        if not _holds_statements(node):
-            while node.parent and not _holds_statements(node.parent):
-                node = node.parent
-            for part in syntax.nodes[node.first : node.last + 1]:
-                part.needed = True
-                if part.kind == K.DECL_REF:
-                    pending += setters.pop(part.target.decl, ())
-        elif node.kind != K.COMPOUND and node.parent:
-            pending += node.operands
-        node.needed = True
-        pending += filter(None, [node.parent])
-
-
-def _holds_statements(node: Node) -> bool:
-    return node.parent is None or (200 <= node.kind < 300 and node.kind not in _SIMPLE)
+        if node and kinds[node] not in _HOLD_STATEMENTS:
+            while parents[node] and kinds[parents[node]] not in _HOLD_STATEMENTS:
+                node = parents[node]
+            end = syntax.lasts[node] + 1
+            needed[node:end] = b"\1" * (end - node)
+            for name in syntax.find(NAMES, node):
+                pending += setters.pop(lc.referenced(syntax.cursor(name)).decl, ())
+        elif node and ord(kinds[node]) != K.COMPOUND:
+            pending += (kid for kid in syntax.below(node) if 100 <= ord(kinds[kid]) < 200)
+        needed[node] = 1
+        pending.append(parents[node])

@@ -33,7 +33,7 @@ class Statements(Expressions):
 
     def execute(self, node: Node) -> None:
         kind = node.kind
-        if not (node.active and node.needed):
+        if not (self.tree.needed[node.first] and node.active):
             return
         if node.is_expression:
             self.effects(node)
@@ -58,8 +58,8 @@ class Statements(Expressions):
                 self.flow.forget(self.tree.reassigned)
                 self.flow.live = self.flow.reached = True
                 self.flow.guards = (truth(unknown()),)
-            for kid in node.kids:
-                self.execute(kid)
+            for kid in filter(self.tree.needed.__getitem__, self.tree.below(node.first)):
+                self.execute(self.tree.nodes[kid])
 
     def declare(
         self, variable: lc.Cursor, address: Expr, value: Expr, follow_reference: bool = False
@@ -177,7 +177,8 @@ class Statements(Expressions):
         for key, value in first.items():
             values[key] = select(binary("eq", iteration, ZERO), value, unknown(), merged=True)
         stepped = {}
-        for key, name, write in (each for each in writes if each.variable in first):
+        for key, *indices in (each for each in writes if each.variable in first):
+            name, write = (self.tree.nodes[index] for index in indices)
             statement = write
             while statement.parent and statement.parent.kind == K.BINARY and statement not in every_time:
                 if lc.binary_operator(statement.parent.cursor) != tree.COMMA:

@@ -1,7 +1,9 @@
 """A function's syntax tree, copied out of libclang in one walk, and which variables it changes."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterator
+from ctypes import sizeof
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -9,29 +11,55 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.libclang import K
 from cudabuiltins.readers.cuda.typeinfo import TypeInfo
+from cudabuiltins.readers.cuda.walking import MAX_DEPTH, Entry, TooDeep, subtree
 
-MAX_DEPTH = 4000
+
+def any_of(*kinds: int) -> re.Pattern[str]:
+    """For `Tree.find`."""
+    return re.compile(f"[{re.escape(''.join(map(chr, kinds)))}]")
+
+
 ASSIGN, COMMA = 22, 33
 POST_INCREMENT, POST_DECREMENT, INCREMENT, DECREMENT, ADDRESS_OF, DEREFERENCE, PLUS, MINUS, INVERT, NOT = (
     range(1, 11)
 )
 JUMPS = frozenset({K.RETURN, K.BREAK, K.CONTINUE, K.GOTO})
-_ACTIVE = JUMPS | {K.CALL, K.ASM, K.VAR, K.LABEL, K.CASE, K.DEFAULT, K.OVERLOADED_REF, K.WHILE, K.FOR, K.DO}
+NAMES, _LAMBDAS, _PAREN = any_of(K.DECL_REF), any_of(K.LAMBDA), chr(K.PAREN)
+_ACTIVE = any_of(
+    *JUMPS, K.CALL, K.ASM, K.VAR, K.LABEL, K.CASE, K.DEFAULT, K.OVERLOADED_REF, K.WHILE, K.FOR, K.DO
+)
+_ENTRY, _PLACE = sizeof(Entry), attrgetter("name")
 _ONLY_READ = (K.SIZEOF, K.LAMBDA)
 
 
 class Node:
-    __slots__ = ("active", "cursor", "first", "kids", "kind", "last", "needed", "parent", "type")
+    """It is made on first use, as most of a function is never looked at."""
 
-    def __init__(self, cursor: lc.Cursor, parent: "Node | None", index: int) -> None:
-        self.cursor = cursor
+    __slots__ = ("_kids", "_tree", "cursor", "first", "kind", "last", "type")
+
+    def __init__(self, tree: "Tree", index: int) -> None:
+        self._tree = tree
+        self._kids: list[Node] | None = None
+        self.cursor = cursor = tree.cursor(index)
         self.kind: int = cursor.kind
-        self.parent = parent
-        self.kids: list[Node] = []
-        self.first = self.last = index  # The subtree's place in the order of the walk.
-        self.active = False  # Whether the subtree does anything but compute a value.
-        self.needed = False  # Whether an operation or the result depends on that.
+        self.first, self.last = index, tree.lasts[index]  # The subtree's place in the order of the walk.
         self.type: TypeInfo | None = None  # It is looked up on first use.
+
+    @property
+    def parent(self) -> "Node | None":
+        return self._tree.nodes[self._tree.parents[self.first]] if self.first else None
+
+    @property
+    def kids(self) -> list["Node"]:
+        if self._kids is None:
+            nodes = self._tree.nodes
+            self._kids = [nodes[index] for index in self._tree.below(self.first)]
+        return self._kids
+
+    @property
+    def active(self) -> bool:
+        """Whether the subtree does anything but compute a value."""
+        return self._tree.acts.find(1, self.first, self.last + 1) >= 0
 
     @property
     def target(self) -> lc.Cursor:
@@ -54,127 +82,110 @@ class Node:
         return node
 
     def walk(self) -> Iterator["Node"]:
-        pending = [self]
-        while pending:
-            node = pending.pop()
-            yield node
-            pending += reversed(node.kids)
+        return map(self._tree.nodes.__getitem__, range(self.first, self.last + 1))
 
-    def ancestors(self) -> Iterator["Node"]:
-        node = self.parent
-        while node:
-            yield node
-            node = node.parent
 
-    def activate(self) -> None:
-        node: Node | None = self
-        while node and not node.active:
-            node.active = True
-            node = node.parent
+class _Nodes(dict[int, Node]):
+    def __init__(self, tree: "Tree") -> None:
+        self.tree = tree
+
+    def __missing__(self, index: int) -> Node:
+        node = self[index] = Node(self.tree, index)
+        return node
 
 
 class Write(NamedTuple):
     variable: int
-    name: Node
-    assignment: Node
+    #: The indices of the variable's name, and of what assigns to it.
+    name: int
+    assignment: int
 
 
 class Tree:
     def __init__(self, cursor: lc.Cursor, operations: Container[int] = ()) -> None:
         """`operations` identifies the names of builtins, which are actions even where they are not called."""
-        self.root = Node(cursor, None, 0)
-        self.nodes = [self.root]
+        try:
+            self._entries = subtree(cursor)
+        except TooDeep:
+            limit = f"the limit of {MAX_DEPTH} terms or levels"
+            raise Error(f"an expression or a statement in `{lc.spelling(cursor)}` is past {limit}") from None
+        #: Each node's kind as a character, so that a search finds all of a kind.
+        self.kinds = self._column(0).tobytes().decode("utf-32")
+        self.parents = self._column(Entry.parent.offset).tolist()
+        self.lasts = self._column(Entry.last.offset).tolist()
+        self.nodes = _Nodes(self)
+        self.root = self.nodes[0]
         #: Variables whose changes cannot all be seen: their address is taken, or a lambda assigns them.
         self.escaped: set[int] = set()
         self._writes: list[Write] = []
+        names = self.find(NAMES)
+        self._classify(names)
         #: Declarations, calls, loops, jumps, asm statements and names of builtins.
-        self.actions: list[Node] = []
-        self._copy()
-        self._has_lambda = K.LAMBDA in map(attrgetter("kind"), self.nodes)
-        for node in self.nodes:
-            if node.kind == K.DECL_REF:
-                self._classify(node)
-                if operations and node.cursor.stmt in operations:
-                    self.actions.append(node)
-            elif node.kind in _ACTIVE:
-                self.actions.append(node)
-        for node in self.actions:
-            node.activate()
-        self._jumps = [node for node in self.actions if node.kind in JUMPS]
+        self.actions = self.find(_ACTIVE)
+        self.actions += (index for index in names if operations and self.cursor(index).stmt in operations)
+        #: A 1 for each action and each name that is assigned to.
+        self.acts = bytearray(len(self.kinds))
+        for index in (*self.actions, *(write.name for write in self._writes)):
+            self.acts[index] = 1
+        #: A 1 for each node that an operation or the result depends on.
+        self.needed = bytearray(len(self.kinds))
         self.reassigned = {write.variable for write in self._writes}
 
-    def _copy(self) -> None:
-        nodes, root = self.nodes, self.root.cursor
-        #: The nodes from the root to the newest, and what identifies each. This runs for every node.
-        path, keys = [self.root], [(root.kind, root.stmt if root.kind == K.LAMBDA else root.decl)]
+    def _column(self, offset: int) -> "memoryview[int]":
+        return memoryview(self._entries).cast("I")[offset // 4 :: _ENTRY // 4]
 
-        def add(cursor: lc.Cursor, parent: lc.Cursor) -> int:
-            index = len(nodes)
-            kind = parent.kind
-            key = (kind, parent.stmt if 100 <= kind < 300 else parent.decl)
-            if key != keys[-1]:
-                if key not in keys:  # What a lambda captures has a parent that is not visited.
-                    key = next(
-                        (keys[-at] for at, n in enumerate(path[::-1], 1) if n.kind == K.LAMBDA), keys[0]
-                    )
-                while key != keys[-1]:
-                    keys.pop()
-                    path.pop().last = index - 1
-            outer = path[-1]
-            node = Node(cursor, outer, index)
-            outer.kids.append(node)
-            nodes.append(node)
-            path.append(node)
-            kind = node.kind
-            keys.append((kind, cursor.stmt if 100 <= kind < 300 else cursor.decl))
-            return lc.DESCEND if len(path) <= MAX_DEPTH else lc.STOP
+    def cursor(self, index: int) -> lc.Cursor:
+        return lc.Cursor.from_buffer_copy(self._entries, index * _ENTRY)
 
-        if lc.visit(self.root.cursor, lc.Visitor(add), None):
-            name = lc.spelling(self.root.cursor)
-            raise Error(
-                f"an expression or a statement in `{name}` is past the limit of {MAX_DEPTH} terms or levels"
-            )
-        for node in path:
-            node.last = len(nodes) - 1
+    def find(self, kinds: re.Pattern[str], first: int = 0) -> list[int]:
+        """The nodes of some kinds, in the subtree that starts at `first`."""
+        return [each.start() for each in kinds.finditer(self.kinds, first, self.lasts[first] + 1)]
 
-    def _classify(self, name: Node) -> None:
-        use, user = name, name.parent
-        while user and user.kind == K.PAREN:
-            use, user = user, user.parent
-        if user is None or (len(user.kids) == 1 if user.kind == K.UNEXPOSED else user.kind in _ONLY_READ):
-            return
-        variable = name.target
-        if variable.kind not in (K.VAR, K.PARAM):
-            return
-        if not _assigns(user, use):
-            self.escaped.add(variable.decl)
-            return
-        self._writes.append(Write(variable.decl, name, user))
-        name.activate()
-        if self._has_lambda and any(node.kind == K.LAMBDA and node.parent for node in user.ancestors()):
-            self.escaped.add(variable.decl)
+    def below(self, index: int) -> Iterator[int]:
+        lasts, kid = self.lasts, index + 1
+        while kid <= lasts[index]:
+            yield kid
+            kid = lasts[kid] + 1
+
+    def _classify(self, names: list[int]) -> None:
+        kinds, parents, lasts = self.kinds, self.parents, self.lasts
+        lambdas = self.find(_LAMBDAS)
+        for name in names:
+            use, user = name, parents[name]
+            while kinds[user] == _PAREN:
+                use, user = user, parents[user]
+            kind = ord(kinds[user])
+            only_kid = use == user + 1 and lasts[use] == lasts[user]
+            if only_kid if kind == K.UNEXPOSED else kind in _ONLY_READ:
+                continue
+            variable = lc.referenced(self.cursor(name))
+            if variable.kind not in (K.VAR, K.PARAM):
+                continue
+            assigns = _assigns(self.cursor(user), first=use == user + 1)
+            if assigns:
+                self._writes.append(Write(variable.decl, name, user))
+            if not assigns or (lambdas and any(0 < each < user <= lasts[each] for each in lambdas)):
+                self.escaped.add(variable.decl)
 
     def discard(self) -> None:
         """Break its cycles, so that its memory is free at once."""
-        for node in self.nodes:
-            node.parent = None
         self.nodes.clear()
+        vars(self).clear()
 
     def writes(self, first: Node, last: Node) -> list[Write]:
         """The assignments from the start of one node to the end of another."""
-        start = bisect_left(self._writes, first.first, key=lambda write: write.name.first)
-        return self._writes[start : bisect_right(self._writes, last.last, key=lambda write: write.name.first)]
+        start = bisect_left(self._writes, first.first, key=_PLACE)
+        return self._writes[start : bisect_right(self._writes, last.last, key=_PLACE)]
 
     def jumps(self, node: Node) -> set[int]:
         """The kinds of jump inside a node."""
-        start = bisect_left(self._jumps, node.first, key=lambda jump: jump.first)
-        end = bisect_right(self._jumps, node.last, key=lambda jump: jump.first)
-        return {jump.kind for jump in self._jumps[start:end]}
+        return {kind for kind in JUMPS if self.kinds.find(chr(kind), node.first, node.last + 1) >= 0}
 
 
-def _assigns(user: Node, use: Node) -> bool:
+def _assigns(user: lc.Cursor, first: bool) -> bool:
+    """`first` is whether the name is its first operand."""
     if user.kind == K.UNARY:
-        return POST_INCREMENT <= lc.unary_operator(user.cursor) <= DECREMENT
+        return POST_INCREMENT <= lc.unary_operator(user) <= DECREMENT
     if user.kind == K.BINARY:
-        return user.kids[0] is use and lc.binary_operator(user.cursor) == ASSIGN
-    return user.kind == K.ASM or (user.kind == K.COMPOUND_ASSIGN and user.kids[0] is use)
+        return first and lc.binary_operator(user) == ASSIGN
+    return bool(user.kind == K.ASM or (user.kind == K.COMPOUND_ASSIGN and first))
