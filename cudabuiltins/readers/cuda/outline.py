@@ -13,6 +13,8 @@ from cudabuiltins.readers.cuda.markers import suspect_offsets, without_inert_tex
 _WORD = re.compile(r"[A-Za-z_]\w*(?:::)?")
 _DIRECTIVE = re.compile(r"#[ \t]*(?:define[ \t]+(\w+))?(?:[^\r\n\\]++|\\\r?\n|\\)*+")
 _OPENS_SCOPE = re.compile(r"\b(?:namespace[\s\w:]*|extern\s*)\Z")
+#: What follows a member's initialiser in braces is more of the same constructor.
+_GOES_ON = re.compile(r"\s*+[{,)]")
 #: The ways in which a head names what it declares, with its brackets emptied. The first that matches counts.
 _NAMINGS = [
     re.compile(pattern)
@@ -79,8 +81,7 @@ def _stretches(text: str) -> Iterator[tuple[int, int]]:
     for mark in re.finditer(r"\{|\}|;", text):
         if depth or mark[0] != "{" or not _OPENS_SCOPE.search(text, start, mark.start()):
             depth = max(depth + (mark[0] == "{") - (mark[0] == "}"), 0)
-        # What follows a member's initialiser in braces is more of the same constructor.
-        if depth == 0 and not (mark[0] == "}" and text[mark.end() : mark.end() + 80].lstrip()[:1] in "{,)"):
+        if depth == 0 and not (mark[0] == "}" and _GOES_ON.match(text, mark.end())):
             yield start, mark.end()
             start = mark.end()
     yield start, len(text)
