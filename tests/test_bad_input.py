@@ -9,6 +9,7 @@ import margins
 import pytest
 
 import cudabuiltins
+from cudabuiltins.model.source import LARGE_SOURCE
 from cudabuiltins.project import pool
 
 FAULTY = "__device__ void f() { __nvvm_cp_async_wait_all(1); }\n"
@@ -49,7 +50,7 @@ def test_hang_is_cut_short(write, tmp_path, monkeypatch):
 def test_large_source_gets_longer(write, tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "STEP_SECONDS", 4.0)
     os.mkfifo(tmp_path / "slow.h")
-    write("// padding\n" * (pool.LARGE_SOURCE // 10), "large.h")
+    write("// padding\n" * (LARGE_SOURCE // 10), "large.h")
     path = write(f'#include "large.h"\n#include "slow.h"\n{FAULTY}')
     with subprocess.Popen(["sh", "-c", "sleep 7; echo > slow.h"], cwd=tmp_path):
         assert len(cudabuiltins.check(path, no_cache=True).findings) == 1

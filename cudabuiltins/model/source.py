@@ -4,13 +4,18 @@ import os
 import stat
 from bisect import bisect_right
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from cudabuiltins.model.errors import Error
 
 MAX_FILE_BYTES = 64 * 2**20
+#: From this many bytes on, with its headers, a file may take Clang minutes.
+LARGE_SOURCE = 1 << 20
+P = ParamSpec("P")
+T = TypeVar("T")
 _CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
 
 
@@ -33,6 +38,7 @@ class Source:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
+        self.memo: dict[object, Any] = {}
 
     @classmethod
     def read(cls, path: str) -> "Source":
@@ -97,3 +103,17 @@ class Source:
     def fault(self, offset: int, message: str) -> Error:
         span = self.span(offset, offset + 1)
         return Error(f"line {span.line}, column {span.column}: {message}")
+
+
+def once_per_source(function: Callable[Concatenate[Source, P], T]) -> Callable[Concatenate[Source, P], T]:
+    """A cache that keeps a result for as long as its source lives, and keeps no source alive."""
+
+    @wraps(function)
+    def cached(source: Source, /, *arguments: P.args, **named: P.kwargs) -> T:
+        key = (function, *arguments, *named.items())
+        if key not in source.memo:
+            source.memo[key] = function(source, *arguments, **named)
+        result: T = source.memo[key]
+        return result
+
+    return cached

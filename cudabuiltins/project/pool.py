@@ -19,8 +19,8 @@ from cudabuiltins.model.errors import Error
 
 #: The longest that one step of a job may take: one parse, or the analysis of one.
 STEP_SECONDS = 30.0
-#: Source of this many bytes gets that many times as long. One CuTe kernel can take Clang minutes.
-LARGE_SOURCE, LARGE_FACTOR = 1 << 20, 10
+#: Large source gets this many times as long.
+LARGE_FACTOR = 10
 #: With one heap of huge pages, libclang parses a large file up to a tenth faster.
 _HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.arena_max=1"
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.project.worker import main; main()"

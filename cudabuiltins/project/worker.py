@@ -12,7 +12,8 @@ from importlib import import_module
 from typing import Any, BinaryIO
 
 from cudabuiltins.model.errors import Error
-from cudabuiltins.project.pool import LARGE_FACTOR, LARGE_SOURCE, Shared
+from cudabuiltins.model.source import LARGE_SOURCE
+from cudabuiltins.project.pool import LARGE_FACTOR, Shared
 
 if sys.platform == "linux":
     import resource

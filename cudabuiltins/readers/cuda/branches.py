@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
-from cudabuiltins.model.source import Source, decode
+from cudabuiltins.model.source import Source, decode, once_per_source
 from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.files import Files
 from cudabuiltins.readers.cuda.markers import markers_between, without_inert_text
@@ -31,7 +31,7 @@ def may_depend_on_arch(condition: str, files: Files) -> bool:
     return any(names & _defined_names(source) for source in files.own.values())
 
 
-@lru_cache(maxsize=1024)
+@once_per_source
 def _defined_names(source: Source) -> frozenset[str]:
     return frozenset(map(decode, re.findall(rb"define[ \t]+(\w+)", source.data)))
 

@@ -51,11 +51,11 @@ class Coverage:
             path, found = self._real[file], markers[file]
             if file not in files.subjects and path in others:
                 # Its own check lists its gaps, but cannot see the values that this file passes.
-                self._compare(file, source, self._called_but_inactive(file, found))
+                self._compare(file, source, self._called_but_inactive(file, found, is_far(path)))
                 continue
             if found and source is not files.main and is_far(path):
                 active = [each for each in found if not (each.macro or files.is_skipped(file, each.offset))]
-                found = active + self._called_but_inactive(file, found, alternatives=False)
+                found = active + self._called_but_inactive(file, found, far=True)
             self._compare(file, source, found)
             self.gaps += self._missing_wrappers(file, source)
         self.gaps += self._lost_instantiations()
@@ -87,15 +87,15 @@ class Coverage:
                 reason = f"it is in the macro `{marker.macro}`, which nothing here uses"
                 self.gaps.append(Gap(span, f"{reason}; check a file that does", key))
 
-    def _called_but_inactive(
-        self, file: int, markers: list[Marker], alternatives: bool = True
-    ) -> list[Marker]:
-        """`alternatives` are those in a function that has a site in another branch."""
+    def _called_but_inactive(self, file: int, markers: list[Marker], far: bool) -> list[Marker]:
+        """In a far header, one does not count if its function has a site that is a variant of it."""
         inactive = [marker for marker in markers if self._files.is_skipped(file, marker.offset)]
-        seen = [] if alternatives else [offset for home, offset in self._program.seen if home == file]
-        called = self._called_ranges.get(file, ()) if inactive else ()
-        ranges = [(start, end) for start, end in called if not any(start <= offset < end for offset in seen)]
-        return [marker for marker in inactive if any(start <= marker.offset < end for start, end in ranges)]
+        seen = [marker for marker in markers if far and (file, marker.offset) in self._program.seen]
+        found: list[Marker] = []
+        for start, end in self._called_ranges.get(file, ()) if inactive else ():
+            known = {_family(each) for each in seen if start <= each.offset < end}
+            found += (each for each in inactive if start <= each.offset < end and _family(each) not in known)
+        return sorted(set(found), key=lambda marker: marker.offset)
 
     @cached_property
     def _function_names(self) -> set[str]:
@@ -169,6 +169,11 @@ class Coverage:
                         "an instantiation of its template did not compile", line, text
                     )
                     yield Gap(files.word_span(file, offset), reason, (self._real[file], offset))
+
+
+def _family(marker: Marker) -> str:
+    """An instruction without the qualifiers that libraries choose by the target."""
+    return re.split(r"\.(?:shared|global|cta_group)", marker.name)[0]
 
 
 def _inactive_reason(line: int, condition: str) -> str:

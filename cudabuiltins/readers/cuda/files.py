@@ -11,16 +11,30 @@ from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.markers import statement_end
 from cudabuiltins.readers.cuda.prelude import Setup, foreign_folders
 
-_LONGEST_QUOTE = 400
+_LONGEST_QUOTE, _KEPT_BYTES = 400, 64 << 20
 _real_path = lru_cache(maxsize=1 << 16)(os.path.realpath)
 
 
-@lru_cache(maxsize=1024)
-def included_source(path: str) -> Source:
-    try:
-        return Source.read(path)
-    except Error:
-        return Source(path, b"")  # One of the prelude's virtual files, or a header that is not text.
+class _Headers(dict[str, Source]):
+    """Those that were read lately. All of CUTLASS and CCCL fits."""
+
+    size = 0
+
+    def __missing__(self, path: str) -> Source:
+        if self.size > _KEPT_BYTES:
+            self.clear()
+            self.size = 0
+        try:
+            self[path] = Source.read(path)
+        except Error:
+            self[path] = Source(
+                path, b""
+            )  # One of the prelude's virtual files, or a header that is not text.
+        self.size += len(self[path].data)
+        return self[path]
+
+
+included_source = _Headers().__getitem__
 
 
 class Files:
@@ -87,7 +101,10 @@ class Files:
         return self._skipped[file]
 
     def skipped_between(self, file: int, start: int, end: int) -> list[tuple[int, int]]:
-        ranges = self.skipped(file) if file in self.own else []
+        # libclang goes through all of the unit to answer, so a function with no directive does not ask.
+        ranges = (
+            self.skipped(file) if file in self.own and self.own[file].data.find(b"#", start, end) >= 0 else []
+        )
         return ranges[bisect_left(ranges, (start,)) : bisect_left(ranges, (end,))]
 
     def is_skipped(self, file: int, offset: int) -> bool:

@@ -6,8 +6,10 @@ what C++20 added is left out unless an option names the standard.
 
 import re
 
-from cudabuiltins.readers.cuda.files import Files
+from cudabuiltins.model.site import Side
+from cudabuiltins.readers.cuda import libclang as lc
 from cudabuiltins.readers.cuda.reach import Reach
+from cudabuiltins.readers.cuda.routines import Routines
 
 _HEADERS_OF_CPP20 = frozenset(
     {"bit", "compare", "concepts", "coroutine", "format", "numbers", "ranges", "source_location", "span"}
@@ -16,7 +18,7 @@ _ABSENT = re.compile(r"named '\w+' in (?:namespace )?'std\b|undefined template '
 #: The whole library lacks these too, or they cannot bear on device code.
 _HOPELESS = re.compile(
     r"mutex|lock|thread|future|promise|'async'|condition_variable|once|filesystem|regex|locale|stream|ios|getline"
-    r"|'to(?:upper|lower)'"
+    r"|random_device|'to(?:upper|lower)'"
 )
 
 
@@ -24,11 +26,25 @@ def includes_cpp20(reach: Reach) -> bool:
     return not _HEADERS_OF_CPP20.isdisjoint(reach.missing)
 
 
-def fell_short(files: Files) -> bool:
-    """Whether the whole library might mend an error. C++20 made much of it `constexpr`."""
+def fell_short(routines: Routines) -> bool:
+    """Whether the whole library might mend an error that matters. C++20 made much of it `constexpr`."""
+    files = routines.files
+    absent = [
+        (file, offset)
+        for file in files.own
+        for offset, text in files.errors.get(file, ())
+        if _ABSENT.search(text) and not _HOPELESS.search(text)
+    ]
+    if not all(_is_harmless(routines, file, offset) for file, offset in absent):
+        return True
     return any(
-        (_ABSENT.search(text) and not _HOPELESS.search(text))
-        or (file in files.subjects and "constant expression" in text and b"std::" in source.data)
-        for file, source in files.own.items()
-        for _, text in files.errors.get(file, ())
+        lc.file_position(where)[0] in files.subjects
+        and any(lc.file_name(lc.file_position(note)[0]).startswith(lc.NATIVE) for note in notes)
+        for where, notes in files.unit.notes_on("constant expression")
     )
+
+
+def _is_harmless(routines: Routines, file: int, offset: int) -> bool:
+    """An error in a plain host function costs one statement, and in a header that is not this file's loss."""
+    around = [] if file in routines.files.subjects else routines.around(file, offset)
+    return bool(around) and all(each.is_plain and each.side is Side.HOST for each in around)

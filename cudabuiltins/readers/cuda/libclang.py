@@ -6,7 +6,7 @@ walk. So the reader declares the functions itself, for the release that `pyproje
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import (
     CFUNCTYPE,
     POINTER,
@@ -23,6 +23,7 @@ from ctypes import (
     c_ulonglong,
     c_void_p,
 )
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
@@ -276,6 +277,9 @@ _diagnostic = _bind("getDiagnostic", c_void_p, c_void_p, c_uint)
 _diagnostic_severity = _bind("getDiagnosticSeverity", c_int, c_void_p)
 _diagnostic_location = _bind("getDiagnosticLocation", Location, c_void_p)
 _diagnostic_text = _bind_text("getDiagnosticSpelling", c_void_p)
+_notes = _bind("getChildDiagnostics", c_void_p, c_void_p)
+_note_count = _bind("getNumDiagnosticsInSet", c_uint, c_void_p)
+_note = _bind("getDiagnosticInSet", c_void_p, c_void_p, c_uint)
 _inclusions = _bind("getInclusions", None, c_void_p, _InclusionVisitor, c_void_p)
 _skipped = _bind("getSkippedRanges", POINTER(_ExtentList), c_void_p, c_void_p)
 _dispose_extents = _bind("disposeSourceRangeList", None, POINTER(_ExtentList))
@@ -308,13 +312,24 @@ class Unit:
     def close(self) -> None:
         _dispose_unit(self._handle)
 
-    def errors(self) -> list[tuple[Location, str]]:
+    @cached_property
+    def _errors(self) -> dict[int, str]:
         diagnostics = (_diagnostic(self._handle, i) for i in range(_diagnostic_count(self._handle)))
-        return [
-            (_diagnostic_location(diagnostic), _diagnostic_text(diagnostic))
-            for diagnostic in diagnostics
-            if _diagnostic_severity(diagnostic) >= _ERROR_SEVERITY
-        ]
+        return {
+            each: _diagnostic_text(each)
+            for each in diagnostics
+            if _diagnostic_severity(each) >= _ERROR_SEVERITY
+        }
+
+    def errors(self) -> list[tuple[Location, str]]:
+        return [(_diagnostic_location(error), text) for error, text in self._errors.items()]
+
+    def notes_on(self, words: str) -> Iterator[tuple[Location, list[Location]]]:
+        """The place of each error that has these words, with the places of its notes."""
+        for error in (error for error, text in self._errors.items() if words in text):
+            notes = _notes(error)
+            places = (_diagnostic_location(_note(notes, i)) for i in range(_note_count(notes)))
+            yield _diagnostic_location(error), list(places)
 
     def files(self) -> list[int]:
         """The handles of the main file and all that it includes."""

@@ -4,11 +4,10 @@ import re
 from bisect import bisect_left
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from functools import lru_cache
 from string import ascii_letters, digits
 from typing import NamedTuple
 
-from cudabuiltins.model.source import Source, decode
+from cudabuiltins.model.source import Source, decode, once_per_source
 from cudabuiltins.readers.template import INSTRUCTION
 
 _INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
@@ -76,7 +75,7 @@ def markers_of(source: Source, macros: frozenset[str] = frozenset()) -> Markers:
     return own if macros <= own.macros else _markers(source, macros)
 
 
-@lru_cache(maxsize=1024)
+@once_per_source
 def _markers(source: Source, macros: frozenset[str]) -> Markers:
     if not any(word in source.data for word in (*_HINTS, *map(str.encode, macros))):
         return Markers([], frozenset())
@@ -93,7 +92,7 @@ def may_hold_operations(source: Source) -> bool:
     return bool(markers_of(source).found or suspect_offsets(source))
 
 
-@lru_cache(maxsize=64)
+@once_per_source
 def suspect_offsets(source: Source) -> list[int]:
     """Where an operation may be, in order. It errs toward too many, as where `##` might paste a name."""
     data = source.data
@@ -123,7 +122,7 @@ def statement_end(data: bytes, start: int) -> int:
     return len(data)
 
 
-@lru_cache(maxsize=1024)
+@once_per_source
 def uses_cuda_attributes(source: Source, in_macros: bool = False) -> bool:
     """Whether the file says where functions run. A macro that might say so counts only with `in_macros`."""
     passed_over = [_COMMENT, _STRING, *[rb"\#[ \t]*\w+" + _LOGICAL_LINE.pattern] * (not in_macros)]

@@ -22,8 +22,11 @@ _STAND_INS = {
     "cudabuiltins_prelude.h": """
         cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h driver_types.h
         vector_types.h vector_functions.h builtin_types.h cudaTypedefs.h assert.h math.h cmath cassert
+        cuda_device_runtime_api.h
         """,
-    "cudabuiltins_floats.h": "cuda_fp16.h cuda_bf16.h cuda_fp8.h cuda_fp4.h cuComplex.h math_constants.h",
+    "cudabuiltins_floats.h": """
+        cuda_fp16.h cuda_fp16.hpp cuda_bf16.h cuda_bf16.hpp cuda_fp8.h cuda_fp4.h cuComplex.h math_constants.h
+        """,
     "cudabuiltins_streams.h": "iostream ostream istream sstream fstream iomanip",
     "cudabuiltins_wmma.h": "mma.h",
     "cudabuiltins_groups.h": "cooperative_groups.h cooperative_groups/reduce.h",
@@ -34,7 +37,7 @@ _STAND_INS = {
     "cudabuiltins_group_copies.h": "cooperative_groups/memcpy_async.h",
 }
 #: libc++ wraps these, so ours come after it in the search path. The prelude holds their contents.
-_C_HEADERS = "stdio.h stdlib.h string.h ctype.h errno.h time.h wchar.h fenv.h unistd.h sys/types.h"
+_C_HEADERS = "stdio.h stdlib.h string.h ctype.h errno.h time.h wchar.h fenv.h inttypes.h unistd.h sys/types.h"
 _STANDARD_IN_CUDA = "array cassert cfloat climits cmath cstddef cstdint limits tuple type_traits utility"
 _CUDA_STD = "namespace cuda { namespace std { using namespace ::std; } }"
 

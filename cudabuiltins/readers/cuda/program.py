@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from functools import cache
 from math import prod
 
 from cudabuiltins.isa.operations import Kind
@@ -136,7 +135,6 @@ class Program:
     def survey_kernels(self, gaps: list[Position]) -> None:
         """Tell each kernel what it reaches, if all of that is visible. `gaps` is in order."""
 
-        @cache
         def kinds(routine: Routine) -> set[Kind | None]:
             file, start, end = routine.range
             lost = bisect_left(gaps, (file, start)) != bisect_left(gaps, (file, end))
@@ -145,12 +143,16 @@ class Program:
             summary = self._summaries.get(routine)
             return self._kinds[summary.function] if summary and summary.function else set()
 
-        for routine, summary in self._summaries.items():
-            if summary and summary.function and routine.is_kernel:
-                blocks = filter(None, (block_of(launch, self.files) for launch in routine.launches))
-                summary.function.block = max(blocks, key=prod, default=None)
-                found = set().union(*map(kinds, self.routines.reached_from(routine)))
-                summary.function.company = None if None in found else frozenset(filter(None, found))
+        kernels = {
+            routine: summary.function
+            for routine, summary in self._summaries.items()
+            if summary and summary.function and routine.is_kernel
+        }
+        company = self.routines.gathered(kernels, kinds)
+        for routine, function in kernels.items():
+            blocks = filter(None, (block_of(launch, self.files) for launch in routine.launches))
+            function.block = max(blocks, key=prod, default=None)
+            function.company = None if None in company[routine] else frozenset(filter(None, company[routine]))
 
     def positions(self, site: Site) -> set[Position]:
         return self._positions[id(site)]

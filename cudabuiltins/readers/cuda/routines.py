@@ -1,10 +1,10 @@
 """The functions of a translation unit, and which of them can reach an asynchronous operation."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cudabuiltins.isa.builtins import FAMILY
 from cudabuiltins.isa.library import is_library_operation
@@ -17,6 +17,7 @@ from cudabuiltins.readers.cuda.prelude import INCLUDE
 from cudabuiltins.readers.cuda.walking import all_but, plan, select
 from cudabuiltins.readers.template import INSTRUCTION
 
+T = TypeVar("T")
 FUNCTIONS = frozenset({K.FUNCTION, K.METHOD, K.CONSTRUCTOR, K.DESTRUCTOR, K.CONVERSION})
 _RECORDS = frozenset({K.STRUCT, K.UNION, K.CLASS})
 _TEMPLATES = frozenset({K.FUNCTION_TEMPLATE, K.CLASS_TEMPLATE, K.PARTIAL_SPECIALIZATION})
@@ -63,6 +64,7 @@ class Routine:
     cursor: lc.Cursor
     files: Files
     callees: set[int] = field(default_factory=set)
+    callers: list["Routine"] = field(default_factory=list)
     instructions: set[int] = field(default_factory=set)  # its asm statements that hold an operation
     builtins: set[int] = field(default_factory=set)  # its expressions that name one
     holds_operation: bool = False
@@ -86,6 +88,10 @@ class Routine:
             if lc.template_of(scope).kind < 70:
                 return scope.decl != self.cursor.decl or not self._written_out(*here)
         return False
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.pattern or self.instantiation)
 
     def _written_out(self, file: int, offset: int) -> bool:
         _, start, _ = self.range
@@ -114,12 +120,13 @@ class Routine:
         return not self.pattern and (self.is_kernel or (external and not self.instantiation))
 
     def describe(self, all_on_device: bool) -> Function:
-        side = Side.DEVICE if all_on_device else self._side()
+        side = Side.DEVICE if all_on_device else self.side
         return Function(
             self._name(), self.files.name_span(self.cursor), side, self.instantiation, self.pattern
         )
 
-    def _side(self) -> Side:
+    @property
+    def side(self) -> Side:
         if self.is_kernel:
             return Side.KERNEL
         if K.DEVICE_ATTR in self.attributes:
@@ -198,6 +205,18 @@ class Routines:
             pending += fresh
         return list(reached)
 
+    def gathered(self, roots: Iterable[Routine], own: Callable[[Routine], set[T]]) -> dict[Routine, set[T]]:
+        """For each routine that the roots reach, what it has and what all that it reaches have."""
+        found = {routine: own(routine) for routine in self.reached_from(*roots)}
+        pending = [routine for routine, items in found.items() if items]
+        while pending:
+            callee = pending.pop()
+            for caller in callee.callers:
+                if caller in found and not found[callee] <= found[caller]:
+                    found[caller] = found[caller] | found[callee]
+                    pending.append(caller)
+        return found
+
     @cached_property
     def used(self) -> list[Routine]:
         """Those that the checked code has, or reaches."""
@@ -210,6 +229,16 @@ class Routines:
 
     def names(self) -> set[str]:
         return {lc.spelling(routine.cursor) for routine in self.all.values()}
+
+    def around(self, file: int, offset: int) -> list[Routine]:
+        return [each for each in self._by_file.get(file, ()) if each.range[1] <= offset < each.range[2]]
+
+    @cached_property
+    def _by_file(self) -> dict[int, list[Routine]]:
+        found: dict[int, list[Routine]] = {}
+        for routine in self.all.values():
+            found.setdefault(routine.range[0], []).append(routine)
+        return found
 
     def reaching(self) -> Iterable[Routine]:
         return [routine for routine in self.all.values() if routine.reaches_operation]
@@ -303,15 +332,13 @@ class Routines:
                 routine.calls_unseen = True
 
     def _spread(self) -> None:
-        callers: dict[int, list[int]] = {}
-        for key, routine in self.all.items():
-            for callee in routine.callees:
-                callers.setdefault(callee, []).append(key)
-        pending = [key for key, routine in self.all.items() if routine.holds_operation]
+        for routine in self.all.values():
+            for callee in filter(None, map(self.all.get, routine.callees)):
+                callee.callers.append(routine)
+        pending = [routine for routine in self.all.values() if routine.holds_operation]
         while pending:
-            key = pending.pop()
-            routine = self.all[key]
+            routine = pending.pop()
             if not routine.reaches_operation:
                 routine.reaches_operation = True
                 if not routine.is_kernel:
-                    pending += callers.get(key, ())
+                    pending += routine.callers

@@ -38,6 +38,8 @@ extern "C" {
 int printf(const char *, ...);
 int fprintf(FILE *, const char *, ...);
 int snprintf(char *, size_t, const char *, ...);
+FILE *fopen(const char *, const char *);
+int fclose(FILE *);
 int remove(const char *);
 void *malloc(size_t);
 void free(void *);
@@ -62,7 +64,7 @@ __attribute__((noreturn)) void exit(int);
   X(acos) X(asin) X(atan) X(atan2) X(cbrt) X(ceil) X(copysign) X(cos) X(cosh) X(erf) X(exp) X(exp2) \
   X(expm1) X(fabs) X(floor) X(fma) X(fmax) X(fmin) X(fmod) X(hypot) X(ldexp) X(log) X(log10)        \
   X(log1p) X(log2) X(nearbyint) X(pow) X(rint) X(round) X(rsqrt) X(sin) X(sinh) X(sqrt) X(tan)      \
-  X(tanh) X(trunc)
+  X(tanh) X(trunc) X(erfc) X(llround) X(lround)
 #define __CB_MATH(name)                                                                             \
   template <class __T, class... __A> __host__ __device__ __T name(__T, __A...);                     \
   __CB_VARIADIC float name##f(__A...);

@@ -77,5 +77,7 @@ __CB_API(cudaPeekAtLastError) __CB_API(cudaDeviceSynchronize) __CB_API(cudaStrea
 __CB_API(cudaGetDevice) __CB_API(cudaSetDevice) __CB_API(cudaDeviceGetAttribute)
 __CB_API(cudaGetDeviceProperties) __CB_API(cudaFuncSetAttribute) __CB_API(cudaLaunchKernel)
 __CB_API(cudaLaunchKernelEx) __CB_API(cudaLaunchKernelExC) __CB_API(cudaLaunchCooperativeKernel)
-__CB_API(cudaOccupancyMaxActiveBlocksPerMultiprocessor)
+__CB_API(cudaOccupancyMaxActiveBlocksPerMultiprocessor) __CB_API(cudaGetDeviceCount) __CB_API(cudaMemGetInfo)
+__CB_API(cudaEventCreate) __CB_API(cudaEventRecord) __CB_API(cudaEventSynchronize)
+__CB_GIVES(CUresult, cuGetErrorString) __CB_GIVES(CUresult, cuGetErrorName)
 __CB_GIVES(const char *, cudaGetErrorString) __CB_GIVES(const char *, cudaGetErrorName)
