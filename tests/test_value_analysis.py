@@ -105,3 +105,18 @@ def test_memory_space_is_followed_through_members_and_wrappers(verify):
           __nvvm_cp_async_wait_all();
         }
         """)
+
+
+def test_a_wait_counts_for_each_kernel_that_reaches_it_through_recursion(verify):
+    verify("""
+        #include <cuda_pipeline.h>
+        __device__ void even(int n);
+        __device__ void odd(int n) { if (n) even(n - 1); else __pipeline_commit(); }
+        __device__ void even(int n) { if (n) odd(n - 1); else __pipeline_wait_prior(0); }
+        __shared__ int4 tile[2];
+        __global__ void first(int4 *in, int n) { __pipeline_memcpy_async(tile, in, 16); odd(n); }
+        __global__ void second(int4 *in, int n) { __pipeline_memcpy_async(tile, in, 16); even(n); }
+        __global__ void third(int4 *in) {
+          __pipeline_memcpy_async(tile, in, 16);  // expect-warning: unawaited-copy
+        }
+    """)

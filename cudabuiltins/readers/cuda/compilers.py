@@ -12,7 +12,9 @@ from cudabuiltins.readers.cuda.reach import Reach
 
 USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _TAG = re.compile(rb"arch::Sm(\d{2,3})\b")
-_MENTION = re.compile(rb"(?<![A-Za-z])(?:sm_?|Sm|SM)(9|10|12)[\dx](?!\d)")
+#: A chip's generation in a name. CuTe's atoms, such as `SM80_16x8x16`, serve later chips too.
+_GENERATION = re.compile(rb"(?<![A-Za-z])(?:sm_?|Sm|SM(?![78]))([789]|10|12)[\dx](?!\d)")
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"[^"]*')
 
 #: The byte ranges of the inactive branches in each file.
 Skipped = dict[str, list[tuple[int, int]]]
@@ -42,8 +44,10 @@ def _tagged(reach: Reach) -> list[Arch]:
 
 def _mentioned(reach: Reach) -> Arch:
     """A parse of large source can take a minute, and one for a chip that is too old would be wasted."""
-    families = _MENTION.findall(reach.source.data) if reach.size >= LARGE_SOURCE else []
-    return Arch(10 * max(map(int, families)), "a") if families else USUAL_ARCHES[0]
+    data = reach.source.data if reach.size >= LARGE_SOURCE else b""
+    names = b" ".join([without_inert_text(data)[0], *_INCLUDE.findall(data)])
+    generations = set(map(int, _GENERATION.findall(names)))
+    return Arch(10 * max(generations), "a") if min(generations, default=0) >= 9 else USUAL_ARCHES[0]
 
 
 class Probes:

@@ -26,7 +26,7 @@ def includes_cpp20(reach: Reach) -> bool:
     return not _HEADERS_OF_CPP20.isdisjoint(reach.missing)
 
 
-def fell_short(routines: Routines) -> bool:
+def fell_short(routines: Routines, others: frozenset[str]) -> bool:
     """Whether the whole library might mend an error that matters. C++20 made much of it `constexpr`."""
     files = routines.files
     absent = [
@@ -35,7 +35,7 @@ def fell_short(routines: Routines) -> bool:
         for offset, text in files.errors.get(file, ())
         if _ABSENT.search(text) and not _HOPELESS.search(text)
     ]
-    if not all(_is_harmless(routines, file, offset) for file, offset in absent):
+    if not all(_is_harmless(routines, others, file, offset) for file, offset in absent):
         return True
     return any(
         lc.file_position(where)[0] in files.subjects
@@ -44,7 +44,9 @@ def fell_short(routines: Routines) -> bool:
     )
 
 
-def _is_harmless(routines: Routines, file: int, offset: int) -> bool:
-    """An error in a plain host function costs one statement, and in a header that is not this file's loss."""
-    around = [] if file in routines.files.subjects else routines.around(file, offset)
+def _is_harmless(routines: Routines, others: frozenset[str], file: int, offset: int) -> bool:
+    """What a header's plain host function launches is seen when that header is checked in its own right."""
+    files = routines.files
+    elsewhere = file not in files.subjects and files.real[file] in others
+    around = routines.around(file, offset) if elsewhere else []
     return bool(around) and all(each.is_plain and each.side is Side.HOST for each in around)

@@ -77,19 +77,14 @@ class CudaReader:
                 reading.gaps.append(gap)
                 if other and target.arch in (None, other.arch):
                     operations[gap.key] = other
-            calls = {
-                branch: other for branch, other in calls.items() if not probes.is_active(branch, compiler)
-            }
+            calls = {each: calls[each] for each in calls if not probes.is_active(each, compiler)}
             for branch in branches:
                 unread = not any(probes.is_active(branch, each) for each in compilers if each != compiler)
                 if other := probes.enabling(branch, compiler, target) if unread else None:
                     calls[branch] = other
             yield reading._replace(folders=self._setup.dialect.found, unforeseen=self._unforeseen)
             if compiler == compilers[-1]:
-                useful = {
-                    *calls.values(),
-                    *(other for key, other in operations.items() if key not in covered),
-                }
+                useful = {*calls.values(), *(operations[key] for key in operations.keys() - covered)}
                 # The newest goes first, as it often takes the branches that the others were wanted for.
                 compilers += sorted(useful.difference(compilers))[-1:]
 
@@ -118,7 +113,7 @@ class CudaReader:
         with closing(setup.parse()) as unit:
             program = Program(Files(unit, setup, self._wards), setup)
             self._note_unforeseen(program.files)
-            repairs = Repairs(program.routines, self._setup, self._reach)
+            repairs = Repairs(program.routines, self._setup, self._reach, self._others)
             if (mended := repairs.before_analysis()) != self._setup:
                 self._setup, first = mended, None
             else:

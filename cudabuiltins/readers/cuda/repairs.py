@@ -20,9 +20,9 @@ _UNDECLARED = re.compile(
 
 
 class Repairs:
-    def __init__(self, routines: Routines, setup: Setup, reach: Reach) -> None:
+    def __init__(self, routines: Routines, setup: Setup, reach: Reach, others: frozenset[str]) -> None:
         self._routines, self._files = routines, routines.files
-        self._setup, self._reach = setup, reach
+        self._setup, self._reach, self._others = setup, reach, others
         self._errors = [text for file in self._files.own for _, text in self._files.errors.get(file, ())]
 
     def before_analysis(self) -> Setup:
@@ -30,7 +30,7 @@ class Repairs:
         setup = self._setup
         mended = setup._replace(
             loose_shared=setup.loose_shared or any("not supported for __shared__" in e for e in self._errors),
-            generous_std=setup.generous_std or fell_short(self._routines),
+            generous_std=setup.generous_std or fell_short(self._routines, self._others),
         )
         if mended != setup or setup.plain_c:
             return mended
