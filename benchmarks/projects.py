@@ -18,6 +18,22 @@ from wheels import CUTLASS, FLASHINFER, has_operations
 
 #: Clang reads one in this many of the wheel's files with operations, and its time is scaled up.
 SAMPLE = 40
+#: It holds no operation, and reaches them through CuTe. No check that sees them can cost less than its parse.
+COSTLIEST = "flashinfer/data/csrc/cute_sm12x_gemm/cute_sm12x_mxfp8_runner.cu"
+_BARE_PARSE = """
+import sys
+from cudabuiltins.isa.targets import NEWEST_PTX, Arch
+from cudabuiltins.model.options import Dialect
+from cudabuiltins.model.source import Source
+from cudabuiltins.project.discovery import find_files, include_folders
+from cudabuiltins.readers.cuda.prelude import Setup
+from cudabuiltins.readers.cuda.reach import reach_of
+
+roots = include_folders(find_files(sys.argv[1:2], None)[0])
+reach = reach_of(Source.read("/".join(sys.argv[1:])), Dialect(roots=roots))
+setup = Setup(reach.source, reach.dialect, Arch(120, "a"), NEWEST_PTX, nvcc=True)
+setup._replace(strings=reach.strings, mended=reach.mended).parse()
+"""
 
 
 class Row(NamedTuple):
@@ -57,17 +73,16 @@ def gemm(scratch: Path) -> Iterator[Row]:
     yield _faster("a CUTLASS GEMM, against clang-tidy-22", ours.seconds, tidy.seconds, 3)
 
 
-def _clang_seconds(scratch: Path, sources: list[Path]) -> float:
+def _clang_seconds(scratch: Path, sample: list[Path]) -> float:
     """It gives up on a file at the first header that the wheel lacks, which flatters it."""
     data = FLASHINFER.unpacked() / "flashinfer/data"
     folders = ("include", "csrc", "csrc/nv_internal", "csrc/nv_internal/include", "cutlass/include")
     command = ["clang-22", *clang_flags(scratch, "sm_90a"), "-std=c++20", "-fsyntax-only", "-ferror-limit=0"]
     command += (f"-I{data / folder}" for folder in folders)
-    sample = sources[::SAMPLE]
     started = time.perf_counter()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(lambda path: subprocess.run([*command, path], capture_output=True), sample))
-    return (time.perf_counter() - started) * len(sources) / len(sample)
+    return time.perf_counter() - started
 
 
 def wheel(scratch: Path) -> Iterator[Row]:
@@ -75,11 +90,29 @@ def wheel(scratch: Path) -> Iterator[Row]:
     sources = list(filter(has_operations, FLASHINFER.sources()))
     check = [CUDABUILTINS, "check", "--format=concise", FLASHINFER.unpacked()]
     cold = once(check, statuses=(1,))
+    sample = sources[::SAMPLE]
+    clang = _clang_seconds(scratch, sample)
     yield _faster(
-        "the flashinfer wheel, against clang-22", cold.seconds, _clang_seconds(scratch, sources), 10
+        "the flashinfer wheel, against clang-22", cold.seconds, clang * len(sources) / len(sample), 10
+    )
+    alone = once([*check[:-1], "--no-cache", *sample], statuses=(0, 1)).seconds
+    yield Row(
+        "  only the files that Clang got",
+        f"{alone:.2f} s",
+        f"{clang:.2f} s",
+        f"{clang / alone:.1f} times as fast",
+        True,
     )
     yield Row(
         "  its largest worker", f"{cold.megabytes:.0f} MB", "", "(target: 1000 MB)", cold.megabytes < 1000
+    )
+    bare = once([sys.executable, "-c", _BARE_PARSE, FLASHINFER.unpacked(), COSTLIEST])
+    yield Row(
+        "  libclang alone, on the costliest file",
+        f"{bare.megabytes:.0f} MB",
+        "",
+        f"in {bare.seconds:.0f} s",
+        True,
     )
     yield _faster("  unchanged, against cold", once(check, statuses=(1,)).seconds, cold.seconds, 20)
     edited = next(path for path in sources if path.suffix == ".cu")

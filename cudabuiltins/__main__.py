@@ -1,5 +1,17 @@
+"""Starts the command. `check` has a worker load while the command line's own modules do."""
+
 import sys
+from contextlib import nullcontext
 
-from cudabuiltins.cli.main import main
+from cudabuiltins.project.pool import spare_worker
 
-sys.exit(main())
+
+def main() -> int:
+    with spare_worker() if sys.argv[1:2] == ["check"] else nullcontext():
+        from cudabuiltins.cli import main as command
+
+        return command.main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

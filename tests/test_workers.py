@@ -32,9 +32,9 @@ def heed_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def start():
+def start(*options):
     return subprocess.Popen(
-        CHECK,
+        [*CHECK, *options],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
@@ -73,6 +73,13 @@ def test_an_interrupt_leaves_no_process(how):
     output, errors = process.communicate(timeout=60)
     assert process.returncode not in (0, 1) and not output and b"Traceback" not in errors
     wait_until(lambda: not family(process))
+
+
+@pytest.mark.parametrize("option", ["--help", "--arch=ampere"])
+def test_a_check_that_ends_before_its_first_job_leaves_no_process(option):
+    process = start(option)
+    process.communicate(timeout=60)
+    assert not family(process)
 
 
 def test_a_killed_worker_costs_one_file_and_spoils_nothing():

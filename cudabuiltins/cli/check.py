@@ -49,6 +49,10 @@ def check(
                 list(paths), options, Scope(select, ignore, jobs, build_dir, not no_cache), progress
             )
 
+    if style == "rich":  # These load while the first worker does.
+        from rich.console import Console
+
+        from cudabuiltins.report.terminal import show_report
     report = checked()
     if diff or fix:
         from cudabuiltins.project import fixes
@@ -61,10 +65,6 @@ def check(
     for problem in report.unreadable:
         complain(f"{problem.file}: {problem.message}")
     if style == "rich" and not diff:
-        from rich.console import Console
-
-        from cudabuiltins.report.terminal import show_report
-
         show_report(Console(), report)
     elif not diff:
         print_for_programs(report, style)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from io import BufferedReader
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -43,6 +43,36 @@ def _spawn() -> "subprocess.Popen[bytes]":
     )
 
 
+def _close(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
+
+
+_spares: list["subprocess.Popen[bytes]"] = []
+
+
+@contextmanager
+def spare_worker() -> Iterator[None]:
+    """Start a process now, for the first job to find. If none can start, that job says so."""
+    with suppress(OSError):
+        _spares.append(_spawn())
+    try:
+        yield
+    finally:
+        while _spares:
+            _close(_spares.pop())
+
+
+def _take_process() -> "subprocess.Popen[bytes]":
+    try:
+        return _spares.pop()
+    except IndexError:
+        return _spawn()
+
+
 class _Worker:
     """One process at a time: after a failure or a large job, the next job starts another."""
 
@@ -60,7 +90,7 @@ class _Worker:
                     arguments = tuple(
                         Shared(None) if isinstance(each, Shared) else each for each in arguments
                     )
-                process = self._process = self._process or _spawn()
+                process = self._process = self._process or _take_process()
         except OSError as error:
             return Error(f"cannot start a worker process: {error}")
         assert process.stdin and isinstance(process.stdout, BufferedReader)
@@ -78,7 +108,7 @@ class _Worker:
             return result
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = process.wait()
-            self._release(process)
+            self._end(process)
         how = f"signal {-status}" if status < 0 else f"status {status}"
         return Error(
             f"the process that read it crashed ({how}); the usual cause is an expression or a template "
@@ -93,15 +123,8 @@ class _Worker:
             self._end(process)
 
     def _end(self, process: "subprocess.Popen[bytes]") -> None:
-        process.kill()
-        process.wait()
-        self._release(process)
-
-    def _release(self, process: "subprocess.Popen[bytes]") -> None:
+        _close(process)
         self._process = None
-        for pipe in filter(None, (process.stdin, process.stdout)):
-            with suppress(OSError):
-                pipe.close()
 
 
 class Pool:

@@ -5,9 +5,8 @@ process that has walked for as long as it takes to load LLVM compiles the callba
 """
 
 import os
-import platform
+import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from ctypes import CFUNCTYPE, Structure, addressof, c_char_p, c_int, c_uint, c_void_p, cast, sizeof, string_at
 from functools import cache
 from typing import Any
@@ -103,17 +102,20 @@ class Walker:
 @cache
 def compiled_visitor() -> tuple[int | None, object]:
     """Its address and what keeps it alive. It is written for one calling convention, that of x86-64 Unix."""
-    if platform.machine() == "x86_64":
-        import llvmlite.binding as llvm
+    if sys.platform == "win32" or os.uname().machine != "x86_64":
+        return None, None
+    import llvmlite.binding as llvm
 
-        with suppress(OSError), open(os.path.join(os.path.dirname(__file__), "visitor.ll"), "rb") as text:
-            llvm.check_jit_execution()  # A hardened system forbids it.
-            llvm.initialize_native_target()
-            llvm.initialize_native_asmprinter()
-            machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(opt=0)
-            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text.read().decode()), machine)
-            return engine.get_function_address("visit"), engine
-    return None, None
+    try:
+        llvm.check_jit_execution()
+    except OSError:  # A hardened system forbids it.
+        return None, None
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(opt=0)
+    with open(os.path.join(os.path.dirname(__file__), "visitor.ll"), encoding="utf-8") as text:
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text.read()), machine)
+    return engine.get_function_address("visit"), engine
 
 
 _walker = Walker(PATIENCE)
