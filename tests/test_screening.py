@@ -16,8 +16,8 @@ LIBRARY = """
     __device__ inline void load(unsigned to, int n) {
       asm("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(0L), "r"(n));
     }
-    // A long comment stands between two functions, as it does in most headers, and ends neither
-    // of them, however many blanks it leaves in their text.
+    // A long comment stands between two functions, as it does in most headers. They remain two
+    // declarations, however many blanks it leaves between them.
     template <int N> __device__ void fixed() { load(0, N); }
     template <int N> struct Tile { __device__ Tile() : a{1}, b(2) { fixed<N>(); } int a, b; };
     struct Stage { __device__ void operator<<=(int n) { load(0, n); } };

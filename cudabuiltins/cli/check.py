@@ -49,7 +49,7 @@ def check(
                 list(paths), options, Scope(select, ignore, jobs, build_dir, not no_cache), progress
             )
 
-    if style == "rich":  # These load while the first worker does.
+    if style == "rich" and not diff:  # These load while the first worker does.
         from rich.console import Console
 
         from cudabuiltins.report.terminal import show_report

@@ -51,7 +51,8 @@ class Coverage:
             path, found = self._real[file], markers[file]
             if file not in files.subjects and path in others:
                 # Its own check lists its gaps, but cannot see the values that this file passes.
-                self._compare(file, source, self._called_but_inactive(file, found, is_far(path)))
+                if found:
+                    self._compare(file, source, self._called_but_inactive(file, found, is_far(path)))
                 continue
             if found and source is not files.main and is_far(path):
                 active = [each for each in found if not (each.macro or files.is_skipped(file, each.offset))]

@@ -25,13 +25,12 @@ class _Headers(dict[str, Source]):
             self.clear()
             self.size = 0
         try:
-            self[path] = Source.read(path)
+            source = Source.read(path)
         except Error:
-            self[path] = Source(
-                path, b""
-            )  # One of the prelude's virtual files, or a header that is not text.
-        self.size += len(self[path].data)
-        return self[path]
+            source = Source(path, b"")  # One of the prelude's virtual files, or a header that is not text.
+        self[path] = source
+        self.size += len(source.data)
+        return source
 
 
 included_source = _Headers().__getitem__
@@ -91,8 +90,13 @@ class Files:
         return {file: sorted(errors) for file, errors in found.items()}
 
     @cached_property
+    def own_errors(self) -> list[tuple[int, int, str]]:
+        """The file, offset and text of each error in the user's files."""
+        return [(file, offset, text) for file in self.own for offset, text in self.errors.get(file, ())]
+
+    @cached_property
     def missing_headers(self) -> list[str]:
-        texts = (text for file in self.own for _, text in self.errors.get(file, ()))
+        texts = (text for _, _, text in self.own_errors)
         return [match[1] for text in texts if (match := re.match(r"'(.+)' file not found", text))]
 
     def skipped(self, file: int) -> list[tuple[int, int]]:

@@ -31,8 +31,7 @@ def fell_short(routines: Routines, others: frozenset[str]) -> bool:
     files = routines.files
     absent = [
         (file, offset)
-        for file in files.own
-        for offset, text in files.errors.get(file, ())
+        for file, offset, text in files.own_errors
         if _ABSENT.search(text) and not _HOPELESS.search(text)
     ]
     if not all(_is_harmless(routines, others, file, offset) for file, offset in absent):

@@ -23,7 +23,7 @@ class Repairs:
     def __init__(self, routines: Routines, setup: Setup, reach: Reach, others: frozenset[str]) -> None:
         self._routines, self._files = routines, routines.files
         self._setup, self._reach, self._others = setup, reach, others
-        self._errors = [text for file in self._files.own for _, text in self._files.errors.get(file, ())]
+        self._errors = [text for _, _, text in self._files.own_errors]
 
     def before_analysis(self) -> Setup:
         """The same setup, if no other is worth a parse."""
@@ -69,10 +69,9 @@ class Repairs:
         files, routines = self._files, self._routines
         calls = {
             (file, offset): undeclared[1]
-            for file, source in files.own.items()
-            for offset, text in files.errors.get(file, ())
+            for file, offset, text in files.own_errors
             if (undeclared := _UNDECLARED.match(text))
-            and source.data.startswith(undeclared[1].encode() + b"(", offset)
+            and files.own[file].data.startswith(undeclared[1].encode() + b"(", offset)
             and not FAMILY.fullmatch(undeclared[1])
         }
         if not (calls and self._matter(routines.broken)):

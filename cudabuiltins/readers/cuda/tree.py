@@ -122,7 +122,8 @@ class Tree:
         self._classify(names)
         #: Declarations, calls, loops, jumps, asm statements and names of builtins.
         self.actions = self.find(_ACTIVE)
-        self.actions += (index for index in names if operations and self.cursor(index).stmt in operations)
+        if operations:
+            self.actions += (index for index in names if self.cursor(index).stmt in operations)
         #: A 1 for each action and each name that is assigned to.
         self.acts = bytearray(len(self.kinds))
         for index in (*self.actions, *(write.name for write in self._writes)):
