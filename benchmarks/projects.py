@@ -26,8 +26,8 @@ from cudabuiltins.isa.targets import NEWEST_PTX, Arch
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.project.discovery import find_files, include_folders
-from cudabuiltins.readers.cuda.prelude import Setup
-from cudabuiltins.readers.cuda.reach import reach_of
+from cudabuiltins.readers.cuda.clang.prelude import Setup
+from cudabuiltins.readers.cuda.scan.includes import reach_of
 
 roots = include_folders(find_files(sys.argv[1:2], None)[0])
 reach = reach_of(Source.read("/".join(sys.argv[1:])), Dialect(roots=roots))

@@ -64,7 +64,7 @@ def check(
 
     If a file cannot be read this raises `Error`, whose `report` holds the results of the other files.
     """
-    from cudabuiltins.project.session import Scope, check_paths
+    from cudabuiltins.commands.session import Scope, check_paths
 
     options = Options.parse(arch, ptx, include, define, std)
     database = None if build_dir is None else path_text(build_dir)
@@ -88,7 +88,7 @@ def emit(
     std: str | None = None,
 ) -> Emitted:
     """Preview a file's asynchronous calls as LLVM IR or PTX. A faulty call is reported, not emitted."""
-    from cudabuiltins.project.session import emit_path
+    from cudabuiltins.commands.session import emit_path
 
     return emit_path(path_text(path), Options.parse(arch, ptx, include, define, std), to, abi, whole)
 
@@ -120,7 +120,7 @@ def run(
     `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping
     names them. Arrays are copied, and come back in the result's `buffers`.
     """
-    from cudabuiltins.project.running import Request, run_path
+    from cudabuiltins.commands.run import Request, run_path
 
     request = Request(kernel, grid, block, smem, args, timeline)
     return run_path(path_text(path), Options.parse(arch, ptx, include, define, std), request)

@@ -3,7 +3,7 @@
 import sys
 from contextlib import nullcontext
 
-from cudabuiltins.project.pool import spare_worker
+from cudabuiltins.workers.pool import spare_worker
 
 
 def main() -> int:

@@ -3,9 +3,9 @@
 import click
 
 from cudabuiltins.cli.shared import FORMATS, Status, complain, print_for_programs, reading_options, status_of
+from cudabuiltins.commands.session import Scope, check_paths
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report
-from cudabuiltins.project.session import Scope, check_paths
 from cudabuiltins.report.progress import progress_bar
 from cudabuiltins.report.words import counted
 

@@ -7,10 +7,10 @@ from typing import TextIO
 import click
 
 from cudabuiltins.cli.shared import Status, reading_options, status_of
+from cudabuiltins.commands.session import ABIS, LEVELS, emit_path
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Emitted
-from cudabuiltins.project.session import ABIS, LEVELS, emit_path
 from cudabuiltins.report.plain import as_json, concise
 from cudabuiltins.report.progress import progress_bar
 

@@ -42,7 +42,7 @@ def run(
 
     Comments at the top of the file give the defaults: `// arch:`, `// launch:` and `// args:`.
     """
-    from cudabuiltins.project.running import Request, run_path
+    from cudabuiltins.commands.run import Request, run_path
 
     if wrong := next((each for each in save if not each.partition("=")[2].endswith(".npy")), None):
         raise Error(f"bad --save '{wrong}'; write NAME=FILE.npy")

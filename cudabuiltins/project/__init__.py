@@ -1,1 +1,1 @@
-"""Finds the files, hands them to worker processes and merges the results."""
+"""A checked project: its files, compile database, settings, suppression comments and fixes."""

@@ -11,7 +11,7 @@ from cudabuiltins.isa.operations import ROLE_MEANINGS, Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.model.site import Reading, Site
-from cudabuiltins.readers.snippet import site_of_text
+from cudabuiltins.readers.common.snippet import site_of_text
 from cudabuiltins.report.frames import Frame
 from cudabuiltins.report.sheet import Code, Prose, byte_picture, pairs, section, title
 from cudabuiltins.rules.engine import Verdict

@@ -19,7 +19,7 @@ from cudabuiltins.isa.targets import Requirement, Target
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.model.site import Feature, Reading, Site
 from cudabuiltins.ptx.matching import fields_of, listed, match_opcode, usage
-from cudabuiltins.readers.ptx_snippet import site_of_ptx
+from cudabuiltins.readers.ptx.snippet import site_of_ptx
 from cudabuiltins.report.builtin_pages import copied_bytes
 from cudabuiltins.report.frames import Frame
 from cudabuiltins.report.sheet import Code, Prose, pairs, section, title

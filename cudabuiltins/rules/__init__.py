@@ -1,1 +1,1 @@
-"""The rules: one to a file in `catalog/`, each with its manual page, and the engine that applies them."""
+"""The rules: one to a file in `static/`, each with its manual page, and the engine that applies them."""

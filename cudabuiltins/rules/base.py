@@ -13,7 +13,7 @@ from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site, Value
 from cudabuiltins.model.source import Span
-from cudabuiltins.rules import catalog
+from cudabuiltins.rules import static
 from cudabuiltins.rules.other_rules import UNUSED
 
 Note = tuple[Span, str]
@@ -67,8 +67,8 @@ def flaws(site: Site, name: str) -> Iterator[Fault]:
 
 @cache
 def all_rules() -> dict[str, Rule]:
-    names = sorted(module.name for module in pkgutil.iter_modules(catalog.__path__))
-    rules: list[Rule] = [getattr(import_module(f"{catalog.__name__}.{name}"), name) for name in names]
+    names = sorted(module.name for module in pkgutil.iter_modules(static.__path__))
+    rules: list[Rule] = [getattr(import_module(f"{static.__name__}.{name}"), name) for name in names]
     return {each.name: each for each in rules}
 
 

@@ -8,7 +8,7 @@ from string import ascii_letters, digits
 from typing import NamedTuple
 
 from cudabuiltins.model.source import Source, decode, once_per_source
-from cudabuiltins.readers.template import INSTRUCTION
+from cudabuiltins.readers.ptx.template import INSTRUCTION
 
 _INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
 #: What a wrapper around an operation is likely to be called.

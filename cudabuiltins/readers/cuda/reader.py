@@ -8,16 +8,22 @@ from cudabuiltins.isa.targets import NEWEST_PTX, Arch, Target, oldest_ptx
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.site import Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.cuda.branches import Branch, Branches
-from cudabuiltins.readers.cuda.compilers import USUAL_ARCHES, Compiler, Probes, Skipped, first_compilers
-from cudabuiltins.readers.cuda.coverage import Coverage, Inactive, Key
-from cudabuiltins.readers.cuda.files import Files
-from cudabuiltins.readers.cuda.lean_library import includes_cpp20
-from cudabuiltins.readers.cuda.prelude import Setup
-from cudabuiltins.readers.cuda.program import Program
-from cudabuiltins.readers.cuda.reach import reach_of
-from cudabuiltins.readers.cuda.repairs import Repairs
-from cudabuiltins.readers.cuda.screening import may_reach_operation
+from cudabuiltins.readers.cuda.clang.files import Files
+from cudabuiltins.readers.cuda.clang.prelude import Setup
+from cudabuiltins.readers.cuda.passes.branches import Branch, Branches
+from cudabuiltins.readers.cuda.passes.compilers import (
+    USUAL_ARCHES,
+    Compiler,
+    Probes,
+    Skipped,
+    first_compilers,
+)
+from cudabuiltins.readers.cuda.passes.coverage import Coverage, Inactive, Key
+from cudabuiltins.readers.cuda.passes.lean_library import includes_cpp20
+from cudabuiltins.readers.cuda.passes.repairs import Repairs
+from cudabuiltins.readers.cuda.scan.includes import reach_of
+from cudabuiltins.readers.cuda.scan.screening import may_reach_operation
+from cudabuiltins.readers.cuda.sites.program import Program
 from cudabuiltins.toolchain.headers import installed_headers
 
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
 from cudabuiltins.model.site import Function, Gap, Operand, Side, Site, Value
 from cudabuiltins.model.source import Span
-from cudabuiltins.readers.instruction_site import UNTYPED
-from cudabuiltins.readers.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
+from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.ptx.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
 
 _NOWHERE = Span("", -1, 0)
 _ESCAPE = re.compile(r'\\(?:([0-9a-fA-F]{2})|([\\"nt]))')

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import Expr, convert, select, shuffled, special
-from cudabuiltins.readers.integers import compared, computed, resized
-from cudabuiltins.readers.lists import closing, split_list
+from cudabuiltins.readers.common.integers import compared, computed, resized
+from cudabuiltins.readers.common.lists import closing, split_list
 from cudabuiltins.readers.llvm.types import NAME, bits_of, space_of, split_operand
 
 _INSTRUCTION = re.compile(

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
-from cudabuiltins.readers.lists import closing, split_list
+from cudabuiltins.readers.common.lists import closing, split_list
 
 NAME = r'(?:[\w$.-]++|"[^"]*+")'
 _SCALARS = {"half": 2, "bfloat": 2, "float": 4, "double": 8}

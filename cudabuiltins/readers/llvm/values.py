@@ -18,10 +18,10 @@ from cudabuiltins.model.expr import (
 )
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.lists import split_list
+from cudabuiltins.readers.common.lists import split_list
+from cudabuiltins.readers.common.paths import joined, with_guard
 from cudabuiltins.readers.llvm.instructions import recipe_of
 from cudabuiltins.readers.llvm.types import NAME, Layouts, space_of, split_operand
-from cudabuiltins.readers.paths import joined, with_guard
 
 _DEFINITION = re.compile(rf"\n\s*+(%{NAME}) = (.*)", re.ASCII)
 _LABEL = re.compile(rf"label %({NAME})")

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.lists import closing
-from cudabuiltins.readers.scanning import offsets
+from cudabuiltins.readers.common.lists import closing
+from cudabuiltins.readers.common.scanning import offsets
 
 VALUE = r"%[\w$.-]+(?:#\d+)?"
 USE = re.compile(VALUE, re.ASCII)

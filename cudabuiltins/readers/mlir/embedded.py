@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 
 from cudabuiltins.model.site import Function, Gap, Site, Value
-from cudabuiltins.readers.lists import split_list
+from cudabuiltins.readers.common.lists import split_list
+from cudabuiltins.readers.common.scanning import offsets
 from cudabuiltins.readers.llvm.calls import FAMILY, site_of_intrinsic
 from cudabuiltins.readers.llvm.inline import read_asm, template_of
 from cudabuiltins.readers.mlir.document import Document
 from cudabuiltins.readers.mlir.values import Values
-from cudabuiltins.readers.scanning import offsets
 
 _STARTS = r"llvm\.inline_asm\b", r"llvm\.call_intrinsic\b", r"nvvm\.inline_ptx\b"
 _OP = re.compile(

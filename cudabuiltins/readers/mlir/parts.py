@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.mlir_ops import MlirOp
-from cudabuiltins.readers.lists import split_list
+from cudabuiltins.readers.common.lists import split_list
 from cudabuiltins.readers.mlir.document import USE, VALUE, Document, Op
 
 _GENERIC = re.compile(r"\s*\(([^()]*)\)\s*(?:<\{(.*?)\}>)?\s*(?:\{(.*)\})?\s*:\s*\((.*?)\)\s*->.+", re.DOTALL)

@@ -7,13 +7,13 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.model.errors import suggestion
 from cudabuiltins.model.site import Flaw, Function, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.instruction_site import stated_target
+from cudabuiltins.readers.common.instruction_site import stated_target
+from cudabuiltins.readers.common.scanning import any_between, offsets
 from cudabuiltins.readers.mlir.document import USE, Document, Op, Region
 from cudabuiltins.readers.mlir.embedded import read_embedded
 from cudabuiltins.readers.mlir.lowering import Lowering
 from cudabuiltins.readers.mlir.parts import take_apart
 from cudabuiltins.readers.mlir.values import Values
-from cudabuiltins.readers.scanning import any_between, offsets
 
 _FAMILY = re.compile(
     r"nv(?:gpu\.(?:device_a|mbar|tma\.)|vm\.(?:cp\.|mbar|fence\.(?:mbar|proxy(?![\w.]))))[\w.]*"

@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
-from cudabuiltins.readers.lists import split_list
+from cudabuiltins.readers.common.lists import split_list
 
 _NAMED_SPACES = {"workgroup": Space.SHARED, "shared": Space.SHARED, "global": Space.GLOBAL}
 _NAMED_SPACES |= {"private": Space.LOCAL, "shared_cluster": Space.CLUSTER}

@@ -24,12 +24,12 @@ from cudabuiltins.model.expr import (
 )
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.site import Value
-from cudabuiltins.readers.instruction_site import UNTYPED
-from cudabuiltins.readers.integers import ARITHMETIC, compared, computed, resized
-from cudabuiltins.readers.lists import split_list
+from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.common.integers import ARITHMETIC, compared, computed, resized
+from cudabuiltins.readers.common.lists import split_list
+from cudabuiltins.readers.common.scanning import any_between, offsets
 from cudabuiltins.readers.mlir.document import USE, VALUE, Document, Op, Region
 from cudabuiltins.readers.mlir.types import pointer_space, scalar_bits
-from cudabuiltins.readers.scanning import any_between, offsets
 
 _ARITH = {
     "divsi": "sdiv",

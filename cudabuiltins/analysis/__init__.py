@@ -1,0 +1,1 @@
+"""One file's verdict, as a worker reaches it, and the cache that keeps it."""

@@ -1,0 +1,1 @@
+"""Each command from start to end, apart from its options and its output."""

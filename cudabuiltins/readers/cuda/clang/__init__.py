@@ -1,0 +1,1 @@
+"""libclang, and the prelude that stands in for the CUDA toolkit."""

@@ -1,0 +1,192 @@
+"""A function's syntax tree, copied out of libclang in one walk, and which variables it changes."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterator
+from ctypes import sizeof
+from operator import attrgetter
+from typing import NamedTuple
+
+from cudabuiltins.model.errors import Error
+from cudabuiltins.readers.cuda.clang import libclang as lc
+from cudabuiltins.readers.cuda.clang.libclang import K
+from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo
+from cudabuiltins.readers.cuda.clang.walking import MAX_DEPTH, Entry, TooDeep, subtree
+
+
+def any_of(*kinds: int) -> re.Pattern[str]:
+    """For `Tree.find`."""
+    return re.compile(f"[{re.escape(''.join(map(chr, kinds)))}]")
+
+
+ASSIGN, COMMA = 22, 33
+POST_INCREMENT, POST_DECREMENT, INCREMENT, DECREMENT, ADDRESS_OF, DEREFERENCE, PLUS, MINUS, INVERT, NOT = (
+    range(1, 11)
+)
+JUMPS = frozenset({K.RETURN, K.BREAK, K.CONTINUE, K.GOTO})
+NAMES, _LAMBDAS, _PAREN = any_of(K.DECL_REF), any_of(K.LAMBDA), chr(K.PAREN)
+_ACTIVE = any_of(
+    *JUMPS, K.CALL, K.ASM, K.VAR, K.LABEL, K.CASE, K.DEFAULT, K.OVERLOADED_REF, K.WHILE, K.FOR, K.DO
+)
+_ENTRY, _PLACE = sizeof(Entry), attrgetter("name")
+_ONLY_READ = (K.SIZEOF, K.LAMBDA)
+
+
+class Node:
+    """It is made on first use, as most of a function is never looked at."""
+
+    __slots__ = ("_kids", "_tree", "cursor", "first", "kind", "last", "type")
+
+    def __init__(self, tree: "Tree", index: int) -> None:
+        self._tree = tree
+        self._kids: list[Node] | None = None
+        self.cursor = cursor = tree.cursor(index)
+        self.kind: int = cursor.kind
+        self.first, self.last = index, tree.lasts[index]  # The subtree's place in the order of the walk.
+        self.type: TypeInfo | None = None  # It is looked up on first use.
+
+    @property
+    def parent(self) -> "Node | None":
+        return self._tree.nodes[self._tree.parents[self.first]] if self.first else None
+
+    @property
+    def kids(self) -> list["Node"]:
+        if self._kids is None:
+            nodes = self._tree.nodes
+            self._kids = [nodes[index] for index in self._tree.below(self.first)]
+        return self._kids
+
+    @property
+    def active(self) -> bool:
+        """Whether the subtree does anything but compute a value."""
+        return self._tree.acts.find(1, self.first, self.last + 1) >= 0
+
+    @property
+    def target(self) -> lc.Cursor:
+        """For a name, its declaration."""
+        return lc.referenced(self.cursor)
+
+    @property
+    def is_expression(self) -> bool:
+        return 100 <= self.kind < 200
+
+    @property
+    def operands(self) -> list["Node"]:
+        return [kid for kid in self.kids if 100 <= kid.kind < 200]
+
+    def bare(self) -> "Node":
+        """The expression inside any parentheses and implicit conversions."""
+        node = self
+        while node.kind in (K.UNEXPOSED, K.PAREN) and len(node.kids) == 1:
+            node = node.kids[0]
+        return node
+
+    def walk(self) -> Iterator["Node"]:
+        return map(self._tree.nodes.__getitem__, range(self.first, self.last + 1))
+
+
+class _Nodes(dict[int, Node]):
+    def __init__(self, tree: "Tree") -> None:
+        self.tree = tree
+
+    def __missing__(self, index: int) -> Node:
+        node = self[index] = Node(self.tree, index)
+        return node
+
+
+class Write(NamedTuple):
+    variable: int
+    #: The indices of the variable's name, and of what assigns to it.
+    name: int
+    assignment: int
+
+
+class Tree:
+    def __init__(self, cursor: lc.Cursor, operations: Container[int] = ()) -> None:
+        """`operations` identifies the names of builtins, which are actions even where they are not called."""
+        try:
+            self._entries = subtree(cursor)
+        except TooDeep:
+            limit = f"the limit of {MAX_DEPTH} terms or levels"
+            raise Error(f"an expression or a statement in `{lc.spelling(cursor)}` is past {limit}") from None
+        #: Each node's kind as a character, so that a search finds all of a kind.
+        self.kinds = self._column(0).tobytes().decode("utf-32")
+        self.parents = self._column(Entry.parent.offset).tolist()
+        self.lasts = self._column(Entry.last.offset).tolist()
+        self.nodes = _Nodes(self)
+        self.root = self.nodes[0]
+        #: Variables whose changes cannot all be seen: their address is taken, or a lambda assigns them.
+        self.escaped: set[int] = set()
+        self._writes: list[Write] = []
+        names = self.find(NAMES)
+        self._classify(names)
+        #: Declarations, calls, loops, jumps, asm statements and names of builtins.
+        self.actions = self.find(_ACTIVE)
+        if operations:
+            self.actions += (index for index in names if self.cursor(index).stmt in operations)
+        #: A 1 for each action and each name that is assigned to.
+        self.acts = bytearray(len(self.kinds))
+        for index in (*self.actions, *(write.name for write in self._writes)):
+            self.acts[index] = 1
+        #: A 1 for each node that an operation or the result depends on.
+        self.needed = bytearray(len(self.kinds))
+        self.reassigned = {write.variable for write in self._writes}
+
+    def _column(self, offset: int) -> "memoryview[int]":
+        return memoryview(self._entries).cast("I")[offset // 4 :: _ENTRY // 4]
+
+    def cursor(self, index: int) -> lc.Cursor:
+        return lc.Cursor.from_buffer_copy(self._entries, index * _ENTRY)
+
+    def find(self, kinds: re.Pattern[str], first: int = 0) -> list[int]:
+        """The nodes of some kinds, in the subtree that starts at `first`."""
+        return [each.start() for each in kinds.finditer(self.kinds, first, self.lasts[first] + 1)]
+
+    def below(self, index: int) -> Iterator[int]:
+        lasts, kid = self.lasts, index + 1
+        while kid <= lasts[index]:
+            yield kid
+            kid = lasts[kid] + 1
+
+    def _classify(self, names: list[int]) -> None:
+        kinds, parents, lasts = self.kinds, self.parents, self.lasts
+        lambdas = self.find(_LAMBDAS)
+        for name in names:
+            use, user = name, parents[name]
+            while kinds[user] == _PAREN:
+                use, user = user, parents[user]
+            kind = ord(kinds[user])
+            only_kid = use == user + 1 and lasts[use] == lasts[user]
+            if only_kid if kind == K.UNEXPOSED else kind in _ONLY_READ:
+                continue
+            variable = lc.referenced(self.cursor(name))
+            if variable.kind not in (K.VAR, K.PARAM):
+                continue
+            assigns = _assigns(self.cursor(user), first=use == user + 1)
+            if assigns:
+                self._writes.append(Write(variable.decl, name, user))
+            if not assigns or (lambdas and any(0 < each < user <= lasts[each] for each in lambdas)):
+                self.escaped.add(variable.decl)
+
+    def discard(self) -> None:
+        """Break its cycles, so that its memory is free at once."""
+        self.nodes.clear()
+        vars(self).clear()
+
+    def writes(self, first: Node, last: Node) -> list[Write]:
+        """The assignments from the start of one node to the end of another."""
+        start = bisect_left(self._writes, first.first, key=_PLACE)
+        return self._writes[start : bisect_right(self._writes, last.last, key=_PLACE)]
+
+    def jumps(self, node: Node) -> set[int]:
+        """The kinds of jump inside a node."""
+        return {kind for kind in JUMPS if self.kinds.find(chr(kind), node.first, node.last + 1) >= 0}
+
+
+def _assigns(user: lc.Cursor, first: bool) -> bool:
+    """`first` is whether the name is its first operand."""
+    if user.kind == K.UNARY:
+        return POST_INCREMENT <= lc.unary_operator(user) <= DECREMENT
+    if user.kind == K.BINARY:
+        return first and lc.binary_operator(user) == ASSIGN
+    return bool(user.kind == K.ASM or (user.kind == K.COMPOUND_ASSIGN and first))

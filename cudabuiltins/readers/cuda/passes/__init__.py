@@ -1,0 +1,1 @@
+"""Decides which parses a file needs, and lists what they left unread."""

@@ -1,0 +1,1 @@
+"""Text scans that tell which files need a parse."""

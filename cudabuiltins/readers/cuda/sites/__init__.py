@@ -1,0 +1,1 @@
+"""Turns calls and asm statements into Sites."""

@@ -1,0 +1,1 @@
+"""Turns C++ expressions and statements into symbolic values."""

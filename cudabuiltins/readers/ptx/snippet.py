@@ -1,0 +1,44 @@
+"""One PTX instruction with no declarations around it, as typed after `explain`."""
+
+import re
+
+from cudabuiltins.isa.grammar import Shape
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.site import Function, Side, Site, Spelling, Value
+from cudabuiltins.model.source import Span
+from cudabuiltins.ptx.matching import Given
+from cudabuiltins.ptx.parser import parse_template, without_comments
+from cudabuiltins.ptx.syntax import Name, SyntaxFault
+from cudabuiltins.readers.common.snippet import FILE, LONGEST
+from cudabuiltins.readers.ptx.operands import Operands
+from cudabuiltins.readers.ptx.registers import Registers
+
+_CUSTOMARY_WIDTHS = {"rs": 16, "r": 32, "rd": 64}
+
+
+def site_of_ptx(text: str) -> Site:
+    if len(text) > LONGEST:
+        raise Error(f"the instruction is longer than the limit of {LONGEST} characters")
+    text = without_comments(text).rstrip("; ") + ";"
+    try:
+        function = parse_template(text)
+    except SyntaxFault as fault:
+        raise Error(f"cannot read the instruction: {fault}") from None
+    registers = Registers(function, lambda *_: None)
+    step = next(registers.run(), None)
+    if step is None or len(function.body) > 1:
+        raise Error("give one asynchronous instruction at a time")
+    owner = Function("instruction", _span(0, 1), Side.DEVICE, emitted=True)
+    return Operands(registers, step.instruction, _span, _undeclared).site(step, text, Spelling.PTX, owner)
+
+
+def _span(start: int, end: int) -> Span:
+    return Span(FILE, 1, start + 1, end - start)
+
+
+def _undeclared(name: Name, value: Value) -> Given:
+    """A register with a compiler's usual name has the usual type, and nothing is held against any other."""
+    if name.negated or re.fullmatch(r"%?p\d*", name.text):
+        return Given(Shape.PREDICATE, value)
+    usual = re.fullmatch(r"%(r[sd]?)\d+", name.text)
+    return Given(Shape.REGISTER, value, _CUSTOMARY_WIDTHS[usual[1]]) if usual else Given(Shape.ANY, value)

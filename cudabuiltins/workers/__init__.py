@@ -1,0 +1,1 @@
+"""The pool of processes in which libclang and LLVM run."""
