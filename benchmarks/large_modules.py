@@ -28,7 +28,7 @@ LANGUAGES = {
 READ = """
 import gc, os, sys
 from cudabuiltins.model.source import Source
-from cudabuiltins.analysis.judging import module_reader
+from cudabuiltins.readers.languages import module_reader
 gc.disable()  # As in a worker.
 sys.setrecursionlimit(10_000)
 reading = module_reader(Source.read(sys.argv[1])).read()

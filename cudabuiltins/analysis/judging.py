@@ -1,10 +1,8 @@
 """The job of `check` in a worker: read one file under each target, and apply the rules."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from cudabuiltins.analysis.cache import Entry
 from cudabuiltins.analysis.outcome import Outcome, Survey
@@ -14,6 +12,7 @@ from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Source
 from cudabuiltins.project.suppressions import suppressions_in
+from cudabuiltins.readers.languages import CUDA, language_of, module_reader
 from cudabuiltins.rules.engine import Verdict
 from cudabuiltins.toolchain.headers import installed_headers
 
@@ -25,26 +24,6 @@ class Judged(NamedTuple):
     reading: Reading
     target: Target
     verdict: Verdict
-
-
-class ModuleReader(Protocol):
-    """A reader of a language that has no preprocessor, so that one reading serves every target."""
-
-    target: Target
-
-    def read(self) -> Reading: ...
-
-
-_MODULE_READERS = {
-    ".ptx": "ptx.reader:PtxReader",
-    ".ll": "llvm.reader:LlvmReader",
-    ".mlir": "mlir.reader:MlirReader",
-}
-
-
-def module_reader(source: Source) -> ModuleReader | None:
-    module, _, name = _MODULE_READERS.get(os.path.splitext(source.path)[1].lower(), "").partition(":")
-    return getattr(import_module(f"cudabuiltins.readers.{module}"), name)(source) if name else None
 
 
 def judge(
@@ -79,7 +58,10 @@ def plain_site(site: Site) -> results.Site:
 def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.Site] = plain_site) -> None:
     reading, target, verdict = judged
     outcome.findings += ((finding, target.arch and str(target.arch)) for finding in verdict.findings)
-    outcome.gaps += ((gap.key, results.Unanalysed(*gap.span[:2], gap.reason)) for gap in reading.gaps)
+    outcome.gaps += (
+        (gap.key, results.Unanalysed(*gap.span[:2], gap.reason, gap.blocking)) for gap in reading.gaps
+    )
+    outcome.requires |= reading.requirements
     outcome.covered |= reading.covered
     outcome.wards |= reading.wards
     outcome.arches |= {target.arch} if target.arch else set()
@@ -117,7 +99,7 @@ def check_file(
 
 
 def _is_module(source: Source) -> bool:
-    return os.path.splitext(source.path)[1].lower() in _MODULE_READERS
+    return language_of(source.path) is not CUDA
 
 
 def _survey(source: Source, options: Options, others: frozenset[str]) -> Survey | None:

@@ -29,20 +29,18 @@ class Place(NamedTuple):
 
 
 def storages(address: Expr) -> list[Storage]:
-    """The objects that it may point into."""
+    """The objects that an address may point into."""
     return [atom.data for atom in address.atoms if atom.op == "object"]
 
 
 def bases(address: Expr) -> list[Expr]:
-    """The objects and the kernel's pointers that it may point into."""
-    return [
-        atom for atom in address.atoms if atom.op == "object" or (atom.op == "input" and atom.data.pointer)
-    ]
+    """The objects and the kernel's pointers that an address may point into."""
+    return [atom for atom in address.atoms if atom.is_base]
 
 
 @lru_cache(maxsize=8192)
 def place_of(address: Expr) -> Place | None:
-    """None for a plain number, and for an address that went through more than addition."""
+    """Take an address apart. A plain number has no place, nor has the result of more than addition."""
     match address.op, address.args:
         case "object", _:
             return Place(address, ZERO, Space.GENERIC)
@@ -54,9 +52,15 @@ def place_of(address: Expr) -> Place | None:
             place = place_of(inner) or Place(inner, ZERO, None)
             return place._replace(window=address.data)
         case "add" | "sub", (left, right):
-            first, second = place_of(left), place_of(right)
-            if first and not second:
-                return first._replace(offset=binary(address.op, first.offset, right))
-            if second and not first and address.op == "add":
-                return second._replace(offset=binary("add", second.offset, left))
+            return _moved(address.op, left, right)
+    return None
+
+
+def _moved(op: str, left: Expr, right: Expr) -> Place | None:
+    """The place of a sum or a difference, if exactly one side is an address."""
+    first, second = place_of(left), place_of(right)
+    if first and not second:
+        return first._replace(offset=binary(op, first.offset, right))
+    if second and not first and op == "add":
+        return second._replace(offset=binary("add", second.offset, left))
     return None

@@ -13,11 +13,14 @@ grows past `MAX_SIZE` becomes unknown, so that every later walk is cheap.
 | `special` | `threadIdx.x` and its kin, under their PTX names |
 | `counter` | how many times a loop has gone round |
 | `unknown` | anything else |
+
+Four operations have a result that does not follow from their arguments, and count as atoms too: `load`,
+`shuffled`, `in_space` and `opaque`.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, lru_cache, partial, reduce
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -25,8 +28,8 @@ from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.source import Span
 
 MAX_SIZE = 400
-#: Operations whose result does not follow from their argument.
-OPAQUE = ("load", "shuffled")
+#: Operations whose result does not follow from their arguments.
+OPAQUE = frozenset({"load", "shuffled", "in_space", "opaque"})
 
 
 class Storage(NamedTuple):
@@ -94,13 +97,32 @@ class Expr:
     def atoms(self) -> frozenset["Expr"]:
         """The leaves other than constants, and the opaque parts."""
         if self._atoms is None:
-            own = self.op in OPAQUE or not (self.args or self.op == "const")
-            atoms = frozenset([self]) if own else _NO_ATOMS
+            is_atom = self.op in OPAQUE or (not self.args and self.op != "const")
+            atoms = frozenset([self]) if is_atom else _NO_ATOMS
             for arg in self.args:
                 if not (inner := arg.atoms) <= atoms:
                     atoms = atoms | inner if atoms else inner
             self._atoms = atoms
         return self._atoms
+
+    @property
+    def is_base(self) -> bool:
+        """Whether an address can start here: at a declared object, or at a kernel's pointer."""
+        return self.op == "object" or (self.op == "input" and self.data.pointer)
+
+    @property
+    def is_understood(self) -> bool:
+        """Whether analysis followed all that went into it.
+
+        A kernel's parameters and the memory behind them may hold anything. What the program itself stored in
+        a variable of its own is not followed, so a read of that is not understood.
+        """
+        for atom in self.atoms:
+            if atom.op == "unknown":
+                return False
+            if atom.op == "load" and any(inner.op == "object" for inner in atom.atoms):
+                return False
+        return True
 
     def walk(self) -> Iterator["Expr"]:
         yield self
@@ -119,6 +141,12 @@ def const(value: int, templated: bool = False) -> Expr:
 
 def unknown() -> Expr:
     return Expr("unknown", (), next(_serial))
+
+
+def opaque(*inputs: Expr) -> Expr:
+    """An unknown result that remembers its inputs, as a guard on it may restrict them."""
+    known = [each for each in inputs if each.op != "unknown"]
+    return _node("opaque", (unknown(), *known)) if known else unknown()
 
 
 def counter() -> Expr:
@@ -161,6 +189,8 @@ FOLDS: dict[str, Callable[[int, int], int | None]] = {
 }
 CONDITIONS = frozenset({"lt", "le", "eq", "ne", "both", "either", "loop"})
 _COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "min", "max", "eq", "ne", "both", "either"})
+#: For each operation, the right operand that leaves the left one as it is.
+_IDENTITIES = dict.fromkeys(("add", "sub", "shl", "shr", "or", "xor"), 0) | {"mul": 1, "div": 1}
 
 
 def _node(op: str, args: tuple[Expr, ...], data: Any = None) -> Expr:
@@ -169,36 +199,61 @@ def _node(op: str, args: tuple[Expr, ...], data: Any = None) -> Expr:
 
 
 def binary(op: str, a: Expr, b: Expr) -> Expr:
-    if op in ("gt", "ge"):
-        op, a, b = "lt" if op == "gt" else "le", b, a
+    if op == "gt":
+        op, a, b = "lt", b, a
+    elif op == "ge":
+        op, a, b = "le", b, a
     if a.op == "const":
         if b.op == "const":
-            value = FOLDS[op](a.data, b.data)
-            fits = value is not None and value.bit_length() <= 128
-            return const(value or 0, a.templated or b.templated) if fits else unknown()
+            return _folded(op, a, b)
         if op in _COMMUTATIVE:
             a, b = b, a
-    if b.op == "const":
-        if b.data == 0 and op in ("mul", "and", "both"):
-            return b
-        if (b.data == 0 and op in ("add", "sub", "shl", "shr", "or", "xor")) or (
-            b.data == 1 and op in ("mul", "div")
-        ):
-            return a
-        if op == "both" or (op == "either" and b.data == 0):
-            return truth(a)
-        if op == "either":
-            return ONE
-        if b.data == 0 and a.op in CONDITIONS and op in ("eq", "ne"):
-            return a if op == "ne" else negate(a)
-        if op == "add" and a.op == "add" and a.args[1].op == "const":
-            return binary("add", a.args[0], binary("add", a.args[1], b))
+    if b.op == "const" and (simpler := _simplified(op, a, b)):
+        return simpler
     return Expr(op, (a, b)) if a.size + b.size < MAX_SIZE else unknown()
+
+
+def _folded(op: str, a: Expr, b: Expr) -> Expr:
+    value = FOLDS[op](a.data, b.data)
+    if value is None or value.bit_length() > 128:
+        return unknown()
+    return const(value, a.templated or b.templated)
+
+
+def _simplified(op: str, a: Expr, constant: Expr) -> Expr | None:
+    """A simpler form of `a op constant`, if it has one."""
+    if constant.data == _IDENTITIES.get(op):
+        return a
+    if constant.data == 0:
+        return _simplified_with_zero(op, a, constant)
+    if op == "both":
+        return truth(a)
+    if op == "either":
+        return ONE
+    if op == "add" and a.op == "add" and a.args[1].op == "const":
+        return binary("add", a.args[0], binary("add", a.args[1], constant))
+    return None
+
+
+def _simplified_with_zero(op: str, a: Expr, zero: Expr) -> Expr | None:
+    if op in ("mul", "and", "both"):
+        return zero
+    if op == "either":
+        return truth(a)
+    if op == "ne" and a.op in CONDITIONS:
+        return a
+    if op == "eq" and a.op in CONDITIONS:
+        return negate(a)
+    return None
 
 
 def truth(value: Expr) -> Expr:
     """The value as 0 or 1."""
     return value if value.op in CONDITIONS else binary("ne", value, ZERO)
+
+
+def conjunction(conditions: Iterable[Expr]) -> Expr:
+    return reduce(partial(binary, "both"), conditions, ONE)
 
 
 def negate(value: Expr) -> Expr:
@@ -253,16 +308,33 @@ def convert(address: Expr, space: Space) -> Expr:
 
 
 def load(address: Expr) -> Expr:
-    """What memory holds there. Two reads compare equal, which may excuse a fault but never proves one."""
+    """What memory holds there. Two reads compare equal, so a proof may not rest on a guard about one."""
     return _node("load", (address,))
 
 
 def shuffled(value: Expr) -> Expr:
-    """What another lane of the warp has for it. That is known only if every lane has the same."""
+    """The value that another lane of the warp has. That is known only if every lane has the same."""
     kinds = {atom.data.partition(".")[0] if atom.op == "special" else atom.op for atom in value.atoms}
     if kinds <= {"object", "input", "ctaid", "ntid", "nctaid"}:
         return value
     return _node("shuffled", (value,)) if "param" in kinds else unknown()
+
+
+def in_space(address: Expr, space: Space) -> Expr:
+    """Whether an address points into a space, as `isspacep` and `__isShared` tell."""
+    match address.op:
+        case "object":
+            return const(int(address.data.space is space))
+        case "input" if address.data.pointer:
+            return const(int(space is Space.GLOBAL))
+        case "add" if any(atom.is_base for atom in address.args[1].atoms - address.args[0].atoms):
+            return _node("in_space", (address,), space)
+        case "add" | "sub" | "wrap" | "convert":
+            return in_space(address.args[0], space)
+        case "select":
+            condition, then, otherwise = address.args
+            return select(condition, in_space(then, space), in_space(otherwise, space), address.data)
+    return _node("in_space", (address,), space)
 
 
 def rebuild(like: Expr, args: tuple[Expr, ...]) -> Expr:
@@ -277,11 +349,15 @@ def rebuild(like: Expr, args: tuple[Expr, ...]) -> Expr:
             return load(args[0])
         case "shuffled":
             return shuffled(args[0])
+        case "in_space":
+            return in_space(args[0], like.data)
+        case "opaque":
+            return _node("opaque", args)
     return binary(like.op, *args)
 
 
 class Rewriter:
-    """Replaces subexpressions. `atom` may give a replacement for any other leaf, once."""
+    """Replaces the subexpressions in `known`. `atom` may give a replacement for any other leaf, once."""
 
     def __init__(self, known: Mapping[Expr, Expr], atom: Callable[[Expr], Expr] | None = None) -> None:
         self._done = dict(known)

@@ -5,10 +5,20 @@ from functools import cached_property, lru_cache
 from math import inf
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import CONDITIONS, ONE, ZERO, Expr, Rewriter, binary, negate
+from cudabuiltins.model.expr import CONDITIONS, ONE, Expr, binary, const, negate, special
+from cudabuiltins.model.linear import Linear, linear
 
 Guards = tuple[Expr, ...]
-_MAX_CASES, _CACHED = 16, 8192
+_CACHED = 8192
+#: For each of a block's sizes, the guard that the thread's index lies below it.
+_WITHIN_BLOCK = {
+    special(f"ntid.{axis}"): binary("lt", special(f"tid.{axis}"), special(f"ntid.{axis}")) for axis in "xyz"
+}
+
+
+def at_most_threads(count: int) -> Expr:
+    """The guard of a kernel that cannot be launched with more threads in a block than this."""
+    return binary("le", special("ntid.x"), const(count))
 
 
 class Range(NamedTuple):
@@ -22,38 +32,6 @@ class Range(NamedTuple):
 @lru_cache(maxsize=1024)
 def _point(value: int) -> Range:
     return Range(value, value)
-
-
-class Linear(NamedTuple):
-    """A sum of terms with integer factors. It looks through `wrap` and `convert`."""
-
-    terms: dict[Expr, int]
-    offset: int
-
-
-_NO_TERMS = Linear({}, 0)
-
-
-@lru_cache(maxsize=_CACHED)
-def linear(expr: Expr) -> Linear:
-    terms: dict[Expr, int] = {}
-    offset = 0
-    pending = [(expr, 1)]
-    while pending:
-        part, factor = pending.pop()
-        if part.op == "const":
-            offset += factor * part.data
-        elif part.op in ("add", "sub"):
-            pending += [(part.args[0], factor), (part.args[1], factor if part.op == "add" else -factor)]
-        elif part.op == "convert" or (part.op == "wrap" and part.data[0] >= 32):
-            pending.append((part.args[0], factor))
-        elif part.op == "mul" and part.args[1].op == "const":
-            pending.append((part.args[0], factor * part.args[1].data))
-        elif part.op == "shl" and part.args[1].op == "const" and 0 <= part.args[1].data < 64:
-            pending.append((part.args[0], factor << part.args[1].data))
-        else:
-            terms[part] = terms.get(part, 0) + factor
-    return Linear({term: factor for term, factor in terms.items() if factor}, offset)
 
 
 def conjuncts(guards: Iterable[Expr]) -> Iterator[Expr]:
@@ -86,11 +64,11 @@ class _Order(NamedTuple):
 
 @lru_cache(maxsize=_CACHED)
 def _orders(guard: Expr) -> list[_Order]:
+    if guard.op not in ("lt", "le", "eq"):
+        return []
     orders = []
     gap = int(guard.op == "lt")
-    for a, b in {"lt": [guard.args], "le": [guard.args], "eq": [guard.args, guard.args[::-1]]}.get(
-        guard.op, ()
-    ):
+    for a, b in [guard.args, guard.args[::-1]] if guard.op == "eq" else [guard.args]:
         terms, offset = linear(binary("sub", b, a))
         orders.append(_Order(a, b, gap, Linear(terms, offset - gap), frozenset(terms)))
     return orders
@@ -103,10 +81,12 @@ class Facts:
         self.guards = tuple(conjuncts(guards))
         self._known: dict[Expr, Range] = {}
         self._atoms = frozenset[Expr]().union(*[guard.atoms for guard in self.guards])
+        implied = [guard for size, guard in _WITHIN_BLOCK.items() if size in self._atoms]
+        self._atoms = self._atoms.union(*[guard.atoms for guard in implied])
         #: The orders by each of their sides, and by their terms.
         self._by_side: dict[Expr, list[_Order]] = {}
         self._by_terms: dict[frozenset[Expr], list[_Order]] = {}
-        for guard in self.guards:
+        for guard in (*self.guards, *implied):
             for order in _orders(guard):
                 self._by_side.setdefault(order.a, []).append(order)
                 self._by_side.setdefault(order.b, []).append(order)
@@ -133,21 +113,17 @@ class Facts:
         return known
 
     def _narrowed(self, expr: Expr, low: float, high: float) -> Range:
-        for a, b, gap, _, _ in self._by_side.get(expr, ()):
-            if a == expr:
-                high = min(high, self.range(b).high - gap)
-            if b == expr:
-                low = max(low, self.range(a).low + gap)
-        form = _NO_TERMS if expr.op == "wrap" and not expr.data[1] else linear(expr)
-        for _, _, _, slack, _ in self._by_terms.get(frozenset(form.terms), ()) if form.terms else ():
-            term, mine = next(iter(form.terms.items()))
-            theirs = slack.terms[term]
-            if all(factor * theirs == slack.terms[t] * mine for t, factor in form.terms.items()):
-                # expr = form.offset + (slack - slack.offset) * mine / theirs, and slack >= 0.
-                if (mine > 0) == (theirs > 0):
-                    low = max(low, form.offset - slack.offset * mine // theirs)
-                else:
-                    high = min(high, form.offset + -slack.offset * mine // theirs)
+        for order in self._by_side.get(expr, ()):
+            if order.a == expr:
+                high = min(high, self.range(order.b).high - order.gap)
+            if order.b == expr:
+                low = max(low, self.range(order.a).low + order.gap)
+        if expr.op == "wrap" and not expr.data[1]:  # As a sum, an unsigned number would lose its wrapping.
+            return Range(low, high)
+        form = linear(expr)
+        for order in self._by_terms.get(frozenset(form.terms), ()) if form.terms else ():
+            bound = _implied_range(form, order.slack)
+            low, high = max(low, bound.low), min(high, bound.high)
         return Range(low, high)
 
     def _arm_ranges(self, condition: Expr, then: Expr, otherwise: Expr) -> Iterator[Range]:
@@ -174,6 +150,18 @@ class Facts:
             return Range()
         a, b = self.range(expr.args[0]), self.range(expr.args[1])
         return _condition_range(expr.op, a, b) if expr.op in CONDITIONS else _binary_range(expr.op, a, b)
+
+
+def _implied_range(form: Linear, slack: Linear) -> Range:
+    """The range of a sum, given that another with the same terms is not negative."""
+    term, mine = next(iter(form.terms.items()))
+    theirs = slack.terms[term]
+    if any(factor * theirs != slack.terms[each] * mine for each, factor in form.terms.items()):
+        return Range()
+    # The sum is form.offset + (slack - slack.offset) * mine / theirs.
+    if (mine > 0) == (theirs > 0):
+        return Range(low=form.offset - slack.offset * mine // theirs)
+    return Range(high=form.offset + -slack.offset * mine // theirs)
 
 
 facts_of = lru_cache(maxsize=_CACHED)(Facts)
@@ -221,11 +209,6 @@ def _condition_range(op: str, a: Range, b: Range) -> Range:
 
 
 def _binary_range(op: str, a: Range, b: Range) -> Range:
-    fixed = int(b.low) if b.low == b.high else None
-    if op in ("shl", "shr") and fixed is not None and 0 <= fixed < 64:
-        if op == "shr":
-            return Range(*(_quotient(end, 1 << fixed, rounds_down=True) for end in a))
-        op, b = "mul", Range(1 << fixed, 1 << fixed)
     match op:
         case "add":
             return Range(a.low + b.low, a.high + b.high)
@@ -238,56 +221,36 @@ def _binary_range(op: str, a: Range, b: Range) -> Range:
             return Range(min(a.low, b.low), min(a.high, b.high))
         case "max":
             return Range(max(a.low, b.low), max(a.high, b.high))
-        case "div" if fixed is not None and fixed > 0:
-            return Range(*(_quotient(end, fixed, rounds_down=False) for end in a))
-        case "rem" if b.low > 0:
-            return Range(max(min(a.low, 0), 1 - b.high), min(max(a.high, 0), b.high - 1))
-        case "and" if a.low >= 0 or b.low >= 0:
-            return Range(0, min(side.high for side in (a, b) if side.low >= 0))
-        case "or" | "xor" if a.low >= 0 and b.low >= 0:
-            return Range(0, a.high + b.high)
+        case "div" | "rem":
+            return _division_range(op, a, b)
+        case "shl" | "shr":
+            return _shift_range(op, a, b)
+        case "and" | "or" | "xor":
+            return _bitwise_range(op, a, b)
     return Range()
 
 
-class Case(NamedTuple):
-    """One way through the `select`s of an expression."""
-
-    expr: Expr
-    guards: Guards  # the site's own, simplified for this case
-    choices: Guards  # the conditions that pick it
-    merged: bool
-
-
-@lru_cache(maxsize=_CACHED)
-def cases(expr: Expr, guards: Guards) -> tuple[Case, ...]:
-    """Split an expression on its `select`s, dropping the cases that the guards rule out."""
-    return tuple(_split(expr, guards))
+def _division_range(op: str, a: Range, b: Range) -> Range:
+    if b.low <= 0:
+        return Range()
+    if op == "rem":
+        return Range(max(min(a.low, 0), 1 - b.high), min(max(a.high, 0), b.high - 1))
+    if b.low != b.high:
+        return Range()
+    return Range(*(_quotient(end, int(b.low), rounds_down=False) for end in a))
 
 
-def _split(expr: Expr, guards: Guards) -> Iterator[Case]:
-    pending = [Case(expr, guards, (), False)]
-    splits = 0
-    while pending:
-        case = pending.pop()
-        if not facts_of(case.guards + case.choices).possible:
-            continue
-        choice = next(part for part in case.expr.walk() if part.op == "select") if case.expr.chooses else None
-        if choice is None or splits >= _MAX_CASES:
-            yield case
-            continue
-        splits += 1
-        for taken in (negate(choice.args[0]), choice.args[0]):
-            known = {taken: ONE, negate(taken): ZERO}
-            for part in conjuncts([taken]):
-                known |= {part: ONE, negate(part): ZERO}
-                if part.op == "eq" and part.args[0].op == "counter" and part.args[1].op == "const":
-                    known[part.args[0]] = part.args[1]
-            assume = Rewriter(known)
-            pending.append(
-                Case(
-                    assume(case.expr),
-                    tuple(map(assume, case.guards)),
-                    (*case.choices, taken),
-                    case.merged or choice.data,
-                )
-            )
+def _shift_range(op: str, a: Range, b: Range) -> Range:
+    if b.low != b.high or not 0 <= b.low < 64:
+        return Range()
+    factor = 1 << int(b.low)
+    if op == "shl":
+        return _binary_range("mul", a, _point(factor))
+    return Range(*(_quotient(end, factor, rounds_down=True) for end in a))
+
+
+def _bitwise_range(op: str, a: Range, b: Range) -> Range:
+    highs = [side.high for side in (a, b) if side.low >= 0]
+    if op == "and" and highs:
+        return Range(0, min(highs))
+    return Range(0, sum(highs)) if len(highs) == 2 else Range()

@@ -74,25 +74,32 @@ def _compound(expr: Expr, known: Assignment) -> Residue:
 
 
 def _combine(op: str, a: Residue, b: Residue) -> Residue:
-    bits = min(a.bits, b.bits)
-    if bits == EXACT:
+    if a.bits == b.bits == EXACT:
         value = FOLDS[op](a.value, b.value)
         return _NOTHING if value is None else _exactly(value)
     if op in ("mul", "and", "both") and 0 in (a.exact, b.exact):
-        return Residue(0, EXACT)
+        return _exactly(0)
     if op == "either" and (a.exact or b.exact):
-        return Residue(1, EXACT)
-    if op in ("add", "sub", "or", "xor"):
-        return _partial(FOLDS[op](a.value, b.value) or 0, bits)
-    if op == "mul":
-        return _partial(a.value * b.value, min(a.bits + b.zeros, b.bits + a.zeros))
-    if op == "and":
-        return _partial(a.value & b.value, max(bits, a.zeros, b.zeros))
-    if op in ("min", "max"):
-        return _partial(a.value, Residue(a.value - b.value, bits).zeros)
-    if op in ("shl", "shr") and b.exact is not None and 0 <= b.value < 64:
-        left = op == "shl"
-        return _partial(FOLDS[op](a.value, b.value) or 0, a.bits + b.value if left else a.bits - b.value)
-    if op == "rem":  # It differs from `a` by a multiple of `b`.
-        return _partial(a.value, min(a.bits, b.zeros))
+        return _exactly(1)
+    return _low_bits(op, a, b)
+
+
+def _low_bits(op: str, a: Residue, b: Residue) -> Residue:
+    """What is known of a result whose operands are not both exact."""
+    bits = min(a.bits, b.bits)
+    match op:
+        case "add" | "sub" | "or" | "xor":
+            return _partial(FOLDS[op](a.value, b.value) or 0, bits)
+        case "mul":
+            return _partial(a.value * b.value, min(a.bits + b.zeros, b.bits + a.zeros))
+        case "and":
+            return _partial(a.value & b.value, max(bits, a.zeros, b.zeros))
+        case "min" | "max":
+            return _partial(a.value, Residue(a.value - b.value, bits).zeros)
+        case "shl" if b.exact in range(64):
+            return _partial(a.value << b.value, a.bits + b.value)
+        case "shr" if b.exact in range(64):
+            return _partial(a.value >> b.value, a.bits - b.value)
+        case "rem":  # It differs from `a` by a multiple of `b`.
+            return _partial(a.value, min(a.bits, b.zeros))
     return _NOTHING

@@ -76,6 +76,8 @@ class Unanalysed:
     file: str
     line: int
     reason: str
+    #: Whether a missing header, a compile error or a limit is the cause. `check` then exits with 3.
+    blocking: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -120,7 +120,7 @@ class Function:
     emitted: bool = False  # whether the compiler generates code for it
     block: Block | None = None  # for a kernel, the block size of a launch that is in sight
     #: For a kernel whose calls are all visible, the kinds of all the operations that it reaches.
-    company: frozenset[Kind] | None = None
+    operations: frozenset[Kind] | None = None
 
 
 class Frame(NamedTuple):
@@ -216,6 +216,8 @@ class Gap(NamedTuple):
     reason: str
     #: The same in every reading of the file, so that a site found by another reading can close the gap.
     key: tuple[str, int]
+    #: Whether a missing header, a compile error or a limit is the cause, and not this configuration.
+    blocking: bool = False
 
 
 class Reading(NamedTuple):
@@ -230,3 +232,5 @@ class Reading(NamedTuple):
     unforeseen: frozenset[str] | None = frozenset()
     #: The headers that it was asked to read as part of the file, and did.
     wards: frozenset[str] = frozenset()
+    #: What the file's tensor-core instructions need of the target. They are no sites.
+    requirements: frozenset[Requirement] = frozenset()

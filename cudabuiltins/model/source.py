@@ -32,6 +32,11 @@ def decode(data: bytes) -> str:
     return data.removeprefix(BOM_UTF8).decode(errors="replace")
 
 
+def decode_part(part: str) -> str:
+    """A part of `Source.text`, such as a name, as its author wrote it."""
+    return decode(part.encode("latin-1"))
+
+
 class Source:
     """A file's bytes, which is how libclang addresses it."""
 
@@ -59,6 +64,11 @@ class Source:
             raise Error("not source text: it holds binary data, or is UTF-16; save source as UTF-8")
         return cls(path, data)
 
+    @property
+    def text(self) -> str:
+        """The file with one character for each byte, so that offsets hold. A BOM becomes spaces."""
+        return self.data.removeprefix(BOM_UTF8).decode("latin-1").rjust(len(self.data))
+
     @cached_property
     def _starts(self) -> list[int]:
         return [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
@@ -85,7 +95,7 @@ class Source:
         return Span(self.path, line, column, max(1, len(decode(text[0]).rstrip())) if text else 1)
 
     def token(self, start: int, length: int) -> Span:
-        """The same, and quicker, for text that has no line break in it or space at its end."""
+        """A quicker `span`, for text that has no line break in it or space at its end."""
         if not self._is_ascii:
             return self.span(start, start + length)
         line = bisect_right(self._starts, start)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.model.address import Place, place_of
+from cudabuiltins.model.cases import Case, cases
 from cudabuiltins.model.expr import Expr, Storage
-from cudabuiltins.model.ranges import Case, Guards, cases
+from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site
 from cudabuiltins.model.witness import describe, is_varying, witnesses
@@ -71,7 +72,7 @@ def remainders(site: Site, expr: Expr, guards: Guards, modulus: int) -> Iterator
         yield Remainder(remainder, always.exact, "")
     elif any(map(is_varying, expr.atoms)):
         seen, undecided = set(), 0
-        for witness in witnesses(expr, guards, site.outermost.block, generous=True):
+        for witness in witnesses(expr, guards, site.outermost.block, large_problem=True):
             found = residue(expr, witness)
             if (remainder := found.modulo(modulus)) is None:
                 undecided += 1
@@ -85,7 +86,7 @@ def remainders(site: Site, expr: Expr, guards: Guards, modulus: int) -> Iterator
 def not_multiple(site: Site, expr: Expr, modulus: int) -> str | None:
     """Such as "is 24", if the number is provably no multiple of `modulus`."""
     for case in cases(expr, site.guards):
-        for found in remainders(site, case.expr, case.guards + case.choices, modulus):
+        for found in remainders(site, case.expr, case.conditions, modulus):
             if found.value and not (case.merged and (found.whole or 0) < 0):
                 amount = (
                     found.whole if found.whole is not None else f"{found.value} past a multiple of {modulus}"

@@ -38,7 +38,7 @@ COMPLETIONS = {
 
 def unawaited(site: Site) -> tuple[Completion, bool] | None:
     """If nothing completes the copy: what would, and whether the kernel has a wait of the wrong kind."""
-    company, completion = site.outermost.company, site.kind and COMPLETIONS.get(site.kind)
+    company, completion = site.outermost.operations, site.kind and COMPLETIONS.get(site.kind)
     if not (company and completion) or company & completion.waits:
         return None
     return completion, bool(company & completion.others)

@@ -67,7 +67,7 @@ class Verdict:
                 self._add(rule, fault, blamed, _chain(blamed))
 
     def _judge_company(self, view: Site, rules: list[Rule]) -> None:
-        for rule in rules if view.outermost.company else ():
+        for rule in rules if view.outermost.operations else ():
             for fault in filter(lambda _: _may_run(view), rule.check(view, self._target)):
                 if (key := (rule.name, view.outermost.span, view.kind)) not in self._told:
                     self._told.add(key)

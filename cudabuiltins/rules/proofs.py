@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.address import Place, bases, place_of
+from cudabuiltins.model.cases import cases
 from cudabuiltins.model.expr import ZERO, Expr, negate, truth
-from cudabuiltins.model.ranges import Guards, cases, facts_of, linear
+from cudabuiltins.model.linear import linear
+from cudabuiltins.model.ranges import Guards, facts_of
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site, Value
 from cudabuiltins.model.witness import Block, describe, is_decided, is_opaque, thread_limits, witnesses
@@ -31,7 +33,7 @@ def breach(
 @lru_cache(maxsize=1024)
 def _breach(expr: Expr, given: Guards, block: Block | None, low: float, high: float) -> Breach | None:
     for case in cases(expr, given):
-        guards = case.guards + case.choices
+        guards = case.conditions
         known = facts_of(guards).range(case.expr)
         # `int n = -1; if (...) n = ...;` marks a value that other code keeps from being used.
         if known.within(low, high) or (case.merged and known.high < min(low, 1)):

@@ -5,8 +5,9 @@ import random
 import oracles
 import pytest
 
+from cudabuiltins.model.cases import cases
 from cudabuiltins.model.expr import FOLDS, Rewriter, binary, const, select, special, truth, wrap, wrapped
-from cudabuiltins.model.ranges import Facts, cases
+from cudabuiltins.model.ranges import Facts
 from cudabuiltins.model.residues import residue
 from cudabuiltins.readers.common.snippet import constant_of
 

@@ -26,7 +26,7 @@ _UNSEEN_CALL = re.compile(r"call (?:[^@%\n]++|%(?![\w.]+\())*+(?:@(?!llvm\.|vpri
 class LlvmReader:
     def __init__(self, source: Source) -> None:
         self._source = source
-        text = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
+        text = source.text
         self._text = text = without_comments(text)
         self._globals = Globals(source, text)
         self._gaps: list[Gap] = []
@@ -82,7 +82,7 @@ class LlvmReader:
             and gaps == len(self._gaps)
             and not _UNSEEN_CALL.search(text, opened, end)
         ):
-            function.company = frozenset(filter(None, kinds))
+            function.operations = frozenset(filter(None, kinds))
         return sites
 
     def _sites(self, call: re.Match[str], function: Function, values: Values) -> Iterator[Site]:

@@ -89,7 +89,7 @@ class Document:
     def __init__(self, source: Source) -> None:
         self.source = source
         #: One character to a byte.
-        self.raw = source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1)
+        self.raw = source.text
         #: The same, without comments and the contents of strings.
         self.text = _blanked(self.raw)
         self._definitions: dict[str, list[re.Match[str]]] = defaultdict(list)

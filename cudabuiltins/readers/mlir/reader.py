@@ -55,7 +55,7 @@ class MlirReader:
         for region, function in self._functions.items():
             whole = region and not any_between(unseen, region.start, region.end)
             if whole and function.side is Side.KERNEL and None not in kinds.get(function, {None}):
-                function.company = frozenset(filter(None, kinds[function]))
+                function.operations = frozenset(filter(None, kinds[function]))
 
     def _function(self, offset: int) -> Function:
         region = self._document.region_at(offset)

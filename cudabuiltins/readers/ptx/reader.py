@@ -16,7 +16,7 @@ from cudabuiltins.readers.ptx.registers import SPECIAL, Registers
 
 def parse_source(source: Source) -> tuple[str, syntax.Module]:
     """The text with one character to a byte and no comments, and its tree."""
-    text = without_comments(source.data.decode("latin-1").replace("\xef\xbb\xbf", "   ", 1))
+    text = without_comments(source.text)
     try:
         module = parse_module(text)
     except syntax.SyntaxFault as fault:
@@ -39,7 +39,7 @@ class PtxReader:
         found = {function: list(self._sites(function)) for function in self._module.functions.values()}
         for function, sites in found.items():
             if function.entry and sites:
-                sites[0].function.company = self._company(function, found)
+                sites[0].function.operations = self._company(function, found)
         everything = [site for sites in found.values() for site in sites]
         return Reading(everything, everything, [], set())
 

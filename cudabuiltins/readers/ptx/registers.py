@@ -64,6 +64,8 @@ class Registers:
         self._straight = True  # No label has been passed.
         #: What a load gives, for a reader that knows.
         self.load: Callable[[Instruction], Expr | None] = lambda _: None
+        #: After `run`, the guards under which a thread gets past the last instruction. None if none does.
+        self.guards_at_end: Guards | None = ()
 
     def value(self, term: Term, scope: Scope) -> Expr:
         if isinstance(term, int):
@@ -103,6 +105,7 @@ class Registers:
                 guards = None if guard == ONE else with_guard(here, negate(guard))
             elif written := _written(instruction):
                 self._assign(instruction, written, guard)
+        self.guards_at_end = guards
         if len(self._function.body) in labels:
             self._recent.clear()
             self._straight = False

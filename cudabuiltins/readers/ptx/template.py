@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.grammar import Shape
-from cudabuiltins.model.expr import Expr, special
+from cudabuiltins.model.expr import ONE, ZERO, Expr, conjunction, special, truth, unknown
 from cudabuiltins.model.site import Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.ptx import syntax
@@ -95,6 +95,17 @@ class Template:
     def output(self, index: int) -> Expr:
         """An operand's value after `sites` has run."""
         return self._registers.value(syntax.Name(f"%{index}"), self._parsed.scope)
+
+    def goes_on(self) -> Expr:
+        """After `sites` has run, the condition under which no `exit` or `trap` ends the thread."""
+        opcodes = {each.opcode for each in self._parsed.body}
+        if opcodes.isdisjoint(("exit", "trap")):
+            return ONE
+        if any(scope.labels for scope in self._parsed.scopes):
+            # A `trap` in a loop is the time limit of a wait, which says nothing of any value.
+            return truth(unknown()) if "exit" in opcodes else ONE
+        guards = self._registers.guards_at_end
+        return ZERO if guards is None else conjunction(guards)
 
     def _spliced(self, match: re.Match[str]) -> str:
         name = f"%{match[1] or match[2]}"

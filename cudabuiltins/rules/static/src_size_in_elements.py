@@ -3,8 +3,10 @@ from collections.abc import Iterator
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import place_of
+from cudabuiltins.model.cases import cases
 from cudabuiltins.model.expr import CONDITIONS
-from cudabuiltins.model.ranges import cases, facts_of, linear
+from cudabuiltins.model.linear import linear
+from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule

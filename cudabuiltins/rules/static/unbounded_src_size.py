@@ -3,8 +3,10 @@ from math import inf
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.cases import cases
 from cudabuiltins.model.expr import Expr, binary
-from cudabuiltins.model.ranges import cases, facts_of, linear
+from cudabuiltins.model.linear import linear
+from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.model.witness import is_varying
@@ -31,7 +33,7 @@ def unbounded_src_size(site: Site, _: Target) -> Iterator[Fault]:
     if value is None or size is None or breach(site, value.int32, 0, size):
         return
     for case in cases(value.int32, site.guards):
-        facts = facts_of(case.guards + case.choices)
+        facts = facts_of(case.conditions)
         if not _is_remainder(case.expr) or any(_may_bound(guard, case.expr) for guard in facts.guards):
             continue
         known = facts.range(case.expr)

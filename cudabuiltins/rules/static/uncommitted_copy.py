@@ -30,7 +30,7 @@ def uncommitted_copy(site: Site, _: Target) -> Iterator[Fault]:
     }
     ```
     """
-    company = site.outermost.company or frozenset()
+    company = site.outermost.operations or frozenset()
     for copy, wait, commits, name in (
         (Kind.COPY, Kind.WAIT_GROUP, {Kind.COMMIT, Kind.WAIT_ALL, Kind.COPY_ARRIVE}, "cp.async"),
         (Kind.BULK_STORE, Kind.BULK_WAIT, {Kind.BULK_COMMIT}, "cp.async.bulk"),

@@ -14,6 +14,7 @@ from cudabuiltins.model.expr import (
     Rewriter,
     Symbol,
     binary,
+    conjunction,
     convert,
     counter,
     select,
@@ -29,7 +30,6 @@ from cudabuiltins.readers.cuda.sites.assembly import Assembly
 from cudabuiltins.readers.cuda.sites.builtin_calls import builtin_site
 from cudabuiltins.readers.cuda.sites.library_calls import LibraryCall
 from cudabuiltins.readers.cuda.values.expressions import THIS, fitted
-from cudabuiltins.readers.cuda.values.flow import conjunction
 from cudabuiltins.readers.cuda.values.objects import Objects
 from cudabuiltins.readers.cuda.values.routines import FUNCTIONS, Routine, Routines
 from cudabuiltins.readers.cuda.values.slicing import mark_needed

@@ -152,7 +152,9 @@ class Program:
         for routine, function in kernels.items():
             blocks = filter(None, (block_of(launch, self.files) for launch in routine.launches))
             function.block = max(blocks, key=prod, default=None)
-            function.company = None if None in company[routine] else frozenset(filter(None, company[routine]))
+            function.operations = (
+                None if None in company[routine] else frozenset(filter(None, company[routine]))
+            )
 
     def positions(self, site: Site) -> set[Position]:
         return self._positions[id(site)]

@@ -1,10 +1,9 @@
 """What is known at one point of a function: its variables' values, and the conditions that lead there."""
 
 from collections.abc import Callable, Iterable
-from functools import reduce
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, negate, select, truth, unknown
+from cudabuiltins.model.expr import ZERO, Expr, binary, conjunction, negate, select, truth, unknown
 from cudabuiltins.model.ranges import Guards
 
 _MAX_GUARDS = 32
@@ -81,7 +80,3 @@ class Flow:
             survivor = first if first.reached else second
             self.values.update(survivor.values)
             self.guards = survivor.guards
-
-
-def conjunction(guards: Iterable[Expr]) -> Expr:
-    return reduce(lambda a, b: binary("both", a, b), guards, ONE)
