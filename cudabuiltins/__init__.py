@@ -59,17 +59,19 @@ def check(
     jobs: int | None = None,
     build_dir: StrPath | None = None,
     no_cache: bool = False,
+    force_exclude: bool = False,
 ) -> Report:
     """Judge every asynchronous operation in these files and folders.
 
     If a file cannot be read this raises `Error`, whose `report` holds the results of the other files.
     """
-    from cudabuiltins.commands.session import Scope, check_paths
+    from cudabuiltins.commands.check import Check, Scope
 
     options = Options.parse(arch, ptx, include, define, std)
-    database = None if build_dir is None else path_text(build_dir)
-    scope = Scope(one_or_many(select), one_or_many(ignore), jobs, database, not no_cache)
-    report = check_paths(path_list(paths), options, scope)
+    scope = Scope(
+        one_or_many(select), one_or_many(ignore), jobs, _optional(build_dir), not no_cache, force_exclude
+    )
+    report = Check(path_list(paths), options, scope).run()
     if report.unreadable:
         raise Error("\n".join(f"{each.file}: {each.message}" for each in report.unreadable), report)
     return report
@@ -86,11 +88,14 @@ def emit(
     include: StrPath | Iterable[StrPath] = (),
     define: str | Iterable[str] = (),
     std: str | None = None,
+    build_dir: StrPath | None = None,
+    compiler_flag: str | Iterable[str] = (),
 ) -> Emitted:
     """Preview a file's asynchronous calls as LLVM IR or PTX. A faulty call is reported, not emitted."""
-    from cudabuiltins.commands.session import emit_path
+    from cudabuiltins.commands.emit import emit_path
 
-    return emit_path(path_text(path), Options.parse(arch, ptx, include, define, std), to, abi, whole)
+    options = Options.parse(arch, ptx, include, define, std, compiler_flag)
+    return emit_path(path_text(path), options, to, abi, whole, _optional(build_dir)).result
 
 
 def explain(topic: str | None = None) -> Explanation:
@@ -114,6 +119,8 @@ def run(
     include: StrPath | Iterable[StrPath] = (),
     define: str | Iterable[str] = (),
     std: str | None = None,
+    build_dir: StrPath | None = None,
+    compiler_flag: str | Iterable[str] = (),
 ) -> Run:
     """Execute a kernel on the CPU, and judge the order of its copies.
 
@@ -122,5 +129,10 @@ def run(
     """
     from cudabuiltins.commands.run import Request, run_path
 
-    request = Request(kernel, grid, block, smem, args, timeline)
-    return run_path(path_text(path), Options.parse(arch, ptx, include, define, std), request)
+    options = Options.parse(arch, ptx, include, define, std, compiler_flag)
+    request = Request(kernel, grid, block, smem, args, timeline, _optional(build_dir))
+    return run_path(path_text(path), options, request)
+
+
+def _optional(path: StrPath | None) -> str | None:
+    return None if path is None else path_text(path)

@@ -3,11 +3,11 @@
 import sys
 from contextlib import nullcontext
 
-from cudabuiltins.workers.pool import spare_worker
+from cudabuiltins.workers.process import spare_process
 
 
 def main() -> int:
-    with spare_worker() if sys.argv[1:2] == ["check"] else nullcontext():
+    with spare_process() if sys.argv[1:2] == ["check"] else nullcontext():
         from cudabuiltins.cli import main as command
 
         return command.main()

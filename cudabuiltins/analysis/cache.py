@@ -3,28 +3,57 @@
 import hashlib
 import os
 import pickle
-import time
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+import shutil
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from tempfile import NamedTemporaryFile
+from typing import Any, NamedTuple
+
+import diskcache
+import platformdirs
 
 from cudabuiltins.analysis.outcome import Outcome
 
-_DIGEST_SIZE = 32
-_STARTED = time.time_ns()
+#: Past this size, the oldest entries go.
+MAX_BYTES = 1 << 30
+
+
+class _Content(NamedTuple):
+    digest: bytes
+    #: The file's time and size from before it was read.
+    stamp: tuple[int, int] | None
 
 
 def _folder() -> str:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.environ.get("CUDABUILTINS_CACHE_DIR") or os.path.join(home, "cudabuiltins")
+    home = os.environ.get("CUDABUILTINS_CACHE_DIR") or platformdirs.user_cache_dir("cudabuiltins")
+    return os.path.join(home, "outcomes")
+
+
+@cache
+def _database() -> Any:
+    os.makedirs(_folder(), mode=0o700, exist_ok=True)
+    # With every value in the database, a write that fails leaves no file behind.
+    return diskcache.Cache(_folder(), timeout=5, size_limit=MAX_BYTES, disk_min_file_size=MAX_BYTES)
+
+
+@contextmanager
+def _failure_tolerated() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, zlib.error, sqlite3.OperationalError, diskcache.Timeout):
+        pass
+    except sqlite3.DatabaseError:  # It is damaged, and will start afresh.
+        shutil.rmtree(_folder(), ignore_errors=True)
+        _database.cache_clear()
 
 
 def _digest(*parts: object) -> bytes:
     return hashlib.sha256(ascii(parts).encode()).digest()
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
+def stamp_of(path: str) -> tuple[int, int] | None:
     with suppress(OSError):
         info = os.stat(path)
         return info.st_ctime_ns, info.st_size
@@ -32,49 +61,44 @@ def _stamp(path: str) -> tuple[int, int] | None:
 
 
 @cache
-def _code() -> bytes:
+def _package_digest() -> bytes:
     """It stands for the version, and changes with any edit of the package too."""
     home = os.path.dirname(os.path.dirname(__file__))
     paths = (os.path.join(folder, name) for folder, _, names in os.walk(home) for name in names)
-    return _digest([(path, _stamp(path)) for path in sorted(paths) if not path.endswith(".pyc")])
+    return _digest([(path, stamp_of(path)) for path in sorted(paths) if not path.endswith(".pyc")])
 
 
 @cache
-def _content(path: str) -> tuple[object, bytes]:
-    """A file's digest, with its stamp from before it was read."""
-    stamp = _stamp(path)
+def _content(path: str) -> _Content:
+    stamp = stamp_of(path)
     with suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                return stamp, hashlib.file_digest(file, "sha256").digest()
-    return stamp, b""
+                return _Content(hashlib.file_digest(file, "sha256").digest(), stamp)
+    return _Content(b"", stamp)
 
 
 class Entry:
     """The one slot of a file under some options. A new outcome replaces the old."""
 
     def __init__(self, path: str, options: object, inputs: Iterable[str], context: object) -> None:
+        """An outcome holds for as long as the file, its other `inputs` and the `context` stay the same."""
         self._inputs = [path, *inputs]
-        self._path = os.path.join(_folder(), _digest(os.getcwd(), path, options).hex())
-        self._key = _digest(_code(), context, [(each, _content(each)[1]) for each in self._inputs])
+        self._slot = _digest(os.getcwd(), path, options)
+        self._key = _digest(
+            _package_digest(), context, [(each, _content(each).digest) for each in self._inputs]
+        )
 
     def load(self) -> Outcome | None:
-        with suppress(OSError), open(self._path, "rb") as file:
-            seal, data = file.read(_DIGEST_SIZE), file.read()
-            if seal == hashlib.sha256(self._key + data).digest():
-                outcome: Outcome
-                outcome, more = pickle.loads(data)
-                return outcome if all(_content(path)[1] == digest for path, digest in more) else None
+        with _failure_tolerated():
+            value = _database().get(self._slot)
+            if isinstance(value, bytes) and value.startswith(self._key):
+                outcome: Outcome = pickle.loads(zlib.decompress(value.removeprefix(self._key)))
+                return outcome
         return None
 
-    def store(self, outcome: Outcome, more: Collection[str]) -> None:
-        """`more` holds the inputs that were not known beforehand."""
-        edited = any(_content(each)[0] != _stamp(each) for each in self._inputs)
-        if edited or any((_stamp(each) or (0,))[0] >= _STARTED for each in more):
+    def store(self, outcome: Outcome) -> None:
+        if any(_content(each).stamp != stamp_of(each) for each in self._inputs):
             return  # What was read may not be what the digests are of.
-        data = pickle.dumps((outcome, [(each, _content(each)[1]) for each in more]))
-        with suppress(OSError):
-            os.makedirs(_folder(), mode=0o700, exist_ok=True)
-            with NamedTemporaryFile(dir=_folder(), delete=False) as file:
-                file.write(hashlib.sha256(self._key + data).digest() + data)
-            os.replace(file.name, self._path)
+        with _failure_tolerated():
+            _database().set(self._slot, self._key + zlib.compress(pickle.dumps(outcome), level=1))

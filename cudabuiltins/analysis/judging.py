@@ -1,23 +1,21 @@
-"""The job of `check` in a worker: read one file under each target, and apply the rules."""
+"""Reads one file under each of its builds and targets, and applies the rules."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from cudabuiltins.analysis.cache import Entry
-from cudabuiltins.analysis.outcome import Outcome, Survey
-from cudabuiltins.isa.targets import NEWEST_PTX, Target
+from cudabuiltins.analysis.outcome import FoundSite, Outcome
+from cudabuiltins.isa.targets import Target
 from cudabuiltins.model import results
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Source
-from cudabuiltins.project.suppressions import suppressions_in
-from cudabuiltins.readers.languages import CUDA, language_of, module_reader
+from cudabuiltins.readers.languages import module_reader
 from cudabuiltins.rules.engine import Verdict
-from cudabuiltins.toolchain.headers import installed_headers
+from cudabuiltins.workers.limits import start_step
 
-#: Starts a step that has a time limit, given the size of its source.
-Tick = Callable[[int], None]
+if TYPE_CHECKING:
+    from cudabuiltins.readers.cuda.reader import CudaReader
 
 
 class Judged(NamedTuple):
@@ -26,28 +24,41 @@ class Judged(NamedTuple):
     verdict: Verdict
 
 
-def judge(
-    source: Source,
-    options: Options,
-    tick: Tick,
-    others: frozenset[str] = frozenset(),
-    wards: frozenset[str] = frozenset(),
-) -> Iterator[Judged]:
-    tick(len(source.data))
-    if module := module_reader(source):
-        reading = module.read()
-        for asked in options.targets:
-            tick(len(source.data))
-            version = module.target.ptx if asked.ptx == NEWEST_PTX else asked.ptx
-            target = Target(asked.arch or module.target.arch, version)
-            yield Judged(reading, target, Verdict(reading, target))
-        return
-    from cudabuiltins.readers.cuda.reader import CudaReader  # This loads libclang.
+class Judge:
+    def __init__(
+        self,
+        source: Source,
+        checked_files: frozenset[str] = frozenset(),
+        headers_to_cover: frozenset[str] = frozenset(),
+    ) -> None:
+        """The sets hold the real paths of the run's files, and of the headers to check within this one."""
+        self._source, self._checked_files, self._headers_to_cover = source, checked_files, headers_to_cover
+        #: For C or C++, the reader of each build so far.
+        self.cuda_readers: list[CudaReader] = []
 
-    reader = CudaReader(source, options.dialect, others, wards, tick)
-    for target in options.targets:
-        for reading in reader.read(target):
-            reader.start_step()
+    def judge(self, builds: Sequence[Options]) -> Iterator[Judged]:
+        size = len(self._source.data)
+        start_step(size)
+        module = module_reader(self._source)
+        if module is None:
+            for build in builds:
+                yield from self._judge_cuda(build)
+            return
+        reading = module.read()
+        for target in dict.fromkeys(target for build in builds for target in build.targets(module.target)):
+            start_step(size)
+            yield Judged(reading, target, Verdict(reading, target))
+
+    def _judge_cuda(self, build: Options) -> Iterator[Judged]:
+        from cudabuiltins.readers.cuda.reader import CudaReader  # This loads libclang.
+        from cudabuiltins.readers.cuda.scan.includes import includes_of
+
+        includes = includes_of(self._source, build.dialect)
+        reader = CudaReader(includes, self._checked_files, self._headers_to_cover)
+        self.cuda_readers.append(reader)
+        start_step(includes.size)
+        for reading, target in reader.read(build.targets()):
+            start_step(includes.size)
             yield Judged(reading, target, Verdict(reading, target))
 
 
@@ -56,77 +67,19 @@ def plain_site(site: Site) -> results.Site:
 
 
 def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.Site] = plain_site) -> None:
+    """Add one reading's results to a file's outcome."""
     reading, target, verdict = judged
-    outcome.findings += ((finding, target.arch and str(target.arch)) for finding in verdict.findings)
-    outcome.gaps += (
-        (gap.key, results.Unanalysed(*gap.span[:2], gap.reason, gap.blocking)) for gap in reading.gaps
-    )
-    outcome.requires |= reading.requirements
+    outcome.findings += ((finding, target.arch) for finding in verdict.findings)
+    for gap in reading.gaps:
+        outcome.gaps.append((gap.key, results.Unanalysed(*gap.span[:2], gap.reason, gap.blocking)))
     outcome.covered |= reading.covered
-    outcome.wards |= reading.wards
-    outcome.arches |= {target.arch} if target.arch else set()
+    outcome.requires |= reading.requirements
+    if target.arch:
+        outcome.arches.add(target.arch)
     earlier: Counter[object] = Counter()
     for site in reading.sites:
         key = (site.span, site.function.name, site.instruction, site.host_pass)
-        outcome.sites.append((describe(site), earlier[key], site.function.pattern))
+        outcome.sites.append(FoundSite(describe(site), earlier[key], site.function.pattern))
         earlier[key] += 1
         if site.requires and site.live:
             outcome.requires.add(site.requires)
-
-
-def check_file(
-    path: str,
-    options: Options,
-    others: frozenset[str],
-    wards: frozenset[str] | None,
-    cached: bool,
-    tick: Tick,
-) -> Outcome:
-    """`others` are all the run's files. For `wards`, see `scheduling`."""
-    source = Source.read(path)
-    entry = _cache_entry(source, options, others, wards) if cached else None
-    if entry and (outcome := entry.load()):
-        return outcome
-    outcome = Outcome(suppressions=suppressions_in(source))
-    outcome.survey = _survey(source, options, others) if wards is None else None
-    unforeseen: frozenset[str] | None = frozenset()
-    for judged in () if outcome.survey else judge(source, options, tick, others, wards or frozenset()):
-        record(outcome, judged)
-        unforeseen = judged.reading.unforeseen
-    if entry and unforeseen is not None and Source.read(path).data == source.data:
-        entry.store(outcome, unforeseen)
-    return outcome
-
-
-def _is_module(source: Source) -> bool:
-    return language_of(source.path) is not CUDA
-
-
-def _survey(source: Source, options: Options, others: frozenset[str]) -> Survey | None:
-    """None for a file that might as well be checked now."""
-    if _is_module(source):
-        return None
-    from cudabuiltins.readers.cuda.scan.includes import reach_of
-    from cudabuiltins.readers.cuda.scan.screening import may_reach_operation, only_calls
-
-    reach = reach_of(source, options.dialect)
-    survey = Survey(others.intersection(reach.headers), only_calls(source), reach.size)
-    return survey if (survey.headers or survey.may_be_ward) and may_reach_operation(reach) else None
-
-
-def _cache_entry(
-    source: Source, options: Options, others: frozenset[str], wards: frozenset[str] | None
-) -> Entry:
-    if _is_module(source):
-        return Entry(source.path, options, (), None)
-    from cudabuiltins.readers.cuda.scan.includes import reach_of
-
-    reach = reach_of(source, options.dialect)
-    context = (
-        sorted(others.intersection(reach.headers)),
-        sorted(wards or ()),
-        reach.dialect.found,
-        installed_headers(),
-    )
-    asked = options._replace(dialect=options.dialect._replace(roots=())), wards is None
-    return Entry(source.path, asked, reach.headers, context)

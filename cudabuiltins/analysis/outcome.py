@@ -6,87 +6,109 @@ from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from typing import NamedTuple
 
-from cudabuiltins.isa.targets import Arch, Requirement, Target
+from cudabuiltins.isa.targets import Arch, Requirement
 from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
 from cudabuiltins.project.suppressions import Suppression
 
 Key = tuple[str, int]
+_GATING_RULE = "unsupported-target"
 
 
 class Survey(NamedTuple):
     """What the text tells of a file that is still to be parsed."""
 
     headers: frozenset[str]  # those of the run's files that it may include
-    may_be_ward: bool
+    only_calls: bool  # whether it is a header with no operation of its own
     size: int
+
+
+class FoundSite(NamedTuple):
+    site: Site
+    #: How many like it came before, as a macro may hold several.
+    ordinal: int
+    #: Whether it is in a template that has no instantiation.
+    in_pattern: bool
 
 
 @dataclass
 class Outcome:
     #: Each finding with an architecture that shows it.
-    findings: list[tuple[Finding, str | None]] = field(default_factory=list)
-    #: Each site with how many like it came before, as a macro may hold several, and whether it is in a
-    #: template that has no instantiation.
-    sites: list[tuple[Site, int, bool]] = field(default_factory=list)
-    gaps: list[tuple[Key, Unanalysed]] = field(default_factory=list)
+    findings: list[tuple[Finding, Arch | None]] = field(default_factory=list)
+    sites: list[FoundSite] = field(default_factory=list)
+    #: Each gap with its key, and the keys of the gaps that this file closes.
+    gaps: list[tuple[Key | None, Unanalysed]] = field(default_factory=list)
     covered: set[Key] = field(default_factory=set)
     requires: set[Requirement] = field(default_factory=set)
     arches: set[Arch] = field(default_factory=set)
     suppressions: list[Suppression] = field(default_factory=list)
     survey: Survey | None = None
     #: The headers that were checked within this file, and need no parse of their own.
-    wards: frozenset[str] = frozenset()
-    text: str = ""
-    #: What `emit` compiled for, and whether the file needs Clang.
-    target: Target = field(default_factory=Target)
-    builtins: bool = False
-    folders: tuple[str, ...] = ()  # where its own headers were found
+    covered_headers: frozenset[str] = frozenset()
 
 
 def merge(outcomes: Sequence[Outcome], unreadable: Iterable[Unreadable] = ()) -> Report:
-    """A header is reported once, however many files include it and by whatever path."""
+    """One report, in which a header stands once, however many files include it and by whatever path."""
     real = cache(os.path.realpath)
-    covered = set().union(*(outcome.covered for outcome in outcomes))
-    gaps: dict[Key, Unanalysed] = {}
-    for outcome in outcomes:
-        for key, gap in outcome.gaps:
-            if key not in covered:
-                gaps.setdefault(key, gap)
     requires = set().union(*(outcome.requires for outcome in outcomes))
     return Report(
-        findings=_findings(outcomes, real),
+        findings=in_order(_findings(outcomes, real)),
         sites=_sites(outcomes, real),
-        unanalysed=tuple(sorted(gaps.values(), key=lambda gap: (gap.file, gap.line))),
+        unanalysed=_gaps(outcomes, real),
         unreadable=tuple(unreadable),
         files=len(outcomes),
         needs=Needs(*map(str, reduce(Requirement.joined, requires).lowest)) if requires else None,
     )
 
 
-def _findings(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> tuple[Finding, ...]:
-    found: dict[object, tuple[Finding, set[str | None], set[Arch]]] = {}
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: (finding.file, finding.line, finding.column)))
+
+
+def _gaps(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> tuple[Unanalysed, ...]:
+    covered = set().union(*(outcome.covered for outcome in outcomes))
+    gaps: dict[object, Unanalysed] = {}
+    for key, gap in (entry for outcome in outcomes for entry in outcome.gaps):
+        place = (real(gap.file), gap.line, key)
+        if key not in covered and (place not in gaps or gap.blocking > gaps[place].blocking):
+            gaps[place] = gap
+    return tuple(sorted(gaps.values(), key=lambda gap: (gap.file, gap.line)))
+
+
+@dataclass
+class _Sightings:
+    """A finding, with the architectures that showed it and all that its files were judged for."""
+
+    finding: Finding
+    seen: set[Arch | None] = field(default_factory=set)
+    tried: set[Arch] = field(default_factory=set)
+
+    def with_targets(self) -> Finding:
+        targets = tuple(str(arch) for arch in sorted(self.tried) if arch in self.seen)
+        holds_for_some = len(targets) < len(self.tried) or self.finding.rule == _GATING_RULE
+        return replace(self.finding, targets=targets) if targets and holds_for_some else self.finding
+
+
+def _findings(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> list[Finding]:
+    found: dict[object, _Sightings] = {}
     for outcome in outcomes:
         for finding, arch in outcome.findings:
-            gating = finding.rule == "unsupported-target"
-            what = finding.message.partition(" needs ")[0] if gating else finding.message
+            # A gating message goes on to name its target.
+            what = (
+                finding.message.partition(" needs ")[0] if finding.rule == _GATING_RULE else finding.message
+            )
             key = (real(finding.file), finding.line, finding.column, finding.rule, what)
-            _, seen, tried = found.setdefault(key, (finding, set(), set()))
-            seen.add(arch)
-            tried |= outcome.arches
-    merged = []
-    for finding, seen, tried in found.values():
-        targets = tuple(arch for arch in map(str, sorted(tried)) if arch in seen)
-        partial = targets and (len(targets) < len(tried) or finding.rule == "unsupported-target")
-        merged.append(replace(finding, targets=targets) if partial else finding)
-    return tuple(sorted(merged, key=lambda finding: (finding.file, finding.line, finding.column)))
+            sightings = found.setdefault(key, _Sightings(finding))
+            sightings.seen.add(arch)
+            sightings.tried |= outcome.arches
+    return [sightings.with_targets() for sightings in found.values()]
 
 
 def _sites(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> tuple[Site, ...]:
     entries = [entry for outcome in outcomes for entry in outcome.sites]
     instantiated = {(real(site.file), site.line, site.column) for site, _, pattern in entries if not pattern}
     found: dict[object, Site] = {}
-    for site, ordinal, pattern in entries:
+    for site, ordinal, in_pattern in entries:
         place = (real(site.file), site.line, site.column)
-        if not (pattern and place in instantiated):
+        if not (in_pattern and place in instantiated):
             found.setdefault((place, site.function, site.instruction, ordinal), site)
     return tuple(sorted(found.values(), key=lambda site: (site.file, site.line, site.column)))

@@ -1,24 +1,26 @@
 """The `check` command."""
 
+from collections.abc import Callable
+
 import click
 
 from cudabuiltins.cli.shared import FORMATS, Status, complain, print_for_programs, reading_options, status_of
-from cudabuiltins.commands.session import Scope, check_paths
+from cudabuiltins.commands.check import Check, Scope
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report
 from cudabuiltins.report.progress import progress_bar
-from cudabuiltins.report.words import counted
+from cudabuiltins.report.words import counted, printable
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
 @reading_options
-@click.option(
-    "-p", "build_dir", metavar="BUILD_DIR", type=click.Path(), help="Read its compile_commands.json."
-)
 @click.option("--select", multiple=True, metavar="RULE", help="Report only these rules.")
 @click.option("--ignore", multiple=True, metavar="RULE", help="Do not report these rules.")
-@click.option("--require-complete", is_flag=True, help="Exit with 3 if an operation could not be judged.")
+@click.option("--require-complete", is_flag=True, help="Exit with 3 if anything at all is unanalysed.")
+@click.option(
+    "--force-exclude", is_flag=True, help="Pass over what the settings exclude, even if it is named."
+)
 @click.option("--fix", is_flag=True, help="Apply the cures that are safe, and check again.")
 @click.option("--diff", is_flag=True, help="Print those cures as a patch, and change nothing.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
@@ -31,6 +33,7 @@ def check(
     select: tuple[str, ...],
     ignore: tuple[str, ...],
     require_complete: bool,
+    force_exclude: bool,
     fix: bool,
     diff: bool,
     no_cache: bool,
@@ -42,30 +45,44 @@ def check(
     --arch, -I, -D, --select and --ignore may repeat. With no target from any source, nothing is gated on the
     architecture, and the summary gives the lowest target that the code needs.
     """
-
-    def checked() -> Report:
-        with progress_bar("Checking") as progress:
-            return check_paths(
-                list(paths), options, Scope(select, ignore, jobs, build_dir, not no_cache), progress
-            )
-
-    if style == "rich" and not diff:  # These load while the first worker does.
-        from rich.console import Console
-
-        from cudabuiltins.report.terminal import show_report
-    report = checked()
+    session = Check(list(paths), options, Scope(select, ignore, jobs, build_dir, not no_cache, force_exclude))
+    show = _printer(style)  # Its modules load while the first worker does.
+    report = _checked(session)
     if diff or fix:
-        from cudabuiltins.project import fixes
-
-        if diff:
-            click.echo(b"".join(change.diff for change in fixes.changes(report, paths)), nl=False)
-        else:
-            report, count = fixes.fix(report, paths, checked)
-            click.echo(f"Applied {counted(count, 'cure')}.", err=True)
+        report = _cure(session, report, only_show=diff)
     for problem in report.unreadable:
         complain(f"{problem.file}: {problem.message}")
-    if style == "rich" and not diff:
-        show_report(Console(), report)
-    elif not diff:
-        print_for_programs(report, style)
-    return status_of(report, require_complete)
+    if not diff:
+        show(report)
+    status = status_of(report)
+    is_incomplete = any(gap.blocking or require_complete for gap in report.unanalysed)
+    return Status.INCOMPLETE if status is Status.CLEAN and is_incomplete else status
+
+
+def _checked(session: Check) -> Report:
+    with progress_bar("Checking") as progress:
+        return session.run(progress)
+
+
+def _printer(style: str) -> Callable[[Report], None]:
+    if style != "rich":
+        return lambda report: print_for_programs(report, style)
+    from rich.console import Console
+
+    from cudabuiltins.report.terminal import show_report
+
+    return lambda report: show_report(Console(), report)
+
+
+def _cure(session: Check, report: Report, only_show: bool) -> Report:
+    from cudabuiltins.project import fixes
+
+    changes, spared = fixes.plan(report, session.objection_to_editing)
+    for path, reason in spared.items():
+        click.echo(f"Left {printable(path)} alone: {reason}.", err=True)
+    if only_show:
+        click.echo(b"".join(change.diff for change in changes), nl=False)
+        return report
+    report, count = fixes.apply(changes, report, lambda: _checked(session))
+    click.echo(f"Applied {counted(count, 'cure')}.", err=True)
+    return report

@@ -1,18 +1,20 @@
 """The `emit` command."""
 
+import io
 import os
 import sys
 from typing import TextIO
 
 import click
 
-from cudabuiltins.cli.shared import Status, reading_options, status_of
-from cudabuiltins.commands.session import ABIS, LEVELS, emit_path
+from cudabuiltins.cli.shared import Status, compiler_flag_option, reading_options, status_of
+from cudabuiltins.commands.emit import ABIS, LEVELS, emit_path
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.results import Emitted
+from cudabuiltins.model.results import Emitted, Severity
 from cudabuiltins.report.plain import as_json, concise
 from cudabuiltins.report.progress import progress_bar
+from cudabuiltins.report.words import printable
 
 
 @click.command()
@@ -25,6 +27,7 @@ from cudabuiltins.report.progress import progress_bar
     help="How src_size appears: always (filled, the default), as in Clang, or on the plain intrinsic.",
 )
 @click.option("--whole", is_flag=True, help="Compile the entire file, with the real tools.")
+@compiler_flag_option
 @reading_options
 @click.option(
     "--format",
@@ -34,7 +37,14 @@ from cudabuiltins.report.progress import progress_bar
 )
 @click.option("-o", "output", type=click.Path(readable=False), help="Write to this file.")
 def emit(
-    file: str, to: str, abi: str, whole: bool, options: Options, style: str | None, output: str | None
+    file: str,
+    to: str,
+    abi: str,
+    whole: bool,
+    options: Options,
+    build_dir: str | None,
+    style: str | None,
+    output: str | None,
 ) -> Status:
     """Preview a file's asynchronous calls as LLVM IR, PTX or NVVM ops.
 
@@ -42,17 +52,30 @@ def emit(
     out.
     """
     with progress_bar("Emitting"):
-        emitted = emit_path(file, options, to, abi, whole)
-    style = "text" if whole and style != "json" else style
-    if output in (None, "-"):
+        emitted, inputs = emit_path(file, options, to, abi, whole, build_dir)
+    if whole and style != "json":
+        style = "text"
+    if output is None or output == "-":
         _write(sys.stdout, emitted, style or ("rich" if sys.stdout.isatty() else "text"), to, abi)
         return status_of(emitted)
-    inputs = {file, *(site.file for site in emitted.sites)}
-    if os.path.exists(output) and any(os.path.samefile(output, each) for each in inputs):
+    from cudabuiltins.project.writing import is_among, write_files
+
+    if is_among(output, inputs):
         raise Error(f"{output}: this is an input; choose another file for -o")
-    with open(output, "w", encoding="utf-8") as stream:
-        _write(stream, emitted, style or "text", to, abi)
+    content = io.StringIO()
+    _write(content, emitted, style or "text", to, abi)
+    if _may_save(emitted, style, output):
+        write_files({output: content.getvalue().encode(errors="backslashreplace")})
+    else:
+        click.echo(f"Did not write {printable(output)}, as the file has an error.", err=True)
     return status_of(emitted)
+
+
+def _may_save(emitted: Emitted, style: str | None, output: str) -> bool:
+    """Whether the result is a report, or a whole module. One with parts left out replaces no earlier file."""
+    if style in ("json", "rich") or not any(each.severity is Severity.ERROR for each in emitted.findings):
+        return True
+    return bool(emitted.text) and not os.path.isfile(output)
 
 
 def _write(stream: TextIO, emitted: Emitted, style: str, to: str, abi: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 
 import click
@@ -26,11 +27,19 @@ def cudabuiltins() -> None:
       0  nothing found
       1  an error or a warning was found
       2  bad usage, an unreadable file or a fault in the tool
-      3  nothing found, but something could not be judged (run, or --require-complete)
+      3  nothing found, but part of the input could not be judged
     """
 
 
+def _leave(number: int, _frame: object) -> None:
+    """End as an interrupt does, so that compilers are stopped and temporary files removed."""
+    sys.exit(128 + number)
+
+
 def main() -> int:
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _leave)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -2,7 +2,7 @@
 
 import click
 
-from cudabuiltins.cli.shared import FORMATS, Status, print_for_programs, reading_options
+from cudabuiltins.cli.shared import FORMATS, Status, compiler_flag_option, print_for_programs, reading_options
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Run
@@ -21,6 +21,7 @@ _STATUSES = {"clean": Status.CLEAN, "faulty": Status.FOUND, "incomplete": Status
 @click.option("--arg", "args", multiple=True, metavar="SPEC", help="The next parameter, as below.")
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write a buffer after the run.")
 @click.option("--timeline", is_flag=True, help="Draw one thread's copies, waits and barriers.")
+@compiler_flag_option
 @reading_options
 @click.option("--format", "style", type=click.Choice(FORMATS), default="rich")
 def run(
@@ -29,6 +30,7 @@ def run(
     save: tuple[str, ...],
     timeline: bool,
     options: Options,
+    build_dir: str | None,
     style: str,
     **launch: str | None,
 ) -> Status:
@@ -47,28 +49,27 @@ def run(
     if wrong := next((each for each in save if not each.partition("=")[2].endswith(".npy")), None):
         raise Error(f"bad --save '{wrong}'; write NAME=FILE.npy")
     request = Request(
-        launch["kernel"], launch["grid"], launch["block"], launch["smem"], args or None, timeline
+        launch["kernel"], launch["grid"], launch["block"], launch["smem"], args or None, timeline, build_dir
     )
     with progress_bar("Running", "blocks") as progress:
         result = run_path(file, options, request, progress)
-    if style != "rich":
-        print_for_programs(result, style)
-        if style == "concise":
-            print(*map(printable, verdict_lines(result)), sep="\n")
-    else:
+    _show(result, style)
+    if save:
+        from cudabuiltins.commands.saving import save_buffers
+
+        for path, reason in save_buffers(result, [each.partition("=")[::2] for each in save]).items():
+            click.echo(f"Did not write {printable(path)}, as {reason}.", err=True)
+    return _STATUSES[result.verdict]
+
+
+def _show(result: Run, style: str) -> None:
+    if style == "rich":
         from rich.console import Console
 
         from cudabuiltins.report.run_view import show_run
 
         show_run(Console(), result)
-    _save(result, save)
-    return _STATUSES[result.verdict]
-
-
-def _save(result: Run, wanted: tuple[str, ...]) -> None:
-    import numpy as np
-
-    for name, _, path in (each.partition("=") for each in wanted):
-        if name not in result.buffers:
-            raise Error(f"cannot save '{name}'; the buffers are {', '.join(result.buffers) or 'none'}")
-        np.save(path, result.buffers[name])
+        return
+    print_for_programs(result, style)
+    if style == "concise":
+        print(*map(printable, verdict_lines(result)), sep="\n")

@@ -20,12 +20,10 @@ class Status(IntEnum):
     INCOMPLETE = 3
 
 
-def status_of(report: Report, require_complete: bool = False) -> Status:
+def status_of(report: Report) -> Status:
     if report.unreadable:
         return Status.FAILED
-    if has_problems(report.findings):
-        return Status.FOUND
-    return Status.INCOMPLETE if require_complete and report.unanalysed else Status.CLEAN
+    return Status.FOUND if has_problems(report.findings) else Status.CLEAN
 
 
 FORMATS = ("rich", "concise", "json", "sarif", "github")
@@ -46,16 +44,32 @@ def complain(message: str) -> None:
 
 
 def reading_options(command: Callable[..., Status]) -> Callable[..., Status]:
-    """Add the target and preprocessor options, and pass them on as one `options`."""
+    """Add `-p`, and the target and preprocessor options, which are passed on as one `options`."""
 
     @click.option("--arch", multiple=True, metavar="SM", help="Target architecture, such as sm_80 or sm_90a.")
     @click.option("--ptx", metavar="VERSION", help="PTX version, such as 7.0. The default is the newest.")
     @click.option("-I", "include", multiple=True, metavar="DIR", help="Search this folder for headers.")
     @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
     @click.option("--std", metavar="STANDARD", help="Language standard, such as c++17. The default is C++20.")
+    @click.option(
+        "-p", "build_dir", metavar="BUILD_DIR", type=click.Path(), help="Read its compile_commands.json."
+    )
     @wraps(command)
     def parsed(**given: Any) -> Status:
-        options = Options.parse(*(given.pop(name) for name in ("arch", "ptx", "include", "define", "std")))
-        return command(options=options, **given)
+        arch, ptx, include, define, std = (
+            given.pop(name) for name in ("arch", "ptx", "include", "define", "std")
+        )
+        return command(
+            options=Options.parse(arch, ptx, include, define, std, given.pop("compiler_flag", ())), **given
+        )
 
     return parsed
+
+
+#: For the commands that call a compiler. `reading_options` takes its value in.
+compiler_flag_option = click.option(
+    "--compiler-flag",
+    multiple=True,
+    metavar="FLAG",
+    help="Pass this on to nvcc or Clang, such as --extended-lambda.",
+)

@@ -1,63 +1,78 @@
 """The job of `emit` in a worker: judge one file, and build the module of its sound calls."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
-from cudabuiltins.analysis.judging import Judged, Tick, judge, plain_site, record
+from cudabuiltins.analysis.judging import Judge, Judged, plain_site, record
 from cudabuiltins.analysis.outcome import Outcome
 from cudabuiltins.codegen.backend import compile_to_ptx
 from cudabuiltins.codegen.lowering import Abi, obstacle, src_size_of
 from cudabuiltins.codegen.module import PREVIEW, UNIFIED, Module, comment
+from cudabuiltins.commands.emit import Preview
 from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, PtxVersion, Requirement, Target, oldest_ptx
 from cudabuiltins.model import results
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.site import Site
 from cudabuiltins.model.source import Source
+from cudabuiltins.workers.limits import start_step
+
+_OTHER_TARGET = "it is compiled only for another target; choose one with --arch"
+_COMPILED_AS_FILLED = (
+    "No released LLVM accepts the `unified` form, so this is compiled from the `filled` one."
+)
 
 
-def emit_file(path: str, options: Options, to: str, abi_name: str, tick: Tick) -> Outcome:
-    abi = Abi(abi_name)
-    readings = list(judge(Source.read(path), options, tick))
+def preview_file(path: str, build: Options, to: str, abi: str) -> Preview:
+    judge = Judge(Source.read(path))
+    readings = list(judge.judge([build]))
     # A module has one target, so of the readings that it took to see all the code, the fullest is emitted.
     chosen = max(readings, key=lambda judged: sum(site.live for site in judged.reading.sites))
     omitted = {id(site): _why_omitted(site, chosen) for site in chosen.reading.sites}
     sound = [site for site in chosen.reading.sites if not omitted[id(site)]]
-    arch, ptx = _target_for(sound, chosen.target)
-    module = Module(sound, abi, Target(arch, ptx))
-
-    def describe(site: Site) -> results.Site:
-        lowered = module.lowered(site)
-        return replace(
-            plain_site(site),
-            llvm=lowered.llvm if lowered else None,
-            ptx=lowered.ptx if lowered else None,
-            nvvm=module.nvvm_op(site),
-            src_size=src_size_of(site),
-            source=site.written,
-            omitted=omitted.get(id(site), "it is compiled only for another target; choose one with --arch"),
-        )
-
-    outcome = Outcome(target=Target(arch, ptx), builtins=any(site.call for site in chosen.reading.sites))
-    outcome.folders = chosen.reading.folders
+    needs = {each for site in sound for each in _requirements(site)} | chosen.reading.requirements
+    arch, ptx = _target_for(needs, chosen.target)
+    module = Module(sound, Abi(abi), Target(arch, ptx))
+    outcome = Outcome()
     for judged in (chosen, *(other for other in readings if other is not chosen)):
-        record(outcome, judged, describe)
+        record(outcome, judged, partial(_described, module, omitted))
     remarks = [PREVIEW, f"From {os.path.basename(path)}, for {arch} and PTX {ptx}.", *_left_out(outcome)]
+    text = (
+        _as_ptx(sound, Abi(abi), arch, ptx, remarks) if to == "ptx" else _as_ir(module, Abi(abi), to, remarks)
+    )
+    uses_builtins = any(site.call for site in chosen.reading.sites)
+    if not judge.cuda_readers:
+        return Preview(outcome, text, Target(arch, ptx), uses_builtins, build.dialect, ())
+    [reader] = judge.cuda_readers
+    return Preview(outcome, text, Target(arch, ptx), uses_builtins, reader.includes.dialect, reader.headers)
+
+
+def _described(module: Module, omitted: dict[int, str | None], site: Site) -> results.Site:
+    lowered = module.lowered(site)
+    return replace(
+        plain_site(site),
+        llvm=lowered.llvm if lowered else None,
+        ptx=lowered.ptx if lowered else None,
+        nvvm=module.nvvm_op(site),
+        src_size=src_size_of(site),
+        source=site.written,
+        omitted=omitted.get(id(site), _OTHER_TARGET),
+    )
+
+
+def _as_ir(module: Module, abi: Abi, to: str, remarks: list[str]) -> str:
     if to == "nvvm":
-        outcome.text = module.nvvm_text(remarks)
-        return outcome
-    if to == "llvm":
-        outcome.text = module.text([*remarks, UNIFIED] if abi is Abi.UNIFIED else remarks)
-        return outcome
+        return module.nvvm_text(remarks)
+    return module.text([*remarks, UNIFIED] if abi is Abi.UNIFIED else remarks)
+
+
+def _as_ptx(sites: list[Site], abi: Abi, arch: Arch, ptx: PtxVersion, remarks: list[str]) -> str:
     if abi is Abi.UNIFIED:
-        module = Module(sound, Abi.FILLED, Target(arch, ptx))
-        remarks.append(
-            "No released LLVM accepts the `unified` form, so this is compiled from the `filled` one."
-        )
-    tick(0)
-    code = compile_to_ptx(module.text(()), arch, ptx)
-    outcome.text = "".join(f"{comment('//', remark)}\n" for remark in remarks) + code
-    return outcome
+        abi, remarks = Abi.FILLED, [*remarks, _COMPILED_AS_FILLED]
+    start_step()
+    code = compile_to_ptx(Module(sites, abi, Target(arch, ptx)).text(()), arch, ptx)
+    return "".join(f"{comment('//', remark)}\n" for remark in remarks) + code
 
 
 def _why_omitted(site: Site, judged: Judged) -> str | None:
@@ -89,8 +104,8 @@ def _left_out(outcome: Outcome) -> list[str]:
     return [f"Left out, {os.path.basename(file)}:{line}: {why}." for file, line, why in sorted(set(reasons))]
 
 
-def _target_for(sites: list[Site], target: Target) -> tuple[Arch, PtxVersion]:
+def _target_for(requirements: Iterable[Requirement], target: Target) -> tuple[Arch, PtxVersion]:
     """What was asked for, and otherwise the lowest that will do, which the most toolkits accept."""
-    needs = reduce(Requirement.joined, {needs for site in sites for needs in _requirements(site)} or {AMPERE})
+    needs = reduce(Requirement.joined, requirements, AMPERE)
     arch = target.arch or needs.lowest[0]
     return arch, max(oldest_ptx(arch), needs.ptx if target.ptx == NEWEST_PTX else target.ptx)

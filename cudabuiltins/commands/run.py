@@ -1,32 +1,33 @@
 """Runs a kernel: gets its PTX, launches it for each value of a sweep, and words the findings."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
-from cudabuiltins.commands.session import project_options
+from cudabuiltins.commands.emit import single_build
+from cudabuiltins.commands.origins import Origins
 from cudabuiltins.commands.whole import ptx_to_run
 from cudabuiltins.emulator.arguments import parse_arguments, sweep
 from cudabuiltins.emulator.execution import Execution, Result
-from cudabuiltins.emulator.faults import Fault, Origin, Unsupported
-from cudabuiltins.emulator.launch import Size, complete_launch, find_kernel, header_of
+from cudabuiltins.emulator.faults import Fault, Unsupported
+from cudabuiltins.emulator.launch import Launch, Size, complete_launch, find_kernel, header_of
 from cudabuiltins.emulator.program import Program
-from cudabuiltins.isa.targets import Target, parse_arch
+from cudabuiltins.isa.targets import parse_arch
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Event, Finding, Related, Run, Severity, Site, Unanalysed
-from cudabuiltins.model.source import Source, Span, decode
+from cudabuiltins.model.source import Source, decode
+from cudabuiltins.project.configuration import Configuration
 from cudabuiltins.ptx.matching import match_opcode
-from cudabuiltins.ptx.syntax import Instruction, Loc, Module
+from cudabuiltins.readers.languages import PTX, language_of
 from cudabuiltins.readers.ptx.reader import parse_source
 
-_MOST_NOTES = 3
+Progress = Callable[[int, int], None]
 
 
 class Request(NamedTuple):
-    """What is None comes from the file's header, or else from the kernel."""
+    """How to launch a kernel. What is None comes from the file's header, or else from the kernel."""
 
     kernel: str | None = None
     grid: Size = None
@@ -34,140 +35,128 @@ class Request(NamedTuple):
     smem: int | str | None = None
     args: Mapping[str, Any] | Iterable[Any] | str | None = None
     timeline: bool = False
+    build_dir: str | None = None
+
+    def completed(self, header: Mapping[str, Any]) -> "Request":
+        absent = (name for name in ("kernel", "grid", "block", "smem", "args") if getattr(self, name) is None)
+        return self._replace(**{name: header[name] for name in absent if name in header})
 
 
-def run_path(
-    path: str, options: Options, request: Request, progress: Callable[[int, int], None] = lambda *_: None
-) -> Run:
+def run_path(path: str, options: Options, request: Request, progress: Progress = lambda *_: None) -> Run:
     try:
         return _run(path, options, request, progress)
     except (Error, Unsupported) as error:
-        raise Error(str(error) if str(error).startswith(f"{path}: ") else f"{path}: {error}") from None
+        raise Error(f"{path}: {error}") from None
     except MemoryError:
         raise Error(f"{path}: its buffers do not fit in this machine's memory") from None
 
 
-def _run(path: str, options: Options, request: Request, progress: Callable[[int, int], None]) -> Run:
+def _run(path: str, options: Options, request: Request, progress: Progress) -> Run:
     source = Source.read(path)
     header = header_of(decode(source.data))
-    defaults: dict[str, Any] = {
-        name: header.get(name) for name in Request._fields[:5] if getattr(request, name) is None
-    }
-    request = request._replace(**defaults)
+    request = request.completed(header)
     arguments = parse_arguments(() if request.args is None else request.args)
     sweeps = list(sweep(arguments))
-    compiled = not path.lower().endswith(".ptx")
-    if compiled:
-        source = Source(
-            path, ptx_to_run(source, project_options(path, _with_arch(options, header.get("arch")))).encode()
-        )
+    is_compiled = language_of(path) is not PTX
+    if is_compiled:
+        configuration = Configuration(_with_arch(options, header.get("arch")), request.build_dir)
+        source = Source(path, ptx_to_run(source, single_build(path, configuration)).encode())
     _, module = parse_source(source)
     kernel = find_kernel(module, request.kernel)
     launch = complete_launch(module, kernel, request.grid, request.block, request.smem)
-    program = Program(module, kernel, _Origins(source, module, compiled))
-    ticks = iter(range(1, len(sweeps) * prod(launch.grid) + 1))
-    findings: dict[object, Finding] = {}
-    gaps: dict[Unanalysed, None] = {}
-    events: tuple[Event, ...] = ()
-    executed = 0
+    program = Program(module, kernel, Origins(source, module, is_compiled))
+    results = _Results(program, is_sweep=len(sweeps) > 1, wants_timeline=request.timeline)
+    blocks_done, blocks = count(1), len(sweeps) * prod(launch.grid)
     for scalars in sweeps:
         execution = Execution(program, launch, arguments, scalars)
-        result = execution.judged(lambda: progress(next(ticks), len(sweeps) * prod(launch.grid)))
-        executed += result.machine.executed
-        faults = [fault for fault in result.faults.values() if fault.severity is not Severity.NOTE]
-        was_faulty = any(each.severity is not Severity.NOTE for each in findings.values())
-        if request.timeline and not was_faulty and (faults or not events):
-            events = tuple(_timeline(execution, program, faults[0] if faults else None))
-        for key, fault in result.faults.items():
-            if key not in findings or (findings[key].severity is Severity.NOTE and fault in faults):
-                findings[key] = _finding(fault, program, scalars, len(sweeps) > 1)
-        if result.gap:
-            gaps[Unanalysed(*program.origins[result.machine.pc].span[:2], result.gap)] = None
-    faulty = any(each.severity is not Severity.NOTE for each in findings.values())
-    described = " ".join(
-        f"{name}={','.join(map(str, size))}"
-        for name, size in (("grid", launch.grid), ("block", launch.block))
-    )
-    return Run(
-        findings=tuple(findings.values()),
-        sites=tuple(dict.fromkeys(_sites(program))),
-        unanalysed=tuple(gaps),
-        files=1,
-        verdict="faulty" if faulty else "incomplete" if gaps else "clean",
-        launch=f"{kernel.name} {described} smem={launch.smem}",
-        assumed=launch.assumed,
-        instructions=executed,
-        timeline=events,
-        buffers=result.buffers,
-    )
+        results.add(execution, execution.judged(lambda: progress(next(blocks_done), blocks)), scalars)
+    return results.as_run(launch)
 
 
 def _with_arch(options: Options, stated: str | None) -> Options:
-    if len(options.targets) > 1:
+    if len(options.arches) > 1:
         raise Error("a run has one target; give a single architecture")
-    [target] = options.targets
+    if options.arches or not stated:
+        return options
     try:
-        return (
-            options._replace(targets=(Target(parse_arch(stated.split()[0]), target.ptx),))
-            if stated and not target.arch
-            else options
-        )
+        return options._replace(arches=(parse_arch(stated.split()[0]),))
     except ValueError as error:
         raise Error(str(error)) from None
 
 
-def _as_written(name: str, main: str) -> str:
-    """A compiler makes every path absolute."""
-    if os.path.realpath(name) == os.path.realpath(main):
-        return main
-    return name if os.path.isabs(main) else name.removeprefix(os.path.join(os.getcwd(), ""))
+class _Results:
+    """Gathers the results of each run of a sweep."""
+
+    def __init__(self, program: Program, is_sweep: bool, wants_timeline: bool) -> None:
+        self._program, self._is_sweep, self._wants_timeline = program, is_sweep, wants_timeline
+        self._findings: dict[object, Finding] = {}
+        self._gaps: dict[Unanalysed, None] = {}
+        self._events: tuple[Event, ...] = ()
+        self._instructions = 0
+        self._buffers: dict[str, Any] = {}
+        self._finished = False
+
+    def add(self, execution: Execution, result: Result, scalars: dict[str, Any]) -> None:
+        self._instructions += result.machine.executed
+        self._buffers, self._finished = result.buffers, result.finished
+        first_fault = next(filter(_is_problem, result.faults.values()), None)
+        if self._wants_timeline and not self._is_faulty and (first_fault or not self._events):
+            self._events = tuple(_timeline(execution, self._program, first_fault))
+        for key, fault in result.faults.items():
+            earlier = self._findings.get(key)
+            if earlier is None or (_is_problem(fault) and not _is_problem(earlier)):
+                self._findings[key] = _finding(fault, self._program, scalars, self._is_sweep)
+        if result.gap:
+            span = self._program.origins[result.machine.pc].span
+            self._gaps[Unanalysed(span.file, span.line, result.gap, blocking=True)] = None
+
+    @property
+    def _is_faulty(self) -> bool:
+        return any(map(_is_problem, self._findings.values()))
+
+    def as_run(self, launch: Launch) -> Run:
+        grid, block = (",".join(map(str, size)) for size in (launch.grid, launch.block))
+        return Run(
+            findings=tuple(self._findings.values()),
+            sites=tuple(dict.fromkeys(_sites(self._program))),
+            unanalysed=tuple(self._gaps),
+            files=1,
+            verdict="faulty" if self._is_faulty else "incomplete" if self._gaps else "clean",
+            launch=f"{self._program.kernel.name} grid={grid} block={block} smem={launch.smem}",
+            assumed=launch.assumed,
+            instructions=self._instructions,
+            timeline=self._events,
+            buffers=self._buffers,
+            finished=self._finished,
+        )
 
 
-class _Origins:
-    """A compiled kernel's findings stand at its own source lines, and those of a `.ptx` file in that file."""
-
-    def __init__(self, source: Source, module: Module, compiled: bool) -> None:
-        self._source, self._compiled = source, compiled
-        names = {number: decode(name.encode("latin-1")) for number, name in module.files.items()}
-        self._files = {number: _as_written(name, source.path) for number, name in names.items()}
-        self._last = Origin(Span(source.path, 1, 1))
-
-    def __call__(self, chain: list[Instruction]) -> Origin:
-        """`chain` is an instruction, and then the calls that lead to it."""
-        spans = [span for each in chain for span in self._spans(each.loc)]
-        if not self._compiled:
-            own = self._source.span(chain[0].start, chain[0].end)
-            return Origin(own, tuple((span, "compiled from this line") for span in spans[::-1][:_MOST_NOTES]))
-        if spans:  # An instruction that the compiler gives no line keeps that of the one before.
-            inner = [span for span in spans[-2::-1] if span.file == self._source.path] or spans[:1][
-                : len(spans) - 1
-            ]
-            self._last = Origin(spans[-1], tuple((span, "through this line") for span in inner[:_MOST_NOTES]))
-        return self._last
-
-    def _spans(self, loc: Loc | None) -> Iterator[Span]:
-        while loc:
-            if loc.line and loc.file in self._files:
-                yield Span(self._files[loc.file], loc.line, max(loc.column, 1))
-            loc = loc.inlined_at
+def _is_problem(each: Fault | Finding) -> bool:
+    return each.severity is not Severity.NOTE
 
 
-def _finding(fault: Fault, program: Program, scalars: dict[str, Any], swept: bool) -> Finding:
+def _finding(fault: Fault, program: Program, scalars: dict[str, Any], is_sweep: bool) -> Finding:
     origin = program.origins[fault.pc]
     notes = [*origin.notes, *((program.origins[pc].span, text) for pc, text in fault.others)]
-    block = fault.block if any(fault.block[1:]) else fault.block[0]
-    shown = {
-        name: getattr(value, "item", lambda v=value: v)()
-        for name, value in scalars.items()
-        if not isinstance(value, bytes | None)
-    }
-    witness = f"thread {fault.thread} of block {block}" + f", and {fault.count - 1} more" * (fault.count > 1)
-    witness += f"; with {', '.join(f'{name}={value}' for name, value in shown.items())}" if swept else ""
     related = tuple(Related(*span[:3], text, span.length) for span, text in dict.fromkeys(notes))
-    finding = Finding(
-        fault.rule, fault.severity, f"{fault.message} ({witness})", fault.help, *origin.span, related
-    )
-    return replace(finding, args=shown)
+    numbers = {name: _plain(value) for name, value in scalars.items() if not isinstance(value, bytes | None)}
+    message = f"{fault.message} ({_witness(fault, numbers if is_sweep else {})})"
+    return Finding(fault.rule, fault.severity, message, fault.help, *origin.span, related, args=numbers)
+
+
+def _plain(number: Any) -> Any:
+    """A Python number for one of NumPy's."""
+    return number.item() if hasattr(number, "item") else number
+
+
+def _witness(fault: Fault, swept: dict[str, Any]) -> str:
+    block = fault.block if any(fault.block[1:]) else fault.block[0]
+    text = f"thread {fault.thread} of block {block}"
+    if fault.count > 1:
+        text += f", and {fault.count - 1} more"
+    if swept:
+        text += "; with " + ", ".join(f"{name}={value}" for name, value in swept.items())
+    return text
 
 
 def _sites(program: Program) -> Iterator[Site]:
@@ -178,18 +167,14 @@ def _sites(program: Program) -> Iterator[Site]:
 
 
 def _timeline(execution: Execution, program: Program, fault: Fault | None) -> Iterator[Event]:
-    watched = (fault.block, fault.thread) if fault else ((0, 0, 0), 0)
-    result: Result = execution.once(watched=watched)
-    recorder = result.machine.recorder
-    events = recorder.events if recorder else []
-    at = recorder.first_fault if recorder and fault else None
-    if fault and at is None:  # The fault stopped the thread before its instruction was recorded.
-        at, events = len(events), [*events, (fault.pc, "stops here", events[-1][2] if events else ())]
+    """The events of the thread that showed a fault, or else of the first."""
+    block, thread = (fault.block, fault.thread) if fault else ((0, 0, 0), 0)
+    recorder = execution.once(watched=(block, thread)).machine.recorder
+    events = list(recorder.events) if recorder else []
+    at_fault = recorder.first_fault if recorder else None
+    if fault and at_fault is None:  # The fault stopped the thread before its instruction was recorded.
+        at_fault = len(events)
+        events.append((fault.pc, "stops here", events[-1][2] if events else ()))
     for index, (pc, what, stages) in enumerate(events):
-        yield Event(
-            watched[1],
-            program.origins[pc].span.line,
-            what,
-            stages,
-            fault.rule if fault and index == at else None,
-        )
+        rule = fault.rule if fault and index == at_fault else None
+        yield Event(thread, program.origins[pc].span.line, what, stages, rule)

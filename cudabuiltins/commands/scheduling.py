@@ -1,58 +1,85 @@
 """Decides which files are parsed, and when.
 
-A header that only calls operations costs as much to parse as a file that includes it. So it becomes the ward
-of one such file, and is checked within that file's parse. It gets its own only if that fails.
+A header that only calls operations costs as much to parse as a file that includes it. So one such file covers
+it, and checks it within its own parse. The header gets a parse of its own only if that fails.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from typing import NamedTuple
 
 from cudabuiltins.analysis.outcome import Outcome, Survey
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
-from cudabuiltins.workers.pool import Pool, Shared
+from cudabuiltins.model.source import LARGE_SOURCE
+from cudabuiltins.workers.pool import Job, Pool
 
 #: Told how many files are done, and of how many.
 Progress = Callable[[int, int], None]
-#: Files with their wards, by real path. With None, a file that might have wards or be one is only surveyed.
+#: The files to check next, by real path, with the headers that each is to cover. None asks for a survey.
 _Wave = Mapping[str, frozenset[str] | None]
 
 
-def check_files(
-    files: Mapping[str, Options], cached: bool, width: int, progress: Progress
-) -> dict[str, Outcome | Error]:
-    """The results are in the order of the files."""
-    paths = {os.path.realpath(file): file for file in files}
-    others = Shared(frozenset(paths))
+class Task(NamedTuple):
+    path: str
+    builds: tuple[Options, ...]
+    #: The file of its settings. Only a file with the same ones may cover it.
+    settings: str | None
+
+
+def check_files(tasks: list[Task], use_cache: bool, width: int, progress: Progress) -> list[Outcome | Error]:
+    """The result of each task, in order."""
+    by_path = {os.path.realpath(task.path): task for task in tasks}
     results: dict[str, Outcome | Error] = {}
     waiting: dict[str, Survey] = {}
-    wave: _Wave = dict.fromkeys(paths, None if len(paths) > 1 else frozenset())
-    progress(0, len(paths))
-    with closing(Pool(width)) as pool:
+    wave: _Wave = dict.fromkeys(by_path, None if len(tasks) > 1 else frozenset())
+    progress(0, len(tasks))
+    with closing(Pool(width, frozenset(by_path), use_cache)) as pool:
         while wave:
             order = list(wave)
-            jobs = [(paths[real], files[paths[real]], others, wave[real], cached) for real in order]
-            for index, result in pool.run("cudabuiltins.analysis.judging:check_file", jobs):
+            jobs = [_job(by_path[path], wave[path], waiting.get(path)) for path in order]
+            for index, result in pool.run("cudabuiltins.analysis.checking:check_file", jobs):
                 results[order[index]] = result
-                for done in (order[index], *(() if isinstance(result, Error) else result.wards)):
-                    waiting.pop(done, None)
-                if isinstance(result, Outcome) and result.survey:
-                    waiting[order[index]] = result.survey
-                progress(len(results) - len(waiting), len(paths))
-            wave = dict(_next_wave(waiting))
-    return {file: results[real] for real, file in paths.items()}
+                _update(waiting, order[index], result)
+                progress(len(results) - len(waiting), len(tasks))
+            wave = _next_wave(waiting, by_path)
+    return [results[path] for path in by_path]
 
 
-def _next_wave(waiting: Mapping[str, Survey]) -> Iterator[tuple[str, frozenset[str]]]:
-    """The files that cannot be wards, largest first so that no core is left with a long one at the end."""
-    included = {header for path, survey in waiting.items() for header in survey.headers if header != path}
-    wards = {path for path, survey in waiting.items() if survey.may_be_ward and path in included}
+def _job(task: Task, headers_to_cover: frozenset[str] | None, survey: Survey | None) -> Job:
+    is_heavy = survey is not None and survey.size >= LARGE_SOURCE
+    return Job((task.path, task.builds, headers_to_cover), is_heavy)
+
+
+def _update(waiting: dict[str, Survey], path: str, result: Outcome | Error) -> None:
+    waiting.pop(path, None)
+    if isinstance(result, Error):
+        return
+    for header in result.covered_headers:
+        waiting.pop(header, None)
+    if result.survey:
+        waiting[path] = result.survey
+
+
+def _next_wave(waiting: Mapping[str, Survey], tasks: Mapping[str, Task]) -> _Wave:
+    """The files that no other can cover, largest first so that no core is left with a long one at the end."""
+
+    def coverable_by(path: str) -> set[str]:
+        headers = (each for each in waiting[path].headers if each != path and each in waiting)
+        return {
+            each
+            for each in headers
+            if waiting[each].only_calls and tasks[each].settings == tasks[path].settings
+        }
+
+    coverable = {path: coverable_by(path) for path in waiting}
+    uncovered = set().union(*coverable.values())
     # Where headers include each other, any of them can start.
-    guardians = waiting.keys() - wards or sorted(wards)[:1]
-    wards.difference_update(guardians)
-    plan = []
-    for path in sorted(guardians, key=lambda path: (waiting[path].size, path)):
-        plan.append((path, waiting[path].headers & wards))
-        wards -= plan[-1][1]
-    return reversed(plan)
+    includers = waiting.keys() - uncovered or sorted(uncovered)[:1]
+    uncovered.difference_update(includers)
+    wave = {}
+    for path in sorted(includers, key=lambda path: (waiting[path].size, path)):
+        wave[path] = frozenset(coverable[path] & uncovered)
+        uncovered -= wave[path]
+    return dict(reversed(wave.items()))

@@ -1,13 +1,11 @@
 """Compiles an entire file with the real tools, for `emit --whole` and for `run`."""
 
-import os
-from collections.abc import Callable
-
-from cudabuiltins.analysis.outcome import Outcome
+from cudabuiltins.commands.emit import Preview, preview
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
-from cudabuiltins.model.options import Options
+from cudabuiltins.model.options import Dialect, Options
 from cudabuiltins.model.source import Source, decode
+from cudabuiltins.readers.languages import CUDA, LLVM, MLIR, PTX, language_of
 from cudabuiltins.toolchain.cuda import compile_cuda
 from cudabuiltins.toolchain.mlir import compile_mlir
 from cudabuiltins.workers.pool import run_job
@@ -16,48 +14,44 @@ from cudabuiltins.workers.pool import run_job
 _GENEROUS_PTX = PtxVersion(8, 6)
 
 
-def compile_whole(path: str, options: Options, to: str, previewed: Outcome) -> str:
-    """`previewed` is the file's preview, which settled the target."""
+def compile_whole(path: str, build: Options, to: str, previewed: Preview) -> str:
+    """The whole file at the level `to`, for the target that its preview settled."""
     arch, ptx = previewed.target
     assert arch
-    if options.targets[0].ptx != ptx:
+    if build.ptx != ptx:
         ptx = max(ptx, _GENEROUS_PTX, oldest_ptx(arch))
-    suffix = os.path.splitext(path)[1].lower()
-    text = decode(Source.read(path).data)
-    try:
-        if suffix == ".mlir":
-            return compile_mlir(path, text, to, arch, ptx)
-        if to == "nvvm" or (suffix, to) == (".ptx", "llvm"):
-            raise Error(f"a whole file is only compiled downward, and `{to}` is above it")
-        if suffix == ".ptx" or (suffix, to) == (".ll", "llvm"):
-            return text
-        if suffix != ".ll":
-            return compile_cuda(
-                path, to, arch, options.dialect._replace(found=previewed.folders), previewed.builtins
-            )
-        result = run_job("cudabuiltins.commands.whole:compile_ir", text, arch, ptx)
-        if isinstance(result, Error):
-            raise result
-        return str(result)
-    except Error as error:
-        raise Error(f"{path}: {error}") from None
+    language, text = language_of(path), decode(Source.read(path).data)
+    if language is MLIR:
+        return compile_mlir(path, text, to, arch, ptx)
+    if language is CUDA and to != "nvvm":
+        return compile_cuda(path, to, arch, previewed.dialect, previewed.uses_builtins)
+    if (language, to) in ((PTX, "ptx"), (LLVM, "llvm")):
+        return text
+    if (language, to) == (LLVM, "ptx"):
+        return str(run_job("cudabuiltins.commands.whole:compile_ir", text, arch, ptx))
+    raise Error(f"a whole file is only compiled downward, and `{to}` is above it")
 
 
-def ptx_to_run(source: Source, options: Options) -> str:
+def ptx_to_run(source: Source, build: Options) -> str:
     """A CUDA file with a known target goes straight to the compiler. Any other is read first, to find one."""
-    path, arch = source.path, options.targets[0].arch
-    if arch and not path.lower().endswith((".mlir", ".ll")):
-        from cudabuiltins.readers.cuda.scan.includes import reach_of
-
-        reach = reach_of(source, options.dialect)
-        return compile_cuda(path, "ptx", arch, reach.dialect, reach.builtins)
-    outcome = run_job("cudabuiltins.commands.preview:emit_file", path, options, "llvm", "filled")
-    if isinstance(outcome, Error):
-        raise outcome
-    return compile_whole(path, options, "ptx", outcome)
+    if not (build.arches and language_of(source.path) is CUDA):
+        return compile_whole(source.path, build, "ptx", preview(source.path, build))
+    dialect, uses_builtins = run_job("cudabuiltins.commands.whole:scan", source.path, build.dialect)
+    return compile_cuda(source.path, "ptx", build.arches[0], dialect, uses_builtins)
 
 
-def compile_ir(text: str, arch: Arch, ptx: PtxVersion, _tick: Callable[[int], None]) -> str:
+def scan(path: str, dialect: Dialect) -> tuple[Dialect, bool]:
+    """The options with the folders of the file's own headers, and whether it uses the builtins.
+
+    It runs in a worker, as the scan keeps what it has read for as long as its process lives.
+    """
+    from cudabuiltins.readers.cuda.scan.includes import includes_of
+
+    includes = includes_of(Source.read(path), dialect)
+    return includes.dialect, includes.uses_builtins
+
+
+def compile_ir(text: str, arch: Arch, ptx: PtxVersion) -> str:
     from cudabuiltins.codegen.backend import compile_to_ptx
 
     try:

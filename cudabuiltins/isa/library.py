@@ -60,6 +60,23 @@ PTX_SUFFIXES = {
     "multicast": MULTICAST_32,
     "sync_restrict": "",
 }
+#: The suffixes that each `cuda::ptx` function comes with.
+_VARIANTS = {
+    "cp_async_bulk": "ignore_oob cp_mask multicast_32b",
+    "cp_async_bulk_prefetch": "L2_evict_last",
+    "cp_async_bulk_wait_group": "read",
+    "cp_async_bulk_tensor": "tile_gather4 tile_scatter4 multicast_32b tile_gather4_multicast_32b",
+    "cp_async_bulk_prefetch_tensor": "tile_gather4 L2_evict_last tile_gather4_L2_evict_last",
+    "cp_async_mbarrier_arrive": "noinc",
+    "mbarrier_arrive": "no_complete multicast_32b",
+    "mbarrier_arrive_drop": "no_complete multicast",
+    "mbarrier_arrive_expect_tx": "multicast_32b",
+    "mbarrier_arrive_drop_expect_tx": "multicast",
+    "mbarrier_complete_tx": "multicast_32b",
+    "mbarrier_test_wait": "parity",
+    "mbarrier_try_wait": "parity",
+    "fence_proxy_async_generic": "sync_restrict",
+}
 
 
 class Tag(NamedTuple):
@@ -91,6 +108,18 @@ def _tags() -> Iterator[Tag]:
 TAGS = tuple(_tags())
 
 
+def ptx_names(stem: str) -> list[str]:
+    """The names of an instruction's `cuda::ptx` functions."""
+    return [stem, *(f"{stem}_{variant}" for variant in _VARIANTS.get(stem, "").split())]
+
+
+def function_names() -> set[str]:
+    """The name of every function here, without its namespaces."""
+    others = (*PLAIN, *SIZED_COPIES, PIPELINE_COPY, *MEMCPY)
+    in_ptx = {name for stem in PTX_STEMS for name in ptx_names(stem)}
+    return in_ptx | {name.rpartition("::")[2] for name in others}
+
+
 def ptx_function(name: str) -> tuple[str, list[str]] | None:
     """The instruction and the qualifiers that a `cuda::ptx` function's name gives. `?` is an unknown one."""
     stem = max((stem for stem in PTX_STEMS if f"{name}_".startswith(f"{stem}_")), key=len, default=None)
@@ -101,7 +130,7 @@ def ptx_function(name: str) -> tuple[str, list[str]] | None:
 
 
 def is_library_operation(name: str) -> bool:
-    """`name` has its namespaces."""
+    """Whether a function, named with its namespaces, is an operation."""
     if name.startswith(PTX):
         return ptx_function(name.removeprefix(PTX)) is not None
     return name in PLAIN or name in SIZED_COPIES or name in (PIPELINE_COPY, *MEMCPY)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from cudabuiltins.model.expr import Expr
-from cudabuiltins.model.ranges import Guards, conjuncts, facts_of
+from cudabuiltins.model.ranges import Facts, Guards, conjuncts, facts_of
 from cudabuiltins.model.residues import residue
 
 _MAX_TRIALS = 10_000
@@ -19,17 +19,24 @@ _SPACING = 1 << 20
 
 @lru_cache(maxsize=1024)
 def is_feasible(guards: Guards) -> bool:
-    if not facts_of(guards).possible:
+    """Whether the guards may hold together."""
+    facts = facts_of(guards)
+    if not facts.possible:
         return False
     parts = list(dict.fromkeys(conjuncts(guards)))
     objects = {atom for guard in parts for atom in guard.atoms if atom.op == "object"}
     placed = {atom: _SPACING * at for at, atom in enumerate(sorted(objects, key=repr), 1)}
-    return all(_Search(group, placed).may_succeed() for group in _independent_groups(parts))
+    # The guards on one atom alone go first, as their search never has to give up.
+    simple = _independent_groups(guard for guard in parts if len(_unknowns(guard)) <= 1)
+    return all(
+        _Search(group, placed, facts).may_succeed() for group in (*simple, *_independent_groups(parts))
+    )
 
 
 def may_restrict(guard: Expr, value: Expr) -> bool:
     """Whether a guard may rule some values of an expression out, in a way that analysis cannot follow."""
-    sources = {atom for atom in value.atoms if atom.op != "unknown"}
+    # What depends on the thread or the iteration needs a witness anyway, which such a guard leaves none of.
+    sources = {atom for atom in value.atoms if atom.op in ("param", "capture", "object")}
     for atom in guard.atoms:
         if atom.op == "opaque" and (value in atom.args or not sources.isdisjoint(atom.atoms)):
             return True
@@ -65,7 +72,8 @@ def _independent_groups(guards: Iterable[Expr]) -> Iterator[list[Expr]]:
 class _Search:
     """Backtracks over likely values of each atom, for guards that have atoms in common."""
 
-    def __init__(self, guards: list[Expr], placed: dict[Expr, int]) -> None:
+    def __init__(self, guards: list[Expr], placed: dict[Expr, int], facts: Facts) -> None:
+        self._facts = facts
         self._guards = guards
         self._placed = placed
         self._trials = 0
@@ -80,7 +88,7 @@ class _Search:
         constants = {part.data for guard in self._guards for part in guard.walk() if part.op == "const"}
         near = {sign * number + step for number in constants for sign in (1, -1) for step in (-1, 0, 1)}
         small = _THREADS if atom.op in ("special", "counter") else _SMALL_NUMBERS
-        low, high = facts_of(tuple(self._guards)).range(atom)
+        low, high = self._facts.range(atom)
         ends = [int(end) for end in (low, high) if abs(end) < 2**64]
         values = dict.fromkeys([*small, *sorted(near), *ends, *(1 << power for power in range(7, 31))])
         return [value for value in values if low <= value <= high]

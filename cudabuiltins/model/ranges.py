@@ -10,10 +10,8 @@ from cudabuiltins.model.linear import Linear, linear
 
 Guards = tuple[Expr, ...]
 _CACHED = 8192
-#: For each of a block's sizes, the guard that the thread's index lies below it.
-_WITHIN_BLOCK = {
-    special(f"ntid.{axis}"): binary("lt", special(f"tid.{axis}"), special(f"ntid.{axis}")) for axis in "xyz"
-}
+#: For each of a block's sizes, the thread's index along it.
+_INDICES = {special(f"ntid.{axis}"): special(f"tid.{axis}") for axis in "xyz"}
 
 
 def at_most_threads(count: int) -> Expr:
@@ -81,16 +79,22 @@ class Facts:
         self.guards = tuple(conjuncts(guards))
         self._known: dict[Expr, Range] = {}
         self._atoms = frozenset[Expr]().union(*[guard.atoms for guard in self.guards])
-        implied = [guard for size, guard in _WITHIN_BLOCK.items() if size in self._atoms]
-        self._atoms = self._atoms.union(*[guard.atoms for guard in implied])
         #: The orders by each of their sides, and by their terms.
         self._by_side: dict[Expr, list[_Order]] = {}
         self._by_terms: dict[frozenset[Expr], list[_Order]] = {}
-        for guard in (*self.guards, *implied):
-            for order in _orders(guard):
-                self._by_side.setdefault(order.a, []).append(order)
-                self._by_side.setdefault(order.b, []).append(order)
-                self._by_terms.setdefault(order.terms, []).append(order)
+        for guard in self.guards:
+            self._index(guard)
+        for size, index in _INDICES.items():
+            if size in self._atoms:  # A thread's index lies below its block's size.
+                self._index(binary("lt", index, const(int(self.range(size).high))))
+                self._atoms |= {index}
+                self._known.clear()
+
+    def _index(self, guard: Expr) -> None:
+        for order in _orders(guard):
+            self._by_side.setdefault(order.a, []).append(order)
+            self._by_side.setdefault(order.b, []).append(order)
+            self._by_terms.setdefault(order.terms, []).append(order)
 
     @cached_property
     def possible(self) -> bool:

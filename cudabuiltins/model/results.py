@@ -129,5 +129,7 @@ class Run(Report):
     #: How many instructions all threads together executed.
     instructions: int = 0
     timeline: tuple[Event, ...] = ()
+    #: False if a fault or a limit stopped the last run, so that its buffers are half computed.
+    finished: bool = True
     #: Each buffer as a NumPy array, after the last run of a sweep. JSON leaves them out.
     buffers: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)

@@ -214,8 +214,8 @@ class Gap(NamedTuple):
 
     span: Span
     reason: str
-    #: The same in every reading of the file, so that a site found by another reading can close the gap.
-    key: tuple[str, int]
+    #: The same in every reading of the file, so that another reading can close the gap. With None, none can.
+    key: tuple[str, int] | None
     #: Whether a missing header, a compile error or a limit is the cause, and not this configuration.
     blocking: bool = False
 
@@ -227,10 +227,5 @@ class Reading(NamedTuple):
     views: list[Site]  # each site from the outermost calls that reach it
     gaps: list[Gap]
     covered: set[tuple[str, int]]  # the keys of the operations that became sites
-    folders: tuple[str, ...] = ()  # where headers were found that no `-I` gave
-    #: The headers that only macros name. None if one of them was not found.
-    unforeseen: frozenset[str] | None = frozenset()
-    #: The headers that it was asked to read as part of the file, and did.
-    wards: frozenset[str] = frozenset()
     #: What the file's tensor-core instructions need of the target. They are no sites.
     requirements: frozenset[Requirement] = frozenset()

@@ -120,7 +120,7 @@ def once_per_source(function: Callable[Concatenate[Source, P], T]) -> Callable[C
 
     @wraps(function)
     def cached(source: Source, /, *arguments: P.args, **named: P.kwargs) -> T:
-        key = (function, *arguments, *named.items())
+        key = (function, arguments, *named.items()) if arguments or named else function
         if key not in source.memo:
             source.memo[key] = function(source, *arguments, **named)
         result: T = source.memo[key]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import Finding, Severity
 from cudabuiltins.model.source import Source, Span, decode
+from cudabuiltins.readers.languages import language_of
 from cudabuiltins.rules.other_rules import UNUSED
 
 _DIRECTIVE = re.compile(rb"cudabuiltins:\s*ignore(-next-line|-file)?(?:\[([^]\r\n]*)\])?")
@@ -25,12 +26,12 @@ class Suppression(NamedTuple):
 def suppressions_in(source: Source) -> list[Suppression]:
     if b"cudabuiltins:" not in source.data:
         return []
-    comment = rb";[^\r\n]*" if source.path.lower().endswith(".ll") else rb"//[^\r\n]*|/\*.*?\*/"
+    tokens = re.finditer(rb"%s|(%s)" % (_STRING, language_of(source.path).comment), source.data, re.DOTALL)
     found = []
-    for token in re.finditer(rb"%s|(%s)" % (_STRING, comment), source.data, re.DOTALL):
-        for match in _DIRECTIVE.finditer(source.data, *token.span()) if token[1] else ():
+    for comment in (token for token in tokens if token[1]):
+        for match in _DIRECTIVE.finditer(source.data, *comment.span()):
             span = source.span(*match.span())
-            line = None if match[1] == b"-file" else span.line + bool(match[1])
+            line = {None: span.line, b"-next-line": span.line + 1, b"-file": None}[match[1]]
             found += [Suppression(span, line, rule.strip()) for rule in decode(match[2] or b"").split(",")]
     return found
 

@@ -27,9 +27,9 @@ class ModuleReader(Protocol):
 
 
 _C_COMMENT = rb"//[^\r\n]*|/\*.*?\*/"
-HEADER_SUFFIXES = (".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl")
+_HEADER_SUFFIXES = (".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl")
 
-CUDA = Language((".cu", ".c", ".cc", ".cpp", ".cxx", *HEADER_SUFFIXES), _C_COMMENT)
+CUDA = Language((".cu", ".c", ".cc", ".cpp", ".cxx", *_HEADER_SUFFIXES), _C_COMMENT)
 PTX = Language((".ptx",), _C_COMMENT, "ptx.reader:PtxReader")
 LLVM = Language((".ll",), rb";[^\r\n]*", "llvm.reader:LlvmReader")
 MLIR = Language((".mlir",), _C_COMMENT, "mlir.reader:MlirReader")
@@ -45,6 +45,10 @@ def suffix_of(path: str) -> str:
 def language_of(path: str) -> Language:
     """The language of a file. One with an unknown suffix is read as CUDA."""
     return SUFFIXES.get(suffix_of(path), CUDA)
+
+
+def is_header(path: str) -> bool:
+    return suffix_of(path) in _HEADER_SUFFIXES
 
 
 def module_reader(source: Source) -> ModuleReader | None:

@@ -18,6 +18,8 @@ from cudabuiltins.report.words import printable
 COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _GUTTER = "bold blue"
 _TAB = "    "
+#: Stands for a space at which no line may break. `printable` leaves none in any text.
+_GLUE = "\0"
 
 #: Gives a line of a file, by its path and number.
 Lines = Callable[[str, int], str]
@@ -52,15 +54,16 @@ def labelled(
 
 
 def _wrapped(text: str, width: int, first: int, hang: int) -> list[str]:
+    """Wrap a text. No line starts with `::`, which GitHub Actions would read as a command."""
     lines = textwrap.wrap(
-        text,
+        re.sub(r" +(?=::)", lambda spaces: _GLUE * len(spaces[0]), text),
         max(width, hang + 20),
         initial_indent=" " * first,
         subsequent_indent=" " * hang,
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return [line.lstrip() for line in lines]
+    return [line.lstrip().replace(_GLUE, " ") for line in lines]
 
 
 class Frame:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from cudabuiltins.model.results import Report, Run
-from cudabuiltins.report.words import printable
+from cudabuiltins.report.words import path_at_line_start, printable
 
 JSON_VERSION = 1
 
@@ -13,11 +13,10 @@ JSON_VERSION = 1
 def concise(report: Report) -> Iterator[str]:
     for each in report.findings:
         targets = f" ({', '.join(each.targets)})" if each.targets else ""
-        yield printable(
-            f"{each.file}:{each.line}:{each.column}: {each.severity}: {each.message}{targets} [{each.rule}]"
-        )
+        place = f"{path_at_line_start(each.file)}:{each.line}:{each.column}"
+        yield printable(f"{place}: {each.severity}: {each.message}{targets} [{each.rule}]")
     for gap in report.unanalysed:
-        yield printable(f"{gap.file}:{gap.line}: unanalysed: {gap.reason}")
+        yield printable(f"{path_at_line_start(gap.file)}:{gap.line}: unanalysed: {gap.reason}")
 
 
 def as_json(report: Report) -> str:

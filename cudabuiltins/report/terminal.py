@@ -8,7 +8,7 @@ from rich.text import Text
 
 from cudabuiltins.model.results import Report, Severity
 from cudabuiltins.report.frames import COLOURS, Frame, labelled, lines_on_disk
-from cudabuiltins.report.words import coverage, has_problems, printable, tally
+from cudabuiltins.report.words import blocking_gaps, coverage, has_problems, printable, tally
 
 
 def print_rows(console: Console, rows: Iterable[Text]) -> None:
@@ -23,7 +23,11 @@ def details(report: Report, width: int) -> Iterator[Text]:
     for finding in report.findings:
         yield from Frame(finding, lines).rows(width)
     for gap in report.unanalysed:
-        yield Text.assemble(("unanalysed", "bold magenta"), ": ", printable(f"{gap.file}:{gap.line}"))
+        yield Text.assemble(
+            ("unanalysed", "bold yellow" if gap.blocking else "bold magenta"),
+            ": ",
+            printable(f"{gap.file}:{gap.line}"),
+        )
         yield from labelled(Text("  "), gap.reason, width)
     if report.unanalysed:
         yield Text()
@@ -32,11 +36,14 @@ def details(report: Report, width: int) -> Iterator[Text]:
 def summary(report: Report, width: int) -> Iterator[Text]:
     if report.unreadable or any(finding.severity is Severity.ERROR for finding in report.findings):
         colour = COLOURS[Severity.ERROR]
+    elif has_problems(report.findings) or blocking_gaps(report):
+        colour = COLOURS[Severity.WARNING]
     else:
-        colour = COLOURS[Severity.WARNING] if has_problems(report.findings) else "bold green"
+        colour = "bold green"
     yield from labelled(Text(), tally(report), width, colour)
-    for sentence in coverage(report).replace(". ", ".\n").splitlines() if report.files else ():
-        yield from labelled(Text(), sentence, width)
+    if report.files:
+        for sentence in coverage(report):
+            yield from labelled(Text(), sentence, width)
 
 
 def show_report(console: Console, report: Report) -> None:

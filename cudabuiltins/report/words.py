@@ -1,6 +1,7 @@
 """Wording that every format shares."""
 
 import re
+from collections import Counter
 
 from cudabuiltins.model.results import Finding, Report, Run, Severity
 
@@ -13,33 +14,48 @@ def printable(text: str) -> str:
     return _UNSAFE.sub("\ufffd", text)
 
 
+def path_at_line_start(path: str) -> str:
+    """A path that cannot be taken for a command by GitHub Actions, which reads lines that start with `::`."""
+    return f"./{path}" if path.lstrip().startswith("::") else path
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def has_problems(findings: tuple[Finding, ...]) -> bool:
     return any(finding.severity is not Severity.NOTE for finding in findings)
 
 
+def blocking_gaps(report: Report) -> int:
+    return sum(gap.blocking for gap in report.unanalysed)
+
+
 def tally(report: Report) -> str:
-    counts = {severity: sum(each.severity is severity for each in report.findings) for severity in Severity}
-    parts = [counted(number, severity) for severity, number in counts.items() if number]
+    counts = Counter(finding.severity for finding in report.findings)
+    parts = [counted(counts[severity], severity) for severity in Severity if counts[severity]]
     if not has_problems(report.findings):
-        parts.insert(0, "no problems found")
-    text = f"{', '.join(parts)} in {counted(report.files, 'file')}"
-    if report.unreadable:
-        text = (
-            f"{text}; " * bool(report.files) + f"{counted(len(report.unreadable), 'path')} could not be read"
-        )
-    return text[0].upper() + text[1:] + "."
-
-
-def coverage(report: Report) -> str:
-    checked = counted(len(report.sites), "asynchronous operation")
-    text = f"{checked} checked, {len(report.unanalysed)} not analysed."
-    return text + (
-        f" Lowest target: {report.needs.arch} with PTX {report.needs.ptx}." if report.needs else ""
+        parts.insert(0, "incomplete: nothing found so far" if blocking_gaps(report) else "no problems found")
+    clauses = (
+        [f"{', '.join(parts)} in {counted(report.files, 'file')}"]
+        if report.files or not report.unreadable
+        else []
     )
+    if report.unreadable:
+        clauses.append(f"{counted(len(report.unreadable), 'path')} could not be read")
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def coverage(report: Report) -> list[str]:
+    """The sentences that say how much was judged."""
+    checked = counted(len(report.sites), "asynchronous operation")
+    sentences = [f"{checked} checked, {len(report.unanalysed)} not analysed."]
+    if blocking := blocking_gaps(report):
+        sentences.append(f"A missing header, a compile error or a limit is the cause of {blocking} of those.")
+    if report.needs:
+        sentences.append(f"Lowest target: {report.needs.arch} with PTX {report.needs.ptx}.")
+    return sentences
 
 
 def verdict_lines(run: Run) -> list[str]:
@@ -47,5 +63,6 @@ def verdict_lines(run: Run) -> list[str]:
     if mangled := re.match(r"_Z(\d+)(\w+)", symbol):
         symbol = mangled[2][: int(mangled[1])]
     lines = [f"Ran {symbol} {launch}: {run.instructions:,} thread-instructions."]
-    lines += [f"Assumed {', '.join(run.assumed)}."] if run.assumed else []
+    if run.assumed:
+        lines.append(f"Assumed {', '.join(run.assumed)}.")
     return [*lines, f"Verdict: {run.verdict}."]

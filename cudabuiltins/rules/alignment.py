@@ -7,6 +7,7 @@ from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.model.address import Place, place_of
 from cudabuiltins.model.cases import Case, cases
 from cudabuiltins.model.expr import Expr, Storage
+from cudabuiltins.model.feasibility import is_feasible
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site
@@ -34,13 +35,9 @@ class Access(NamedTuple):
     place: Place
     case: Case
 
-    @property
-    def guards(self) -> Guards:
-        return self.case.guards + self.case.choices
-
 
 def accesses(site: Site, is_suspect: Callable[[Operand], bool]) -> Iterator[Access]:
-    """A source counts only where it is read. `is_suspect` is a quick test that spares most of the work."""
+    """Each way in which a suspect operand addresses a known object. A source counts only where read."""
     for operand in site.operands:
         if operand.role in ADDRESSES and is_suspect(operand) and not misplaced(site, operand):
             guards = reading_guards(site) if operand.role is Role.SRC else site.guards
@@ -69,27 +66,38 @@ def remainders(site: Site, expr: Expr, guards: Guards, modulus: int) -> Iterator
     """Each remainder that the number certainly takes when the operation runs."""
     always = residue(expr, {})
     if (remainder := always.modulo(modulus)) is not None:
-        yield Remainder(remainder, always.exact, "")
+        if remainder == 0 or is_feasible(guards):
+            yield Remainder(remainder, always.exact, "")
     elif any(map(is_varying, expr.atoms)):
-        seen, undecided = set(), 0
-        for witness in witnesses(expr, guards, site.outermost.block, large_problem=True):
-            found = residue(expr, witness)
-            if (remainder := found.modulo(modulus)) is None:
-                undecided += 1
-                if undecided == _PATIENCE:
-                    return
-            elif remainder not in seen:
-                seen.add(remainder)
-                yield Remainder(remainder, found.exact, describe(witness, expr))
+        yield from _witnessed_remainders(site, expr, guards, modulus)
+
+
+def _witnessed_remainders(site: Site, expr: Expr, guards: Guards, modulus: int) -> Iterator[Remainder]:
+    seen, undecided = set(), 0
+    for witness in witnesses(expr, guards, site.outermost.block, large_problem=True):
+        found = residue(expr, witness)
+        remainder = found.modulo(modulus)
+        if remainder is None:
+            undecided += 1
+            if undecided == _PATIENCE:
+                return
+        elif remainder not in seen:
+            if remainder and not is_feasible(guards):
+                return
+            seen.add(remainder)
+            yield Remainder(remainder, found.exact, describe(witness, expr))
+
+
+def is_placeholder(case: Case, found: Remainder) -> bool:
+    """Whether a value is a variable's negative default, which other code keeps from being used."""
+    return case.merged and (found.whole or 0) < 0
 
 
 def not_multiple(site: Site, expr: Expr, modulus: int) -> str | None:
-    """Such as "is 24", if the number is provably no multiple of `modulus`."""
+    """Words such as "is 24", if the number is provably no multiple of `modulus`."""
     for case in cases(expr, site.guards):
         for found in remainders(site, case.expr, case.conditions, modulus):
-            if found.value and not (case.merged and (found.whole or 0) < 0):
-                amount = (
-                    found.whole if found.whole is not None else f"{found.value} past a multiple of {modulus}"
-                )
+            if found.value and not is_placeholder(case, found):
+                amount = f"{found.value} past a multiple of {modulus}" if found.whole is None else found.whole
                 return f"{'can be' if case.choices else 'is'} {amount}{found.where}"
     return None

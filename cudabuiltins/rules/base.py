@@ -27,6 +27,8 @@ class Fault(NamedTuple):
     severity: Severity | None = None  # where it differs from the rule's
     #: What to write in the operand's place, if that cannot change correct behaviour.
     replacement: str | None = None
+    #: Of a rule's faults that have the same cause, only the first is reported.
+    cause: object = None
 
 
 class Stage(Enum):
@@ -61,7 +63,7 @@ def rules_for(stage: Stage, roles: tuple[Role, ...] = ()) -> list[Rule]:
 
 
 def flaws(site: Site, name: str) -> Iterator[Fault]:
-    """What the reader and the matcher found for this rule to report."""
+    """The faults that the reader and the matcher found for this rule to report."""
     return (Fault(flaw.message, flaw.help, flaw.value) for flaw in site.flaws if flaw.rule == name)
 
 

@@ -10,11 +10,16 @@ _GROUP_WAITS = frozenset({Kind.WAIT_GROUP, Kind.WAIT_ALL})
 
 class Completion(NamedTuple):
     waits: frozenset[Kind]  # any of these can complete the copy
-    others: frozenset[Kind]  # these look as if they could
+    lookalikes: frozenset[Kind]  # these look as if they could
     how: str
 
 
-COMPLETIONS = {
+class MissingWait(NamedTuple):
+    needed: Completion
+    has_wrong_kind: bool
+
+
+_COMPLETIONS = {
     Kind.COPY: Completion(
         _GROUP_WAITS | {Kind.COPY_ARRIVE},
         frozenset({Kind.BULK_WAIT}),
@@ -36,9 +41,12 @@ COMPLETIONS = {
 }
 
 
-def unawaited(site: Site) -> tuple[Completion, bool] | None:
-    """If nothing completes the copy: what would, and whether the kernel has a wait of the wrong kind."""
-    company, completion = site.outermost.operations, site.kind and COMPLETIONS.get(site.kind)
-    if not (company and completion) or company & completion.waits:
+def missing_wait(copy: Site) -> MissingWait | None:
+    """Describe the wait that a copy needs, if its kernel has none anywhere."""
+    in_kernel = copy.outermost.operations
+    needed = _COMPLETIONS.get(copy.kind) if copy.kind else None
+    if needed is None or not in_kernel:
         return None
-    return completion, bool(company & completion.others)
+    if in_kernel & needed.waits:
+        return None
+    return MissingWait(needed, has_wrong_kind=bool(in_kernel & needed.lookalikes))

@@ -43,13 +43,17 @@ class Argument(NamedTuple):
             return None if given.category in _NUMBERS else Mismatch.TYPE
         if given.category is Category.NULLPTR or self.value.null_literal:
             return None
-        if given.category is not Category.POINTER:
-            return Mismatch.TYPE
+        return self._pointer_mismatch(space) if given.category is Category.POINTER else Mismatch.TYPE
+
+    def _pointer_mismatch(self, space: Space) -> Mismatch | None:
+        given = self.value.type
         if given.space is not space and space is not Space.GENERIC:
             return Mismatch.SPACE
-        if self.base not in ("void", given.pointee) and not (self.plain_c and given.pointee == "void"):
+        converts = self.base in ("void", given.pointee) or (self.plain_c and given.pointee == "void")
+        if not converts:
             return Mismatch.TYPE
-        return Mismatch.QUALIFIER if given.volatile or (given.const and not self.param.const) else None
+        loses_qualifier = given.volatile or (given.const and not self.param.const)
+        return Mismatch.QUALIFIER if loses_qualifier else None
 
     @property
     def refusal(self) -> str:

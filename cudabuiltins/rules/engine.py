@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.ranges import facts_of
+from cudabuiltins.model.feasibility import is_feasible, may_restrict
 from cudabuiltins.model.results import Finding, Fix, Related, Severity
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Span
@@ -29,13 +29,14 @@ class Verdict:
         for site in reading.sites:
             if site.flaws or site.call:
                 self._judge_text(site, rules_for(Stage.WRITTEN))
-        views = [view for view in reading.views if self.error_in(view.origin) is None]
+        well_formed = [view for view in reading.views if self.error_in(view.origin) is None]
         for site in reading.sites:
             self._judge_text(site, rules_for(Stage.TARGET))
-        for view in views:
-            roles = tuple([each.role for each in view.operands if not each.implicit])
+        for view in well_formed:
+            roles = _written_roles(view)
             self._judge_values(view, rules_for(Stage.VALUES, roles))
-            self._judge_company(view, rules_for(Stage.KERNEL, roles))
+            if view.outermost.operations:
+                self._judge_in_kernel(view, rules_for(Stage.KERNEL, roles))
 
     @property
     def findings(self) -> list[Finding]:
@@ -58,7 +59,10 @@ class Verdict:
 
     def _judge_values(self, view: Site, rules: list[Rule]) -> None:
         for rule in rules:
-            for fault in filter(lambda _: _may_run(view), rule.check(view, self._target)):
+            for fault in rule.check(view, self._target):
+                if self._is_told(rule, fault.cause) or not _can_happen(view, fault):
+                    continue
+                self._told.add((rule.name, fault.cause))
                 levels = _levels(view)
                 first = next(i for i, level in enumerate(levels) if self._shows(level, rule, fault))
                 if first == 0:
@@ -66,12 +70,16 @@ class Verdict:
                 blamed = levels[_source_of_arguments(levels, first, _position(view, fault))]
                 self._add(rule, fault, blamed, _chain(blamed))
 
-    def _judge_company(self, view: Site, rules: list[Rule]) -> None:
-        for rule in rules if view.outermost.operations else ():
-            for fault in filter(lambda _: _may_run(view), rule.check(view, self._target)):
-                if (key := (rule.name, view.outermost.span, view.kind)) not in self._told:
-                    self._told.add(key)
+    def _judge_in_kernel(self, view: Site, rules: list[Rule]) -> None:
+        cause = (view.outermost.span, view.kind)
+        for rule in rules:
+            for fault in rule.check(view, self._target):
+                if not self._is_told(rule, cause) and _can_happen(view, fault):
+                    self._told.add((rule.name, cause))
                     self._add(rule, fault, view, _chain(view))
+
+    def _is_told(self, rule: Rule, cause: object) -> bool:
+        return cause is not None and (rule.name, cause) in self._told
 
     def _shows(self, level: Site, rule: Rule, fault: Fault) -> bool:
         place = fault.value and fault.value.span
@@ -103,22 +111,31 @@ class Verdict:
         self._found.setdefault(key, finding)
 
 
-def _may_run(view: Site) -> bool:
-    """This is costly, so it is asked only once there is a fault."""
-    return facts_of(view.guards).possible
+def _written_roles(site: Site) -> tuple[Role, ...]:
+    return tuple([operand.role for operand in site.operands if not operand.implicit])
+
+
+def _can_happen(view: Site, fault: Fault) -> bool:
+    """Whether a path to the fault can exist. This is costly, so it is asked only once there is a fault."""
+    position = _position(view, fault)
+    if position >= 0:
+        # A wrapper's guard speaks of its own parameters, so each level of calls is looked at.
+        for level in _levels(view):
+            value = level.operands[position].value.expr
+            if any(may_restrict(guard, value) for guard in level.guards):
+                return False
+    return is_feasible(view.guards)
 
 
 def _fix(site: Site, fault: Fault) -> Fix | None:
-    """Only an operand that is written out by itself, and not by a macro, can be edited."""
+    """The edit for a fault. Only an operand that is written out by itself, and not by a macro, has one."""
     value = fault.value
     if not (value and fault.replacement) or site.macro or value.span.file != site.span.file:
         return None
-    alone = sum(each.value.span[:3] == value.span[:3] for each in site.operands) == 1
-    return (
-        Fix(*value.span[1:3], value.text, fault.replacement)
-        if alone and len(value.text) == value.span.length
-        else None
-    )
+    operands_here = sum(each.value.span[:3] == value.span[:3] for each in site.operands)
+    if operands_here != 1 or len(value.text) != value.span.length:
+        return None
+    return Fix(value.span.line, value.span.column, value.text, fault.replacement)
 
 
 def _position(site: Site, fault: Fault) -> int:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.address import Place, bases, place_of
-from cudabuiltins.model.cases import cases
+from cudabuiltins.model.cases import Case, cases
 from cudabuiltins.model.expr import ZERO, Expr, negate, truth
+from cudabuiltins.model.feasibility import is_feasible
 from cudabuiltins.model.linear import linear
 from cudabuiltins.model.ranges import Guards, facts_of
 from cudabuiltins.model.residues import residue
@@ -31,25 +32,44 @@ def breach(
 
 
 @lru_cache(maxsize=1024)
-def _breach(expr: Expr, given: Guards, block: Block | None, low: float, high: float) -> Breach | None:
-    for case in cases(expr, given):
-        guards = case.conditions
-        known = facts_of(guards).range(case.expr)
+def _breach(expr: Expr, guards: Guards, block: Block | None, low: float, high: float) -> Breach | None:
+    for case in cases(expr, guards):
+        known = facts_of(case.conditions).range(case.expr)
         # `int n = -1; if (...) n = ...;` marks a value that other code keeps from being used.
-        if known.within(low, high) or (case.merged and known.high < min(low, 1)):
+        is_placeholder = case.merged and known.high < min(low, 1)
+        if known.within(low, high) or is_placeholder:
             continue
-        if known.low > high or known.high < low:
-            value = int(known.low if known.low > high else known.high)
-            bound = "" if known.low == known.high else "at least " if value > high else "at most "
-            return Breach(value, f"{'can be' if case.choices else 'is'} {bound}{value}")
-        if is_opaque(case.expr) or not is_decided(case.expr, block):
-            continue
-        if facts_of((*guards, *thread_limits(block))).range(case.expr).within(low, high):
-            continue
-        for witness in witnesses(case.expr, guards, block):
-            exact = residue(case.expr, witness).exact
-            if exact is not None and not low <= exact <= high:
-                return Breach(exact, f"is {exact}{describe(witness, expr)}")
+        if found := _whole_range(case, low, high) or _witnessed(case, expr, block, low, high):
+            return found
+    return None
+
+
+def _whole_range(case: Case, low: float, high: float) -> Breach | None:
+    """Proof that every value of a case is out of bounds."""
+    # Memory may have changed since a guard read it.
+    reads_memory = any(atom.op == "load" for atom in case.expr.atoms)
+    known = facts_of(() if reads_memory else case.conditions).range(case.expr)
+    if (known.low <= high and known.high >= low) or not is_feasible(case.conditions):
+        return None
+    value, bound = (int(known.low), "at least ") if known.low > high else (int(known.high), "at most ")
+    amount = value if known.low == known.high else f"{bound}{value}"
+    return Breach(value, f"{'can be' if case.choices else 'is'} {amount}")
+
+
+def _witnessed(case: Case, whole: Expr, block: Block | None, low: float, high: float) -> Breach | None:
+    """Proof that some thread and iteration give a case a value that is out of bounds."""
+    if is_opaque(case.expr) or not is_decided(case.expr, block):
+        return None
+    if facts_of((*case.conditions, *thread_limits(block))).range(case.expr).within(low, high):
+        return None
+    for witness in witnesses(case.expr, case.conditions, block):
+        exact = residue(case.expr, witness).exact
+        if exact is not None and not low <= exact <= high:
+            return (
+                Breach(exact, f"is {exact}{describe(witness, whole)}")
+                if is_feasible(case.conditions)
+                else None
+            )
     return None
 
 
@@ -76,31 +96,46 @@ def _spaces(address: Expr) -> set[Space | None]:
 
 def misplaced(site: Site, operand: Operand) -> Place | None:
     """The object that an address points into, if the operation cannot reach that memory through it."""
-    needed = Space.SHARED if operand.role is Role.BARRIER or operand.space is Space.CLUSTER else operand.space
+    needed = _needed_space(operand)
     if needed in (None, Space.GENERIC) or _spaces(operand.value.expr) <= {None, needed}:
         return None
-    found = [place_of(case.expr) for case in cases(operand.value.expr, site.guards)]
-    wrong = [place for place in found if place and place.space not in (None, needed)]
-    if operand.role is Role.SRC and not facts_of(reading_guards(site)).possible:
+    places = [
+        place_of(case.expr) for case in cases(operand.value.expr, site.guards) if is_feasible(case.conditions)
+    ]
+    wrong = [place for place in places if place and place.space not in (None, needed)]
+    if not wrong or (operand.role is Role.SRC and _may_go_unread(site, only_some=len(wrong) < len(places))):
         return None
-    # One arm of a choice may be a dummy that goes with a `src_size` of 0.
-    excused = len(wrong) < len(found) and operand.role is Role.SRC and reading_guards(site) != site.guards
-    return wrong[0] if wrong and not excused else None
+    return wrong[0]
+
+
+def _needed_space(operand: Operand) -> Space | None:
+    return Space.SHARED if operand.role is Role.BARRIER or operand.space is Space.CLUSTER else operand.space
+
+
+def _may_go_unread(site: Site, only_some: bool) -> bool:
+    """Whether a wrong source is excused. One arm of a choice may be a dummy for a `src_size` of 0."""
+    guards = reading_guards(site)
+    return not facts_of(guards).possible or (only_some and guards != site.guards)
 
 
 def swapped(site: Site) -> tuple[Place, Place] | None:
     """The destination and the source, if each is where the other should be."""
     dst, src = site.operand(Role.DST), site.operand(Role.SRC)
-    first, second = dst and misplaced(site, dst), src and misplaced(site, src)
-    if dst and second and not first and dst.space is second.space:  # PTX does not say what is a pointer.
-        base = dst.value.expr
-        if any(
-            term.op == "input" and factor == 1 for term, factor in linear(base).terms.items()
-        ) and not place_of(base):
-            return Place(base, ZERO, Space.GLOBAL), second
-    if dst and src and first and second and first.space is src.space:
-        return (first, second) if second.space is dst.space or dst.space is Space.CLUSTER else None
-    return None
+    source = misplaced(site, src) if dst and src else None
+    if not (dst and src and source):
+        return None
+    destination = misplaced(site, dst)
+    if destination is None:
+        is_swapped = dst.space is source.space and _starts_at_parameter(dst.value.expr)
+        return (Place(dst.value.expr, ZERO, Space.GLOBAL), source) if is_swapped else None
+    fits_destination = source.space is dst.space or dst.space is Space.CLUSTER
+    return (destination, source) if fits_destination and destination.space is src.space else None
+
+
+def _starts_at_parameter(address: Expr) -> bool:
+    """Whether a number is a kernel's parameter plus an offset. PTX does not say what is a pointer."""
+    terms = linear(address).terms.items()
+    return any(term.op == "input" and factor == 1 for term, factor in terms) and not place_of(address)
 
 
 def reading_guards(site: Site) -> Guards:

@@ -2,18 +2,25 @@
 
 import os
 import re
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect
+from cudabuiltins.model.source import decode
 from cudabuiltins.toolchain import tools
-from cudabuiltins.toolchain.headers import installed_headers
+from cudabuiltins.toolchain.toolkit import installed_headers
 
 #: What Clang's wrapper includes, and NVIDIA's wheels leave out.
 _MISSING_HEADER = "curand_mtgp32_kernel.h"
 _LOCATION = re.compile(r"\n(!\d+) = (?:distinct )?!DILocation(.*)")
 _CLANG_PTX = PtxVersion(8, 8)
+_SHELL_CHARACTERS = set('$`"\\\n') - {os.sep}
+#: The nearest standard that every nvcc of CUDA 12 and 13 takes.
+_NVCC_STANDARDS = {"0x": "11", "1y": "14", "1z": "17"} | dict.fromkeys(("2a", "2b", "2c", "23", "26"), "20")
+_AS_IN_CLANG = {"-rdc=true": "-fgpu-rdc", "-fmad=false": "-ffp-contract=off"}
+_ALWAYS_ON_IN_CLANG = ("--extended-lambda", "--expt-extended-lambda", "--expt-relaxed-constexpr")
 #: Enough for a kernel that includes no toolkit header.
 _BARE_PRELUDE = """\
 #define __device__ __attribute__((device))
@@ -32,28 +39,54 @@ __device__ inline unsigned long __cvta_generic_to_shared(const void *p) {
 """
 
 
-def compile_cuda(path: str, to: str, arch: Arch, dialect: Dialect, builtins: bool) -> str:
-    """To `llvm` or `ptx`, with line information. nvcc is preferred where it can do the job."""
-    flags = [
-        *(f"-I{folder}" for folder in (*dialect.include, *dialect.found)),
-        *(f"-D{name}" for name in dialect.define),
-    ]
-    flags.append(f"-std={dialect.std or 'c++20'}")
+def compile_cuda(path: str, to: str, arch: Arch, dialect: Dialect, uses_builtins: bool) -> str:
+    """Compile to `llvm` or `ptx`, with line information."""
     source = os.path.join(os.curdir, path)
-    chosen = os.environ.get(tools.setting_for("clang")) and not os.environ.get(tools.setting_for("nvcc"))
-    nvcc = None if builtins or chosen or to == "llvm" else tools.find("nvcc")
-    if not (nvcc or builtins or to == "llvm" or tools.find("clang")):
-        tools.require("nvcc")
+    nvcc = None if uses_builtins or to == "llvm" else _nvcc_if_preferred(dialect)
     with TemporaryDirectory() as scratch:
         if nvcc:
-            return _nvcc(nvcc, source, arch, flags, scratch)
+            return _nvcc(nvcc, source, arch, dialect, scratch)
         clang = tools.require("clang")
-        module = tools.run([clang, *_clang_flags(arch, scratch), *flags, source])
+        module = tools.run([clang, *_clang_flags(arch, scratch), *_dialect_for_clang(dialect), source])
     if to == "llvm":
         return module
     target = ["--target=nvptx64-nvidia-cuda", f"-march={arch}", "-Xclang", "-target-feature", "-Xclang"]
     backend = ["-O2", "-Xclang", "-disable-llvm-passes", "-nogpulib", "-w", "-S", "-o", "-", "-xir", "-"]
     return tools.run([clang, *target, _feature(arch), *backend], _at_outermost_calls(module))
+
+
+def _nvcc_if_preferred(dialect: Dialect) -> str | None:
+    """nvcc is the choice, unless the environment or else the build prefers Clang, or only Clang is there."""
+    if os.environ.get(tools.setting_for("nvcc")):
+        return tools.find("nvcc")
+    if not tools.find("clang"):
+        return tools.require("nvcc")
+    if os.environ.get(tools.setting_for("clang")) or dialect.nvcc is False:
+        return None
+    return tools.find("nvcc")
+
+
+def _preprocessor_flags(dialect: Dialect) -> list[str]:
+    """The flags as GCC and Clang take them, apart from the forced headers."""
+    return [
+        *dialect.folder_flags(),
+        *dialect.macros,
+        *(f"--imacros={each}" for each in dialect.macro_headers),
+    ]
+
+
+def _standard(dialect: Dialect) -> str:
+    return dialect.std if dialect.std and "++" in dialect.std else "c++20"
+
+
+def _dialect_for_clang(dialect: Dialect) -> list[str]:
+    return [
+        *_preprocessor_flags(dialect),
+        *(f"--include={header}" for header in dialect.forced_headers),
+        f"-std={_standard(dialect)}",
+        *(_AS_IN_CLANG[flag] for flag in dialect.build_flags if flag in _AS_IN_CLANG),
+        *(flag for flag in dialect.user_flags if flag not in _ALWAYS_ON_IN_CLANG),
+    ]
 
 
 def _feature(arch: Arch) -> str:
@@ -73,17 +106,30 @@ def _at_outermost_calls(module: str) -> str:
     return _LOCATION.sub(outermost, module)
 
 
-def _nvcc(nvcc: str, source: str, arch: Arch, flags: list[str], scratch: str) -> str:
-    # nvcc builds shell commands from its arguments, and quotes them only in part.
-    if unsafe := next(
-        (each for each in (os.path.abspath(source), *flags) if set(each) & set('$`"\\\n') - {os.sep}), None
-    ):
-        raise Error(f"nvcc cannot be given `{unsafe}` safely; rename it, or set {tools.setting_for('clang')}")
-    output = os.path.join(scratch, "module.ptx")
-    own = ["-x", "cu", "-ptx", "-lineinfo", "-w", f"-arch={arch}", "--expt-relaxed-constexpr"]
-    tools.run([nvcc, *own, *flags, "-o", output, source])
-    with open(output, encoding="utf-8", errors="replace") as file:
-        return file.read()
+def _nvcc(nvcc: str, source: str, arch: Arch, dialect: Dialect, scratch: str) -> str:
+    """nvcc hands its arguments to a shell, so what a project gives goes to its preprocessor in files."""
+    for path in (os.path.abspath(source), scratch):
+        if set(path) & _SHELL_CHARACTERS:
+            raise Error(
+                f"nvcc cannot be given `{path}` safely; rename it, or set {tools.setting_for('clang')}"
+            )
+    flags, forced, output = (os.path.join(scratch, name) for name in ("flags", "forced.h", "module.ptx"))
+    quoted = (re.sub(r"(\W)", r"\\\1", flag, flags=re.ASCII) for flag in _preprocessor_flags(dialect))
+    Path(flags).write_bytes(os.fsencode("\n".join(quoted) + "\n"))
+    headers = (os.path.abspath(each) if os.path.exists(each) else each for each in dialect.forced_headers)
+    Path(forced).write_bytes(os.fsencode("".join(f'#include "{header}"\n' for header in headers)))
+    year = _standard(dialect).partition("++")[2]
+    command = [
+        *(nvcc, "-x", "cu", "-ptx", "-lineinfo", "-w", f"-arch={arch}", "--expt-relaxed-constexpr"),
+        *(f"-std=c++{_NVCC_STANDARDS.get(year, year)}", "-Xcompiler", f'"@{flags}"', "-include", forced),
+        *(flag for flag in dialect.build_flags if flag != "-G"),  # Code for a debugger keeps no line table.
+        *dialect.user_flags,
+    ]
+    tools.run([*command, "-o", output, source])
+    try:
+        return decode(Path(output).read_bytes())
+    except FileNotFoundError:
+        raise Error("`nvcc` wrote no PTX; a compiler flag may have sent it elsewhere") from None
 
 
 def _clang_flags(arch: Arch, scratch: str) -> list[str]:
@@ -96,5 +142,6 @@ def _clang_flags(arch: Arch, scratch: str) -> list[str]:
     if not headers:
         return [*flags, "-nocudainc", "-nocudalib", "-include", os.path.join(scratch, _MISSING_HEADER)]
     home = os.path.dirname(headers[-1])
-    flags += [] if os.path.isdir(os.path.join(home, "nvvm/libdevice")) else ["-nocudalib"]
+    if not os.path.isdir(os.path.join(home, "nvvm/libdevice")):
+        flags.append("-nocudalib")
     return [*flags, f"--cuda-path={home}", *(f"-isystem{folder}" for folder in (*headers[:-1], scratch))]

@@ -8,8 +8,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 from cudabuiltins.model.errors import Error
+from cudabuiltins.toolchain.toolkit import find_nvcc
 
 SECONDS = 300.0
 _VERSIONS = (22, 23, 21, 20, 19, 24, 18, 17)
@@ -27,18 +29,19 @@ def setting_for(name: str) -> str:
 
 
 def find(name: str, version: str = "") -> str | None:
-    """A setting wins; then `version`, such as `-22`; then the plain name; then any versioned one."""
+    """A tool's path: from its setting, with `version` such as `-22`, plain, or with any version."""
     if given := os.environ.get(setting_for(name)):
         if path := shutil.which(given):
             return path
         raise Error(f"{setting_for(name)} is `{given}`, which is no program")
-    wheels = [os.path.join(entry, "nvidia/cu13/bin/nvcc") for entry in sys.path if "-packages" in entry]
-    others = [*wheels, "/usr/local/cuda/bin/nvcc"] if name == "nvcc" else [f"{name}-{n}" for n in _VERSIONS]
-    return next(filter(None, map(shutil.which, (name + version, name, *others))), None)
+    if name == "nvcc":
+        return find_nvcc()
+    versioned = (f"{name}-{number}" for number in _VERSIONS)
+    return next(filter(None, map(shutil.which, (name + version, name, *versioned))), None)
 
 
 def require(name: str, like: str = "") -> str:
-    """`like` is another of LLVM's tools, whose version this one should have."""
+    """The path of a tool that must be there, in the version of LLVM's tool `like` if that is given."""
     version = re.search(r"-\d+$", like)
     path = find(name, version[0] if version else "")
     if path is None:
@@ -49,35 +52,45 @@ def require(name: str, like: str = "") -> str:
 
 
 def run(command: Sequence[str], text: str = "") -> str:
-    """Feed it `text`, and return its output."""
+    """Feed a tool `text`, and return its output. However it ends, it leaves no process and no file."""
     name = os.path.basename(command[0])
-    pipe = subprocess.PIPE
-    try:
-        process = subprocess.Popen(
-            command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise Error(f"cannot start `{name}`: {str(error.strerror).lower()}") from None
-    with process:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, _start(command, scratch) as process:
         try:
             output, errors = process.communicate(text, timeout=SECONDS)
         except subprocess.TimeoutExpired:
             raise Error(f"`{name}` took longer than the limit of {SECONDS:g} seconds") from None
         finally:
-            if process.poll() is None:
-                with suppress(OSError):  # A compiler driver has children of its own.
-                    os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+            _kill_with_children(process)
     if process.returncode:
-        lines = [line.strip() for line in errors.splitlines() if line.strip()]
-        cause = next(
-            (line for line in lines if re.search(r"error|fatal", line, re.IGNORECASE)), "".join(lines[:1])
-        )
-        how = f"crashed (signal {-process.returncode})" if process.returncode < 0 else "failed"
-        raise Error(f"`{name}` {how}" + (f": {cause[:500]}" if cause else ""))
+        raise _failure(name, process.returncode, errors)
     return output
+
+
+def _start(command: Sequence[str], scratch: str) -> "subprocess.Popen[str]":
+    try:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"TMPDIR": scratch},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise Error(f"cannot start `{os.path.basename(command[0])}`: {str(error.strerror).lower()}") from None
+
+
+def _kill_with_children(process: "subprocess.Popen[str]") -> None:
+    with suppress(OSError):
+        if sys.platform != "win32":
+            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+
+
+def _failure(name: str, status: int, errors: str) -> Error:
+    lines = [line.strip() for line in errors.splitlines() if line.strip()]
+    causes = [line for line in lines if re.search(r"error|fatal", line, re.IGNORECASE)] or lines
+    how = f"crashed (signal {-status})" if status < 0 else "failed"
+    return Error(f"`{name}` {how}: {causes[0][:500]}" if causes else f"`{name}` {how}")

@@ -1,26 +1,20 @@
 """The main loop of a worker process: take a pickled call from standard input, and answer it."""
 
-import faulthandler
 import gc
 import os
 import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from importlib import import_module
-from typing import Any, BinaryIO
+from typing import Any
 
 from cudabuiltins.model.errors import Error
-from cudabuiltins.model.source import LARGE_SOURCE
-from cudabuiltins.workers.pool import LARGE_FACTOR, Shared
+from cudabuiltins.workers import limits
 
 if sys.platform == "linux":
     import resource
 
-    _GIVEN_MEMORY = resource.getrlimit(resource.RLIMIT_DATA)
-
-MEMORY_BYTES, LARGE_MEMORY_BYTES = 4 << 30, 16 << 30
 #: A process that has grown to this many kilobytes is replaced, so that no job lacks what an earlier one kept.
 _WORN_OUT = 1 << 20
 _STACK_BYTES, _RECURSION = 256 << 20, 100_000
@@ -41,33 +35,18 @@ def main() -> None:
 def _serve() -> None:
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that a native library prints may get into a reply.
-    shared = None
+    if not requests.peek(1):
+        return
+    seconds, common_arguments = pickle.load(requests)
+    limits.enforce(seconds)
     while requests.peek(1):
-        name, arguments, seconds = pickle.load(requests)
-        tick = _watchdog(seconds, replies)
-        tick(0)
-        shared = next(
-            (each.value for each in arguments if isinstance(each, Shared) and each.value is not None), shared
-        )
-        reply = _answer(name, (*(shared if isinstance(each, Shared) else each for each in arguments), tick))
-        faulthandler.cancel_dump_traceback_later()
+        limits.start_step()
+        name, arguments = pickle.load(requests)
+        reply = _answer(name, (*common_arguments, *arguments))
         # libclang frees nothing after a crash, so a failure ends the process too.
         pickle.dump((reply, isinstance(reply, Error) or _is_worn_out()), replies)
         replies.flush()
         gc.collect(0)
-
-
-def _watchdog(seconds: float, replies: BinaryIO) -> Callable[[int], None]:
-    """Each call starts a step on so many bytes. One that overruns ends the process, even in native code."""
-
-    def tick(size: int) -> None:
-        large = size >= LARGE_SOURCE
-        if sys.platform == "linux":
-            (soft, hard), limit = _GIVEN_MEMORY, LARGE_MEMORY_BYTES if large else MEMORY_BYTES
-            resource.setrlimit(resource.RLIMIT_DATA, (soft if 0 <= soft <= limit else limit, hard))
-        faulthandler.dump_traceback_later(seconds * (LARGE_FACTOR if large else 1), file=replies, exit=True)
-
-    return tick
 
 
 def _is_worn_out() -> bool:
@@ -83,8 +62,7 @@ def _answer(name: str, arguments: tuple[Any, ...]) -> Any:
     except RecursionError:
         return Error("its code nests too deeply to follow")
     except MemoryError:
-        limits = f"{MEMORY_BYTES >> 30} GiB, or {LARGE_MEMORY_BYTES >> 30} for large source"
-        return Error(f"it needs more memory than the limit of {limits}")
+        return Error(f"it needs more memory than {limits.memory_limit_in_words()}")
     except Exception as error:
         from traceback import extract_tb
 

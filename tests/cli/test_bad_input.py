@@ -3,14 +3,12 @@
 import json
 import os
 import random
-import subprocess
 
 import margins
 import pytest
 
 import cudabuiltins
-from cudabuiltins.model.source import LARGE_SOURCE
-from cudabuiltins.workers import pool
+from cudabuiltins.workers import limits
 
 FAULTY = "__device__ void f() { __nvvm_cp_async_wait_all(1); }\n"
 WAIT = "__device__ void f(int n) { __nvvm_cp_async_wait_group(%s); }\n"
@@ -39,21 +37,12 @@ def test_other_files_are_still_checked(kind, write, command, tmp_path):
 
 
 def test_hang_is_cut_short(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "STEP_SECONDS", 4.0)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 4.0)
     os.mkfifo(tmp_path / "endless.h")
     paths = [write(f'#include "endless.h"\n{FAULTY}', "hangs.cu"), write(FAULTY)]
     with pytest.raises(cudabuiltins.Error, match=r"hangs\.cu: .* limit of 4 seconds") as raised:
         cudabuiltins.check(paths, jobs=1)
     assert len(raised.value.report.findings) == 1
-
-
-def test_large_source_gets_longer(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "STEP_SECONDS", 4.0)
-    os.mkfifo(tmp_path / "slow.h")
-    write("// padding\n" * (LARGE_SOURCE // 10), "large.h")
-    path = write(f'#include "large.h"\n#include "slow.h"\n{FAULTY}')
-    with subprocess.Popen(["sh", "-c", "sleep 7; echo > slow.h"], cwd=tmp_path):
-        assert len(cudabuiltins.check(path, no_cache=True).findings) == 1
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from pathlib import Path
 import margins
 import pytest
 
-from cudabuiltins.workers.pool import Pool
+from cudabuiltins.workers.pool import Job, Pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers through /proc")
 CHECK = [
@@ -97,12 +97,10 @@ def test_two_checks_at_once_agree():
 
 
 def test_a_worker_is_replaced_after_a_failure_or_a_large_job(tmp_path, monkeypatch):
-    (tmp_path / "jobs.py").write_text(
-        "import os\ndef job(size, tick):\n    b'x' * size\n    return os.getpid()\n"
-    )
+    (tmp_path / "jobs.py").write_text("import os\ndef job(size):\n    b'x' * size\n    return os.getpid()\n")
     monkeypatch.syspath_prepend(tmp_path)
     sizes = [0, 0, 1100 << 20, 0, 5 << 30, 0]
     with closing(Pool(1)) as pool:
-        a, b, large, c, failed, d = (result for _, result in pool.run("jobs:job", [(n,) for n in sizes]))
+        a, b, large, c, failed, d = (result for _, result in pool.run("jobs:job", [Job((n,)) for n in sizes]))
     assert a == b == large and len({large, c, d}) == 3
     assert "limit of 4 GiB" in str(failed)

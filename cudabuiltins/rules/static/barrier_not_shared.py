@@ -5,6 +5,7 @@ from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Operand, Site, Spelling
+from cudabuiltins.rules.advice import as_shared
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared, misplaced, whereabouts
 
@@ -27,7 +28,7 @@ def barrier_not_shared(site: Site, _: Target) -> Iterator[Fault]:
     operand = site.operand(Role.BARRIER)
     if operand is None:
         return
-    message, cure = "an mbarrier must be in shared memory", "declare the barrier `__shared__`"
+    message, cure = "an mbarrier must be in shared memory", f"declare the barrier {as_shared(site)}"
     typed = operand.value.type.space
     if place := misplaced(site, operand):
         yield Fault(f"{message}, but {whereabouts(place)}", cure, operand.value, declared(place))

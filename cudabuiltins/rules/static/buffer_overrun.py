@@ -5,7 +5,7 @@ from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import storages
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
-from cudabuiltins.rules.alignment import ADDRESSES, accesses
+from cudabuiltins.rules.alignment import ADDRESSES, Access, accesses
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import breach, declared, reading_guards
 
@@ -26,27 +26,38 @@ def buffer_overrun(site: Site, _: Target) -> Iterator[Fault]:
     __nvvm_cp_async_cg_shared_global_16((SHARED void *)&tile[threadIdx.x][12], src);
     ```
     """
-    reading = reading_guards(site) if site.bounds else ()
-    for role, index, limit in site.bounds:
-        if found := breach(site, index.expr, 0, limit - 1, reading if role is Role.SRC else None):
-            message = f"an index of `{role}` {found.phrase}, outside its dimension of {limit}"
-            yield Fault(message, "mend the index, or guard the operation", index)
-            return
+    if fault := _index_out_of_bounds(site):
+        yield fault
+        return
     for access in accesses(site, lambda operand: any(each.size for each in storages(operand.value.expr))):
-        operand, place, _case = access
-        length = _length(site, operand.role)
-        if not (place.storage and place.storage.size and length):
-            continue
-        size = place.storage.size
-        found = breach(site, place.offset, 0, size - length, access.guards)
-        if found and not (access.case.merged and found.value < 0):
-            yield Fault(
-                f"`{operand.role}` overruns {place.name}, which has {size} bytes: "
-                f"the offset {found.phrase}, and {length} bytes are accessed",
-                "enlarge the array, or mend the index",
-                operand.value,
-                declared(place),
-            )
+        if fault := _overrun(site, access):
+            yield fault
+
+
+def _index_out_of_bounds(site: Site) -> Fault | None:
+    for role, index, limit in site.bounds:
+        guards = reading_guards(site) if role is Role.SRC else None
+        if found := breach(site, index.expr, 0, limit - 1, guards):
+            message = f"an index of `{role}` {found.phrase}, outside its dimension of {limit}"
+            return Fault(message, "mend the index, or guard the operation", index)
+    return None
+
+
+def _overrun(site: Site, access: Access) -> Fault | None:
+    operand, place, case = access
+    length, size = _length(site, operand.role), place.storage and place.storage.size
+    if not (size and length):
+        return None
+    found = breach(site, place.offset, 0, size - length, case.conditions)
+    if found is None or (case.merged and found.value < 0):
+        return None
+    return Fault(
+        f"`{operand.role}` overruns {place.name}, which has {size} bytes: "
+        f"the offset {found.phrase}, and {length} bytes are accessed",
+        "enlarge the array, or mend the index",
+        operand.value,
+        declared(place),
+    )
 
 
 def _length(site: Site, role: Role) -> int | None:

@@ -4,7 +4,8 @@ from cudabuiltins.isa.operations import Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Category, Site, Spelling
+from cudabuiltins.model.site import Category, Site, Spelling, Value
+from cudabuiltins.rules.advice import is_in_source
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import misplaced
 
@@ -27,15 +28,24 @@ def generic_shared_address(site: Site, _: Target) -> Iterator[Fault]:
                  ::"l"(__cvta_generic_to_shared(tile)), "l"(from));
     ```
     """
-    for operand in site.operands if site.spelling in (Spelling.ASM, Spelling.PTX) else ():
-        if operand.space not in (Space.SHARED, Space.CLUSTER) or misplaced(site, operand):
-            continue
-        value = operand.value
-        place = place_of(value.expr)
-        typed = value.type.category is Category.POINTER and value.type.space is Space.GENERIC
-        if place and (place.window is Space.GENERIC or (place.window is None and typed)):
+    if site.spelling not in (Spelling.ASM, Spelling.PTX):
+        return
+    conversion = "`__cvta_generic_to_shared`" if is_in_source(site) else "`cvta.to.shared`"
+    for operand in site.operands:
+        if (
+            operand.space in (Space.SHARED, Space.CLUSTER)
+            and _is_generic(operand.value)
+            and not misplaced(site, operand)
+        ):
             yield Fault(
                 f"`{operand.role}` is a generic pointer, not a shared address; it works only by accident",
-                "convert it with `__cvta_generic_to_shared`, or in PTX with `cvta.to.shared`",
-                value,
+                f"convert it with {conversion}",
+                operand.value,
             )
+
+
+def _is_generic(address: Value) -> bool:
+    place = place_of(address.expr)
+    if place is None or place.window is not None:
+        return place is not None and place.window is Space.GENERIC
+    return address.type.category is Category.POINTER and address.type.space is Space.GENERIC

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site, Spelling
+from cudabuiltins.model.site import Operand, Site, Spelling
 from cudabuiltins.rules.base import Fault, Stage, rule
 
 
@@ -23,18 +23,22 @@ def mask_out_of_range(site: Site, _: Target) -> Iterator[Fault]:
                  ::"l"(from), "r"(to));
     ```
     """
-    bits = 32 if site.has("multicast::cluster::32b") else 16
-    for role in (Role.CTA_MASK, Role.BYTE_MASK):
-        operand = site.operand(role)
-        if operand is None:
-            continue
-        mask = operand.value.expr.constant
-        # A register, or a library's parameter, holds only the bits that fit.
-        literal = operand.bits == 0 and site.spelling in (Spelling.ASM, Spelling.PTX)
-        least = 0 if (role, bits) == (Role.CTA_MASK, 16) else -(1 << bits - 1)
-        if literal and mask is not None and not least <= mask < 1 << bits:
-            cure = f"keep it within 0 to {(1 << bits) - 1:#x}"
-            yield Fault(f"`{role}` is {mask}, which does not fit in {bits} bits", cure, operand.value)
-        elif role is Role.CTA_MASK and mask is not None and mask % (1 << bits) == 0:
-            cure = "set the bit of each block's rank in the cluster, this block's included"
-            yield Fault(f"`{role}` is 0, so no block is reached", cure, operand.value, (), Severity.WARNING)
+    for operand in site.operands:
+        if (
+            operand.role in (Role.CTA_MASK, Role.BYTE_MASK)
+            and (mask := operand.value.expr.constant) is not None
+        ):
+            yield from _judge(site, operand, mask)
+
+
+def _judge(site: Site, operand: Operand, mask: int) -> Iterator[Fault]:
+    role, bits = operand.role, 32 if site.has("multicast::cluster::32b") else 16
+    # A register, or a library's parameter, holds only the bits that fit.
+    is_literal = operand.bits == 0 and site.spelling in (Spelling.ASM, Spelling.PTX)
+    least = 0 if (role, bits) == (Role.CTA_MASK, 16) else -(1 << bits - 1)
+    if is_literal and not least <= mask < 1 << bits:
+        cure = f"keep it within 0 to {(1 << bits) - 1:#x}"
+        yield Fault(f"`{role}` is {mask}, which does not fit in {bits} bits", cure, operand.value)
+    elif role is Role.CTA_MASK and mask % (1 << bits) == 0:
+        cure = "set the bit of each block's rank in the cluster, this block's included"
+        yield Fault(f"`{role}` is 0, so no block is reached", cure, operand.value, severity=Severity.WARNING)

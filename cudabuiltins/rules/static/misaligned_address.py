@@ -2,14 +2,16 @@ from collections.abc import Iterator
 from itertools import islice
 
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.address import bases
+from cudabuiltins.model.address import Place, bases
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Operand, Site
 from cudabuiltins.rules.alignment import (
     ADDRESSES,
     Access,
+    Remainder,
     accesses,
+    is_placeholder,
     known_alignment,
     needed_alignment,
     remainders,
@@ -50,27 +52,32 @@ def misaligned_address(site: Site, _: Target) -> Iterator[Fault]:
 
 
 def _judge(site: Site, access: Access, need: int) -> Fault | None:
-    operand, place, _ = access
+    operand, place, case = access
     if place.base.op not in ("object", "input"):
         return None
-    found = list(islice(remainders(site, place.offset, access.guards, need), 2))
+    found = list(islice(remainders(site, place.offset, case.conditions, need), 2))
     wrong = next((each for each in found if each.value), None)
-    if wrong is None or (access.case.merged and (wrong.whole or 0) < 0):
+    if wrong is None or is_placeholder(case, wrong):
         return None
     # Whatever the base is, it cannot mend two different remainders.
-    base = (known_alignment(place.storage) if place.storage else None) or 1
-    proved = len(found) > 1 or wrong.value % min(base, need) != 0
-    if not (proved or place.storage):
+    is_proved = len(found) > 1 or wrong.value % min(_base_alignment(place), need) != 0
+    if not (is_proved or place.storage):
         return None
-    amount = (
-        f"{wrong.whole} bytes"
-        if wrong.whole is not None
-        else f"{wrong.value} bytes past a multiple of {need}"
-    )
     return Fault(
-        f"`{operand.role}` must be aligned to {need} bytes, but is {amount} into {place.name}{wrong.where}",
+        f"`{operand.role}` must be aligned to {need} bytes, "
+        f"but is {_amount(wrong, need)} into {place.name}{wrong.where}",
         f"make every pitch, offset and padding on the way to it a multiple of {need} bytes",
         operand.value,
         declared(place),
-        None if proved else Severity.WARNING,
+        None if is_proved else Severity.WARNING,
+    )
+
+
+def _base_alignment(place: Place) -> int:
+    return (place.storage and known_alignment(place.storage)) or 1
+
+
+def _amount(offset: Remainder, need: int) -> str:
+    return (
+        f"{offset.value} bytes past a multiple of {need}" if offset.whole is None else f"{offset.whole} bytes"
     )

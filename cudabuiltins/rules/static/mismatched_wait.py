@@ -4,7 +4,7 @@ from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.completion import unawaited
+from cudabuiltins.rules.completion import missing_wait
 
 
 @rule(Severity.WARNING, Stage.KERNEL)
@@ -29,9 +29,9 @@ def mismatched_wait(site: Site, _: Target) -> Iterator[Fault]:
     }
     ```
     """
-    match unawaited(site):
-        case completion, True:
-            message = (
-                f"the waits in `{site.outermost.name}` are for another kind of copy, and none covers this one"
-            )
-            yield Fault(message, f"complete it with {completion.how}")
+    missing = missing_wait(site)
+    if missing and missing.has_wrong_kind:
+        message = (
+            f"the waits in `{site.outermost.name}` are for another kind of copy, and none covers this one"
+        )
+        yield Fault(message, f"complete it with {missing.needed.how}")

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site
+from cudabuiltins.model.site import Site, Spelling
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import misplaced
 
@@ -25,15 +25,13 @@ def narrow_address(site: Site, _: Target) -> Iterator[Fault]:
     ```
     """
     for operand in site.operands:
-        if (
-            operand.space in (Space.GLOBAL, Space.GENERIC)
-            and 0 < operand.bits < 64
-            and not misplaced(site, operand)
-        ):
-            cure = 'pass all 64 bits, as "l" in inline asm; if it is a shared address, '
-            cure += "add `.shared`" if operand.role is Role.BARRIER else "check the operands' order"
-            message = (
-                f"`{operand.role}` is a {operand.space} address, but its register has {operand.bits} bits"
+        is_narrow = operand.space in (Space.GLOBAL, Space.GENERIC) and 0 < operand.bits < 64
+        if is_narrow and not misplaced(site, operand):
+            how = 'as "l"' if site.spelling is Spelling.ASM else "in a 64-bit register"
+            if_shared = "add `.shared`" if operand.role is Role.BARRIER else "check the operands' order"
+            yield Fault(
+                f"`{operand.role}` is a {operand.space} address, but its register has {operand.bits} bits",
+                f"pass all 64 bits, {how}; if it is a shared address, {if_shared}",
+                operand.value,
+                severity=Severity.ERROR if site.instruction.startswith("mbarrier") else None,
             )
-            refused = site.instruction.startswith("mbarrier")
-            yield Fault(message, cure, operand.value, (), Severity.ERROR if refused else None)

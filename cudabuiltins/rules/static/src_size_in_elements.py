@@ -8,7 +8,7 @@ from cudabuiltins.model.expr import CONDITIONS
 from cudabuiltins.model.linear import linear
 from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Site
+from cudabuiltins.model.site import Site, Value
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import value_of
 
@@ -34,10 +34,11 @@ def src_size_in_elements(site: Site, _: Target) -> Iterator[Fault]:
     if value is None or not size or value.expr.constant is not None or value.expr.op in CONDITIONS:
         return
     element = _element(site, Role.SRC) or _element(site, Role.DST)
-    if not 1 < element < size or facts_of(site.guards).range(value.int32).high * element != size:
-        return
-    scaled = all(factor % element == 0 for factor in linear(value.int32).terms.values())
-    if not (scaled or "sizeof" in value.text):
+    if (
+        element
+        and facts_of(site.guards).range(value.int32).high * element == size
+        and not _is_scaled(value, element)
+    ):
         yield Fault(
             f"`src_size` is at most {size // element}, the copy's count of elements and not of bytes",
             f"multiply it by the element's size, {element}",
@@ -45,7 +46,15 @@ def src_size_in_elements(site: Site, _: Target) -> Iterator[Fault]:
         )
 
 
+def _is_scaled(value: Value, element: int) -> bool:
+    """Whether a count was multiplied by the element's size after all."""
+    return "sizeof" in value.text or all(
+        factor % element == 0 for factor in linear(value.int32).terms.values()
+    )
+
+
 def _element(site: Site, role: Role) -> int:
+    """The size of a buffer's elements, if the copy moves several and they are no bytes. Otherwise 0."""
     value = value_of(site, role)
     places = (place_of(case.expr) for case in cases(value.expr, site.guards)) if value else ()
     sizes = (getattr(place.base.data, "element", 0) for place in places if place)

@@ -29,7 +29,7 @@ def too_many_arguments(site: Site, _: Target) -> Iterator[Fault]:
     most = len(builtin.params)
     if len(given) > most:
         expected = f"at most {most}" if builtin.required < most else most
-        size = "; the size of the copy is in the name" * bool(builtin.size)
+        size = "; the size of the copy is in the name" if builtin.size else ""
         yield Fault(
             f"too many arguments to function call, expected {expected}, have {len(given)}",
             f"call it as `{builtin.usage}`{size}",

@@ -4,7 +4,7 @@ from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
 from cudabuiltins.rules.base import Fault, Stage, rule
-from cudabuiltins.rules.completion import unawaited
+from cudabuiltins.rules.completion import missing_wait
 
 
 @rule(Severity.WARNING, Stage.KERNEL)
@@ -31,9 +31,9 @@ def unawaited_copy(site: Site, _: Target) -> Iterator[Fault]:
     }
     ```
     """
-    match unawaited(site):
-        case completion, False:
-            yield Fault(
-                f"nothing in `{site.outermost.name}` waits for this copy",
-                f"complete it with {completion.how}",
-            )
+    missing = missing_wait(site)
+    if missing and not missing.has_wrong_kind:
+        yield Fault(
+            f"nothing in `{site.outermost.name}` waits for this copy",
+            f"complete it with {missing.needed.how}",
+        )

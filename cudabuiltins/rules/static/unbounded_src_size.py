@@ -3,8 +3,9 @@ from math import inf
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.cases import cases
+from cudabuiltins.model.cases import Case, cases
 from cudabuiltins.model.expr import Expr, binary
+from cudabuiltins.model.feasibility import is_feasible
 from cudabuiltins.model.linear import linear
 from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.results import Severity
@@ -33,27 +34,49 @@ def unbounded_src_size(site: Site, _: Target) -> Iterator[Fault]:
     if value is None or size is None or breach(site, value.int32, 0, size):
         return
     for case in cases(value.int32, site.guards):
-        facts = facts_of(case.conditions)
-        if not _is_remainder(case.expr) or any(_may_bound(guard, case.expr) for guard in facts.guards):
-            continue
-        known = facts.range(case.expr)
-        ends = ["below 0"] * (known.low == -inf) + [f"above {size}"] * (known.high == inf)
-        if ends:
+        if ends := _open_ends(case, size):
             message = f"`src_size` is a remainder, and nothing keeps it from going {' or '.join(ends)}"
             yield Fault(message, f"clamp it as a signed number: `max(0, min(bytes, {size}))`", value)
             return
 
 
+def _open_ends(case: Case, size: int) -> list[str]:
+    facts = facts_of(case.conditions)
+    if not _is_remainder(case.expr) or any(_may_bound(guard, case.expr) for guard in facts.guards):
+        return []
+    known = facts.range(case.expr)
+    ends = {"below 0": known.low == -inf, f"above {size}": known.high == inf}
+    return [end for end, is_open in ends.items() if is_open and is_feasible(case.conditions)]
+
+
 def _is_remainder(expr: Expr) -> bool:
-    """Whether it is one amount less another, perhaps scaled or clamped."""
+    """Whether an expression is a total less a position in it, perhaps scaled or clamped."""
     terms = linear(expr).terms
-    if any(factor < 0 for factor in terms.values()) and any(factor > 0 for factor in terms.values()):
-        return True
+    added = [term for term, factor in terms.items() if factor > 0]
+    taken = [term for term, factor in terms.items() if factor < 0]
+    if added and taken:
+        return _are_independent(added, taken)
     return any(_is_remainder(arg) for term in terms if term.op in ("min", "max") for arg in term.args)
 
 
+def _are_independent(added: list[Expr], taken: list[Expr]) -> bool:
+    """Whether both sides are followed and unrelated. `n - n / 16 * 16` is bounded by itself."""
+    total, position = (frozenset[Expr]().union(*(term.atoms for term in side)) for side in (added, taken))
+    if any(atom.op == "unknown" for atom in total) or not all(atom.is_understood for atom in position):
+        return False
+    if any(atom.op == "load" and any(map(is_varying, atom.atoms)) for atom in position):
+        return False
+    # Two members of one parameter have its address in common, and are still two numbers.
+    shared = (
+        atom
+        for atom in total & position
+        if atom.op != "param_address" and not getattr(atom.data, "pointer", False)
+    )
+    return not any(shared)
+
+
 def _may_bound(guard: Expr, expr: Expr) -> bool:
-    """Whether a guard may bound it in a way that ranges do not follow."""
+    """Whether a guard may bound an expression in a way that ranges do not follow."""
     if guard.op == "loop":
         return False
     if any(atom.op in ("unknown", "load") for atom in guard.atoms - expr.atoms):

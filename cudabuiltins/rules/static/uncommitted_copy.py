@@ -30,12 +30,12 @@ def uncommitted_copy(site: Site, _: Target) -> Iterator[Fault]:
     }
     ```
     """
-    company = site.outermost.operations or frozenset()
+    in_kernel = site.outermost.operations or frozenset()
     for copy, wait, commits, name in (
         (Kind.COPY, Kind.WAIT_GROUP, {Kind.COMMIT, Kind.WAIT_ALL, Kind.COPY_ARRIVE}, "cp.async"),
         (Kind.BULK_STORE, Kind.BULK_WAIT, {Kind.BULK_COMMIT}, "cp.async.bulk"),
     ):
-        if site.kind is copy and wait in company and not company & commits:
+        if site.kind is copy and wait in in_kernel and not in_kernel & commits:
             yield Fault(
                 f"nothing in `{site.outermost.name}` commits this copy, so `wait_group` does not cover it",
                 f"add `{name}.commit_group` between the copy and the wait",

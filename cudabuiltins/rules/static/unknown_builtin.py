@@ -41,5 +41,5 @@ def unknown_builtin(site: Site, _: Target) -> Iterator[Fault]:
         )
         yield Fault(message, cure)
     else:
-        reason = "`cg` copies move 16 bytes only; " * ("_cg_" in site.name and "_ca_" in nearest.name)
+        reason = "`cg` copies move 16 bytes only; " if "_cg_" in site.name and "_ca_" in nearest.name else ""
         yield Fault(f"{message}; did you mean '{nearest.name}'?", f"{reason}write `{nearest.usage}`")

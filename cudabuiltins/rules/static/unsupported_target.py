@@ -1,9 +1,20 @@
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from cudabuiltins.isa.targets import Target, oldest_ptx
+from cudabuiltins.isa.targets import PtxVersion, Requirement, Target, oldest_ptx
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site, Spelling
+from cudabuiltins.rules.advice import is_in_source
 from cudabuiltins.rules.base import Fault, Stage, rule
+
+
+class _Shortfall(NamedTuple):
+    """The architecture or the PTX version, where that is too low."""
+
+    needed: str
+    given: str
+    option: str
+    other_cure: str | None
 
 
 @rule(Severity.ERROR, Stage.TARGET)
@@ -30,26 +41,40 @@ def unsupported_target(site: Site, target: Target) -> Iterator[Fault]:
     needs = site.requires
     if needs is None or site.host_pass or not site.emitted or needs.met_by(target):
         return
-    name, in_source = site.name, site.spelling in (Spelling.BUILTIN, Spelling.ASM, Spelling.LIBRARY)
-    short = next((feature for feature in site.features if not feature.requires.met_by(target)), None)
-    if short and site.spelling is not Spelling.LIBRARY:
-        name, needs = short
-    arch, lowest = target.arch, needs.lowest[0]
-    features, given, options, cures = [], [], [], []
+    name = site.name
+    lacking = next((feature for feature in site.features if not feature.requires.met_by(target)), None)
+    if lacking and site.spelling is not Spelling.LIBRARY:
+        name, needs = lacking
+    shortfalls = list(_shortfalls(site, needs, target))
+    features = " and ".join(each.needed for each in shortfalls)
+    given = " with ".join(each.given for each in shortfalls)
+    cures = [f"build for a target that has it (`{' '.join(each.option for each in shortfalls)}`)"]
+    cures += (each.other_cure for each in shortfalls if each.other_cure)
+    yield Fault(f"'{name}' needs target feature {features}, but the target is {given}", "; or ".join(cures))
+
+
+def _shortfalls(site: Site, needs: Requirement, target: Target) -> Iterator[_Shortfall]:
+    arch = target.arch
     if arch and not needs.admits(arch):
-        features.append(needs.arches)
-        given.append(str(arch))
-        options.append(f"--arch {lowest}")
-        if needs.only is None and in_source:
-            cures.append(f"guard it with `#if __CUDA_ARCH__ >= {needs.sm}0`")
-        arch = lowest
+        arch = needs.lowest[0]
+        yield _Shortfall(needs.arches, str(target.arch), f"--arch {arch}", _arch_cure(site, needs))
     version = max(needs.ptx, oldest_ptx(arch)) if arch else needs.ptx
     if target.ptx < version:
-        features.append(f"PTX {version} or later" + f" on {arch}" * (version > needs.ptx))
-        given.append(f"PTX {target.ptx}")
-        options.append(f"--ptx {version}")
-        cures += [f"for Clang, `--cuda-feature={version.feature}` or a newer toolkit"] * in_source
-    yield Fault(
-        f"'{name}' needs target feature {' and '.join(features)}, but the target is {' with '.join(given)}",
-        f"build for a target that has it (`{' '.join(options)}`)" + "".join(f"; or {cure}" for cure in cures),
+        needed = f"PTX {version} or later on {arch}" if version > needs.ptx else f"PTX {version} or later"
+        yield _Shortfall(needed, f"PTX {target.ptx}", f"--ptx {version}", _version_cure(site, version))
+
+
+def _arch_cure(site: Site, needs: Requirement) -> str | None:
+    if site.spelling is Spelling.PTX:
+        return f"where the file's own target is at fault, write `.target {needs.lowest[0]}`"
+    return (
+        f"guard it with `#if __CUDA_ARCH__ >= {needs.sm}0`"
+        if is_in_source(site) and needs.only is None
+        else None
     )
+
+
+def _version_cure(site: Site, version: PtxVersion) -> str | None:
+    if site.spelling is Spelling.PTX:
+        return f"where the file's own version is at fault, write `.version {version}`"
+    return f"for Clang, `--cuda-feature={version.feature}` or a newer toolkit" if is_in_source(site) else None

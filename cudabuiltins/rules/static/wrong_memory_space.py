@@ -4,6 +4,7 @@ from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
+from cudabuiltins.rules.advice import as_shared
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import declared, misplaced, swapped, whereabouts
 
@@ -31,7 +32,7 @@ def wrong_memory_space(site: Site, _: Target) -> Iterator[Fault]:
             if operand.space is Space.GLOBAL:
                 cure = "it reaches global memory only; use ordinary loads and stores for other memory"
             else:
-                cure = "use a buffer that is declared `__shared__`"
+                cure = f"use a buffer that is declared {as_shared(site)}"
             yield Fault(
                 f"`{operand.role}` must be in {operand.space} memory, but {whereabouts(place)}",
                 cure,

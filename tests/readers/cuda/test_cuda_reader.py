@@ -68,12 +68,12 @@ def test_missing_headers_do_not_stop_the_reading(verify):
         #include <torch/extension.h>
         #include "nowhere.h"
         template <int N> __global__ void kernel(SHARED void *d, GLOBAL void *s) {
-          helper_from_nowhere(N);
+          helper_from_nowhere(N);  // expect-unanalysed
           __nvvm_cp_async_ca_shared_global_4(d, s, N);  // expect-error: oversized-src-size
         }
         template __global__ void kernel<5>(SHARED void *, GLOBAL void *);
         __device__ void f(SHARED void *d, GLOBAL void *s) {
-          Tensor t = make_tensor();
+          Tensor t = make_tensor();  // expect-unanalysed
           __nvvm_cp_async_wait_all(1);  // expect-error: too-many-arguments
           __nvvm_cp_async_ca_shared_global_4(d, s, NOWHERE_BYTES);  // expect-unanalysed
         }

@@ -145,7 +145,7 @@ def test_a_launch_in_sight_widens_the_witnesses(verify, launch, found):
     "rest",
     [
         "elsewhere();",
-        "undeclared_helper();",
+        "undeclared_helper();  // expect-unanalysed",
         "through_pointer();",
         "\n#ifdef WAIT\n__pipeline_wait_prior(0); // expect-unanalysed\n#endif\n",
         'asm("cp.async.wait_all;");',
@@ -248,7 +248,7 @@ def test_a_pragma_as_the_body_of_a_macro(verify):
 
 def test_an_operator_whose_operand_did_not_compile(verify):
     verify("""
-        __device__ void f(unsigned to, void *from, int n) {
+        __device__ void f(unsigned to, void *from, int n) {  // expect-unanalysed
           n = n ?: -missing;
           to += sizeof(Missing) ? missing : 0;
           asm("cp.async.ca.shared.global [%0], [%1], 3, %2;"  // expect-error: invalid-copy-size

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cudabuiltins.analysis.judging import judge
+from cudabuiltins.analysis.judging import Judge
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.source import LARGE_SOURCE, Source
-from cudabuiltins.readers.cuda.clang.prelude import Setup
+from cudabuiltins.readers.cuda.clang.setup import Setup
 
 
 def copy(size="n", hint=""):
@@ -24,7 +24,7 @@ def parses(write, monkeypatch):
 
     def count(text, others=()):
         source = Source.read(str(write(text, "src/kernel.cu")))
-        readings = judge(source, Options(), lambda size: None, frozenset(map(str, others)))
+        readings = Judge(source, frozenset(map(str, others))).judge([Options()])
         assert "oversized-src-size" in [each.rule for judged in readings for each in judged.verdict.findings]
         return seen
 

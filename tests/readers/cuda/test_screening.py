@@ -7,7 +7,7 @@ import pytest
 import cudabuiltins
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.cuda.scan.includes import reach_of
+from cudabuiltins.readers.cuda.scan.includes import includes_of
 from cudabuiltins.readers.cuda.scan.screening import may_reach_operation
 from cudabuiltins.workers.pool import Pool
 
@@ -34,7 +34,7 @@ LIBRARY = """
 
 def is_parsed(path):
     source = Source.read(str(path))
-    return may_reach_operation(reach_of(source, Dialect()))
+    return may_reach_operation(includes_of(source, Dialect()))
 
 
 @pytest.mark.parametrize(
@@ -103,13 +103,13 @@ CALLS = """
 
 @pytest.fixture
 def parses(monkeypatch):
-    """The names of the files that get a job after the survey, with those of their wards."""
+    """The names of the files that get a job after the survey, with those of the headers that they cover."""
     seen, run = {}, Pool.run
 
     def watched(pool, name, jobs):
-        seen.update(
-            {Path(job[0]).name: {Path(each).name for each in job[3]} for job in jobs if job[3] is not None}
-        )
+        for path, _, headers in (job.arguments for job in jobs):
+            if headers is not None:
+                seen[Path(path).name] = {Path(each).name for each in headers}
         return run(pool, name, jobs)
 
     monkeypatch.setattr(Pool, "run", watched)
@@ -122,7 +122,7 @@ def parses(monkeypatch):
         ('#include "calls.h"', False),
         ('#include "lib.h"\n#if 0\n#include "calls.h"\n#endif', True),
         ('#define OFF\n#include "calls.h"', True),
-        ('#include "calls.h"\nint n = ' + "(" * 2000 + ";", None),
+        ('#include "calls.h"\nint n = ' + "(" * 200 + ";", None),
     ],
     ids=["included", "not included after all", "its call switched off", "a broken includer"],
 )

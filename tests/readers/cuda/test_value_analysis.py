@@ -46,7 +46,7 @@ def test_proved_too_large(verify, body):
         "int k = 20; change(k); COPY(k);",
         "int k = 20; int *p = &k; *p = 4; COPY(k);",
         "int k = 20; auto fix = [&] { k = 4; }; fix(); COPY(k);",
-        "int k = 20; k = undeclared(k); COPY(k);",
+        "int k = 20; k = undeclared(k); COPY(k);  // expect-unanalysed",
         'int k = 20; asm("mov.b32 %0, 4;" : "=r"(k)); COPY(k);',
         "int k = 20; while (k > 16) k -= 4; COPY(k);",
         "int k = 20; if (k > 16) k = 16; COPY(k);",

@@ -4,19 +4,38 @@ import os
 import re
 from bisect import bisect_left
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.cuda.clang import libclang as lc
-from cudabuiltins.readers.cuda.clang.prelude import Setup, foreign_folders
-from cudabuiltins.readers.cuda.markers import statement_end
+from cudabuiltins.readers.cuda.clang.prelude import PRELUDE_HEADER, is_ours
+from cudabuiltins.readers.cuda.clang.setup import Setup
+from cudabuiltins.readers.cuda.text.lexing import code_of, statement_end
+from cudabuiltins.toolchain.toolkit import NvidiaHeaders
 
 _LONGEST_QUOTE, _KEPT_BYTES = 400, 64 << 20
 _real_path = lru_cache(maxsize=1 << 16)(os.path.realpath)
 
 
+class Range(NamedTuple):
+    """A stretch of a file, which libclang's handle identifies."""
+
+    file: int
+    start: int
+    end: int
+
+
+class Diagnostic(NamedTuple):
+    """One of libclang's errors."""
+
+    file: int
+    offset: int
+    text: str
+
+
 class _Headers(dict[str, Source]):
-    """Those that were read lately. All of CUTLASS and CCCL fits."""
+    """The headers that were read lately. All of CUTLASS and CCCL fits."""
 
     size = 0
 
@@ -37,12 +56,12 @@ included_source = _Headers().__getitem__
 
 
 class Files:
-    def __init__(self, unit: lc.Unit, setup: Setup, wards: frozenset[str] = frozenset()) -> None:
+    def __init__(self, unit: lc.Unit, setup: Setup, covered_headers: frozenset[str] = frozenset()) -> None:
+        """`covered_headers` holds the real paths of the headers that are checked as part of this unit."""
         self.unit = unit
         self.main = main = setup.source
-        self._wards = wards
-        foreign = foreign_folders(setup.dialect, setup.toolkit)
-        self._foreign = tuple(os.path.join(os.path.abspath(folder), "") for folder in foreign)
+        self._covered_headers = covered_headers
+        self._nvidia = NvidiaHeaders(setup.folders)
         self._sources: dict[int, Source] = {}
         self._skipped: dict[int, list[tuple[int, int]]] = {}
         self._real_main = os.path.realpath(main.path)
@@ -63,10 +82,16 @@ class Files:
     @cached_property
     def own(self) -> dict[int, Source]:
         """The user's files, as opposed to the prelude's and NVIDIA's."""
-        paths = {file: os.path.abspath(lc.file_name(file)) for file in self.unit.files()}
-        main = os.path.abspath(self.main.path)
-        own = (file for file, path in paths.items() if path == main or not path.startswith(self._foreign))
-        return {file: self.source(file) for file in own}
+        return {file: self.source(file) for file in self.unit.files() if self._is_own(file)}
+
+    @cached_property
+    def prelude(self) -> int:
+        """The handle of the header that comes before all others."""
+        return self.unit.file(PRELUDE_HEADER)
+
+    def _is_own(self, file: int) -> bool:
+        path = _real_path(lc.file_name(file))
+        return path == self._real_main or not (is_ours(path) or path in self._nvidia)
 
     @cached_property
     def real(self) -> dict[int, str]:
@@ -76,39 +101,38 @@ class Files:
     @cached_property
     def subjects(self) -> set[int]:
         """The main file, and the headers that are checked as part of it."""
-        return {
-            file for file, source in self.own.items() if source is self.main or self.real[file] in self._wards
-        }
+        paths = {self._real_main, *self._covered_headers}
+        return {file for file, path in self.real.items() if path in paths}
 
     @cached_property
-    def errors(self) -> dict[int, list[tuple[int, str]]]:
-        """For each file, the offsets and texts of libclang's errors. They serve to explain gaps."""
-        found: dict[int, list[tuple[int, str]]] = {}
+    def errors(self) -> dict[int, list[Diagnostic]]:
+        """The errors of each file, in the order of the text."""
+        found: dict[int, list[Diagnostic]] = {}
         for where, text in self.unit.errors():
-            file, offset = lc.file_position(where)
-            found.setdefault(file, []).append((offset, text))
+            error = Diagnostic(*lc.file_position(where), text)
+            found.setdefault(error.file, []).append(error)
         return {file: sorted(errors) for file, errors in found.items()}
 
     @cached_property
-    def own_errors(self) -> list[tuple[int, int, str]]:
-        """The file, offset and text of each error in the user's files."""
-        return [(file, offset, text) for file in self.own for offset, text in self.errors.get(file, ())]
+    def own_errors(self) -> list[Diagnostic]:
+        return [error for file in self.own for error in self.errors.get(file, ())]
 
     @cached_property
     def missing_headers(self) -> list[str]:
-        texts = (text for _, _, text in self.own_errors)
-        return [match[1] for text in texts if (match := re.match(r"'(.+)' file not found", text))]
+        matches = (re.match(r"'(.+)' file not found", error.text) for error in self.own_errors)
+        return list(dict.fromkeys(match[1] for match in matches if match))
 
     def skipped(self, file: int) -> list[tuple[int, int]]:
+        """The byte ranges of a file's inactive `#if` branches, in order."""
         if file not in self._skipped:
             self._skipped[file] = sorted(self.unit.skipped(file))
         return self._skipped[file]
 
     def skipped_between(self, file: int, start: int, end: int) -> list[tuple[int, int]]:
         # libclang goes through all of the unit to answer, so a function with no directive does not ask.
-        ranges = (
-            self.skipped(file) if file in self.own and self.own[file].data.find(b"#", start, end) >= 0 else []
-        )
+        if file not in self.own or self.own[file].data.find(b"#", start, end) < 0:
+            return []
+        ranges = self.skipped(file)
         return ranges[bisect_left(ranges, (start,)) : bisect_left(ranges, (end,))]
 
     def is_skipped(self, file: int, offset: int) -> bool:
@@ -120,17 +144,25 @@ class Files:
         """The range of the call or asm statement that starts here."""
         return start, statement_end(self.source(file).data, start)
 
-    def errors_in(self, cursor: lc.Cursor) -> list[tuple[int, str]]:
-        file, start, end = self.range(cursor)
-        errors = self.errors.get(file, [])
-        return errors[bisect_left(errors, (start, "")) : bisect_left(errors, (end + 1, ""))]
+    def errors_in(self, cursor: lc.Cursor) -> list[Diagnostic]:
+        return self.errors_between(*self.range(cursor)) if self.errors else []
 
-    def range(self, cursor: lc.Cursor) -> tuple[int, int, int]:
-        """File, start and end. For text from a macro's definition, that is the macro's use."""
+    def errors_in_statement(self, file: int, start: int) -> list[Diagnostic]:
+        """The errors from here to the next `;`. Clang may have left the faulty part out of the tree."""
+        if file not in self.errors:
+            return []
+        return self.errors_between(file, start, code_of(self.source(file)).find(b";", start))
+
+    def errors_between(self, file: int, start: int, end: int) -> list[Diagnostic]:
+        errors = self.errors.get(file, [])
+        return errors[bisect_left(errors, (file, start)) : bisect_left(errors, (file, end + 1))]
+
+    def range(self, cursor: lc.Cursor) -> Range:
+        """Where a cursor's text stands. For text from a macro's definition, that is the macro's use."""
         extent = lc.extent(cursor)
         file, start = lc.file_position(lc.begin(extent))
         end_file, end = lc.file_position(lc.end(extent))
-        return file, start, end if end_file == file and end > start else self.word_end(file, start)
+        return Range(file, start, end if end_file == file and end > start else self.word_end(file, start))
 
     def word_end(self, file: int, start: int) -> int:
         word = re.compile(rb"\w*").match(self.source(file).data, start)

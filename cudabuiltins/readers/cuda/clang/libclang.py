@@ -66,18 +66,11 @@ class K:
     FIELD, ENUM_CONSTANT, FUNCTION, VAR, PARAM, TYPEDEF = 6, 7, 8, 9, 10, 20
     METHOD, NAMESPACE, LINKAGE_SPEC, CONSTRUCTOR, DESTRUCTOR, CONVERSION = 21, 22, 23, 24, 25, 26
     VALUE_PARAMETER, FUNCTION_TEMPLATE, CLASS_TEMPLATE, PARTIAL_SPECIALIZATION = 28, 30, 31, 32
+    TEMPLATE_PARAMETERS = (27, 28, 29)
     TYPE_ALIAS, TYPE_REF, NAMESPACE_REF, OVERLOADED_REF = 36, 43, 46, 49
     UNEXPOSED, DECL_REF, MEMBER_REF, CALL = 100, 101, 102, 103
-    INTEGER, FLOAT, STRING, CHARACTER, PAREN, UNARY, SUBSCRIPT, BINARY = (
-        106,
-        107,
-        109,
-        110,
-        111,
-        112,
-        113,
-        114,
-    )
+    INTEGER, FLOAT, STRING, CHARACTER = 106, 107, 109, 110
+    PAREN, UNARY, SUBSCRIPT, BINARY = 111, 112, 113, 114
     COMPOUND_ASSIGN, CONDITIONAL, C_CAST, INIT_LIST, STATEMENT_EXPR, GNU_NULL = 115, 116, 117, 119, 121, 123
     STATIC_CAST, REINTERPRET_CAST, CONST_CAST, FUNCTIONAL_CAST = 124, 126, 127, 128
     BOOL, NULLPTR, THIS, SIZEOF, PACK_EXPANSION, LAMBDA = 130, 131, 132, 136, 142, 144
@@ -85,7 +78,7 @@ class K:
     WHILE, DO, FOR, GOTO, CONTINUE, BREAK, RETURN, ASM = 207, 208, 209, 210, 212, 213, 214, 215
     TRY, RANGE_FOR, DECL_STMT = 224, 225, 231
     UNIT, CONSTANT_ATTR, DEVICE_ATTR, GLOBAL_ATTR, HOST_ATTR, SHARED_ATTR = 350, 412, 413, 414, 415, 416
-    ANNOTATE_ATTR, ALIGNED_ATTR, FRIEND = 406, 441, 603
+    UNEXPOSED_ATTR, ANNOTATE_ATTR, ALIGNED_ATTR, FRIEND = 400, 406, 441, 603
 
 
 def _native_folder() -> str:
@@ -204,6 +197,11 @@ _result_double = _bind("EvalResult_getAsDouble", c_double, c_void_p)
 _dispose_result = _bind("EvalResult_dispose", None, c_void_p)
 
 
+def is_declaration(cursor: Cursor) -> bool:
+    """Whether a lookup found something, as libclang numbers its invalid cursors from 70."""
+    return bool(cursor.kind < 70)
+
+
 def evaluate(cursor: Cursor) -> int | float | None:
     """The value of an expression, if Clang can fold it."""
     result = _evaluate(cursor)
@@ -280,6 +278,7 @@ _diagnostic_text = _bind_text("getDiagnosticSpelling", c_void_p)
 _notes = _bind("getChildDiagnostics", c_void_p, c_void_p)
 _note_count = _bind("getNumDiagnosticsInSet", c_uint, c_void_p)
 _note = _bind("getDiagnosticInSet", c_void_p, c_void_p, c_uint)
+_file = _bind("getFile", c_void_p, c_void_p, c_char_p)
 _inclusions = _bind("getInclusions", None, c_void_p, _InclusionVisitor, c_void_p)
 _skipped = _bind("getSkippedRanges", POINTER(_ExtentList), c_void_p, c_void_p)
 _dispose_extents = _bind("disposeSourceRangeList", None, POINTER(_ExtentList))
@@ -330,6 +329,10 @@ class Unit:
             notes = _notes(error)
             places = (_diagnostic_location(_note(notes, i)) for i in range(_note_count(notes)))
             yield _diagnostic_location(error), list(places)
+
+    def file(self, path: str) -> int:
+        """The handle of a file."""
+        return int(_file(self._handle, os.fsencode(path)) or 0)
 
     def files(self) -> list[int]:
         """The handles of the main file and all that it includes."""

@@ -3,24 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from cudabuiltins.isa.library import EXPERIMENTAL, PLAIN, PTX_STEMS, TAGS
-
-_VARIANTS = {
-    "cp_async_bulk": "ignore_oob cp_mask multicast_32b",
-    "cp_async_bulk_prefetch": "L2_evict_last",
-    "cp_async_bulk_wait_group": "read",
-    "cp_async_bulk_tensor": "tile_gather4 tile_scatter4 multicast_32b tile_gather4_multicast_32b",
-    "cp_async_bulk_prefetch_tensor": "tile_gather4 L2_evict_last tile_gather4_L2_evict_last",
-    "cp_async_mbarrier_arrive": "noinc",
-    "mbarrier_arrive": "no_complete multicast_32b",
-    "mbarrier_arrive_drop": "no_complete multicast",
-    "mbarrier_arrive_expect_tx": "multicast_32b",
-    "mbarrier_arrive_drop_expect_tx": "multicast",
-    "mbarrier_complete_tx": "multicast_32b",
-    "mbarrier_test_wait": "parity",
-    "mbarrier_try_wait": "parity",
-    "fence_proxy_async_generic": "sync_restrict",
-}
+from cudabuiltins.isa.library import EXPERIMENTAL, PLAIN, PTX_STEMS, TAGS, ptx_names
 
 
 def declarations() -> Iterator[str]:
@@ -42,7 +25,7 @@ def declarations() -> Iterator[str]:
         returns = (
             "bool" if stem.endswith(("_wait", "layout")) else "uint64_t" if stem.startswith("mb") else "void"
         )
-        for name in (stem, *(f"{stem}_{variant}" for variant in _VARIANTS.get(stem, "").split())):
+        for name in ptx_names(stem):
             yield from (
                 _with_coordinates(name) if stem.endswith("tensor") else [f"__CB_TAKES_ALL({returns}, {name})"]
             )

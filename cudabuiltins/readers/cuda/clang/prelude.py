@@ -1,21 +1,17 @@
-"""Parses a file with no toolkit: our own declarations stand in for the CUDA and C headers."""
+"""Our own declarations, which stand in for the CUDA and C headers so that a parse needs no toolkit."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 from cudabuiltins.isa.builtins import BUILTINS
-from cudabuiltins.isa.targets import ARCHES, Arch, PtxVersion, Target
-from cudabuiltins.model.options import Dialect
-from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang import libclang, library_stubs
-from cudabuiltins.readers.cuda.markers import uses_cuda_attributes
-from cudabuiltins.toolchain.headers import is_cccl, is_toolkit
+from cudabuiltins.readers.cuda.clang.rare_functions import declaration_of
 
-INCLUDE = os.path.join(os.path.dirname(__file__), "include")
-_RESOURCES = os.path.join(libclang.NATIVE, "resource")
-_LIBCXX = os.path.join(libclang.NATIVE, "libcxx")
+INCLUDE = os.path.join(os.path.dirname(os.path.realpath(__file__)), "include")
+RESOURCES = os.path.join(libclang.NATIVE, "resource")
+LIBCXX = os.path.join(libclang.NATIVE, "libcxx")
 
 #: Each of our headers, with the real ones that it answers for.
 _STAND_INS = {
@@ -41,9 +37,15 @@ _C_HEADERS = "stdio.h stdlib.h string.h ctype.h errno.h time.h wchar.h fenv.h in
 _STANDARD_IN_CUDA = "array cassert cfloat climits cmath cstddef cstdint limits tuple type_traits utility"
 _CUDA_STD = "namespace cuda { namespace std { using namespace ::std; } }"
 
+#: The names that only the implementation may use, and those that the prelude's macros put together.
+_RESERVED = re.compile(
+    r"__\w+|(?:make_)?(?:u?(?:char|short|int|long|longlong)|float|double|half|bfloat16)\d\w*"
+)
 _C_TYPES = {"bool": "_Bool", "int64_t": "long long"}
-_LIBCLANG_PTX = PtxVersion(9, 0)
-_LIBCLANG_ARCHES = [arch for arch in ARCHES if arch.suffix != "f" and arch.number != 107]
+PRELUDE_HEADER = os.path.join(INCLUDE, "cudabuiltins_prelude.h")
+#: Written anew for each parse, by `declared_names`.
+NAMES_HEADER = os.path.join(INCLUDE, "cudabuiltins_names.h")
+_OUR_FOLDERS = tuple(os.path.join(os.path.realpath(folder), "") for folder in (INCLUDE, libclang.NATIVE))
 
 
 def _stand_ins() -> dict[str, bytes]:
@@ -56,23 +58,48 @@ def _stand_ins() -> dict[str, bytes]:
     return {os.path.join(INCLUDE, name): f"{text}\n".encode() for name, text in files.items()}
 
 
-_STAND_IN_FILES = _stand_ins()
+#: The headers that exist only in memory, by path.
+STAND_IN_FILES = _stand_ins()
 
 
 @cache
 def is_provided(header: str) -> bool:
-    folders = (INCLUDE, os.path.join(INCLUDE, "libc"), _LIBCXX, os.path.join(_RESOURCES, "include"))
-    return any(
-        path in _STAND_IN_FILES or os.path.isfile(path)
-        for folder in folders
-        for path in [os.path.join(folder, header)]
-    )
+    """Whether the prelude, libc++ or Clang has a header of this name."""
+    folders = (INCLUDE, os.path.join(INCLUDE, "libc"), LIBCXX, os.path.join(RESOURCES, "include"))
+    paths = (os.path.join(folder, header) for folder in folders)
+    return any(path in STAND_IN_FILES or os.path.isfile(path) for path in paths)
 
 
-def foreign_folders(dialect: Dialect, toolkit: Iterable[str] = ()) -> list[str]:
-    """Ours and NVIDIA's, whose code is not analysed."""
-    folders = (*dialect.include, *dialect.found, *toolkit)
-    return [INCLUDE, libclang.NATIVE, *(each for each in folders if is_toolkit(each) or is_cccl(each))]
+def is_ours(real_path: str) -> bool:
+    """Whether a file is the prelude's, libc++'s or Clang's."""
+    return real_path.startswith(_OUR_FOLDERS)
+
+
+def is_toolkit_name(name: str) -> bool:
+    """Whether a name is the compiler's or the toolkit's, so that it leads to no wrapper of the user's."""
+    return bool(name in _prelude_words() or _RESERVED.fullmatch(name) or declaration_of(name))
+
+
+@cache
+def _prelude_words() -> set[str]:
+    words = set()
+    for name in ("prelude", "libc", "device", "runtime", "floats"):
+        with open(os.path.join(INCLUDE, f"cudabuiltins_{name}.h"), encoding="utf-8") as header:
+            words.update(re.findall(r"\w+", re.sub("//.*", "", header.read())))
+    return words | {f"{word}f" for word in words}
+
+
+def declared_names(plain_c: bool, unknown_builtins: Iterable[str], unknown_functions: Iterable[str]) -> bytes:
+    """The text of `NAMES_HEADER`: the builtins, and the names that an earlier parse found undeclared."""
+    lines = ["#pragma clang system_header"]
+    if plain_c:  # C drops a refused call too, and a static declaration hides a builtin.
+        for builtin in BUILTINS.values():
+            lines.append(f"static {_C_TYPES.get(builtin.returns, builtin.returns)} {builtin.name}(__CB_ANY);")
+    else:
+        lines += _builtin_shadows(unknown_builtins)
+        for name in unknown_functions:
+            lines.append(declaration_of(name) or f"__CB_VARIADIC __cb_anything {name}(__A &&...);")
+    return "\n".join(lines).encode()
 
 
 def _builtin_shadows(unknown: Iterable[str]) -> Iterator[str]:
@@ -89,125 +116,3 @@ def _builtin_shadows(unknown: Iterable[str]) -> Iterator[str]:
             types = ", ".join("..." if param.optional else param.c_type for param in builtin.params)
             exact = f"{start}({types});"
         yield f"namespace __cb_builtins {{ {exact} {start}(...); }} using __cb_builtins::{name};"
-
-
-class Setup(NamedTuple):
-    """One way to parse a file."""
-
-    source: Source
-    dialect: Dialect
-    arch: Arch
-    ptx: PtxVersion
-    host: bool = False
-    #: Whether the predefined macros say that the compiler is nvcc, and not Clang.
-    nvcc: bool = False
-    #: Undeclared names that an earlier parse met: misspelt builtins, and functions of missing headers.
-    unknown_builtins: tuple[str, ...] = ()
-    unknown_functions: tuple[str, ...] = ()
-    #: Whether `__shared__` is a mere annotation, which Clang does not check.
-    loose_shared: bool = False
-    #: Whether the C++ library is whole, and not as `lean_library` describes.
-    generous_std: bool = False
-    #: Whether the lean streams bring in `<string>`.
-    strings: bool = False
-    #: The folders of a real toolkit, for the headers that the prelude lacks.
-    toolkit: tuple[str, ...] = ()
-    #: Files to read in place of those on the disk, with every offset the same.
-    mended: tuple[tuple[str, bytes], ...] = ()
-
-    @property
-    def plain_c(self) -> bool:
-        return self.source.path.endswith(".c") and not uses_cuda_attributes(self.source)
-
-    @property
-    def target(self) -> Target:
-        return Target(self.arch, self.ptx)
-
-    def parse(self) -> libclang.Unit:
-        libcxx = [] if self.plain_c else ["-isystem", _LIBCXX]
-        path = os.path.join(os.curdir, self.source.path)  # A name that starts with `-` is no option.
-        return libclang.Unit(path, self._arguments(libcxx), self._virtual_files())
-
-    def preprocess(self) -> libclang.Unit:
-        """Parse the file inside a skipped function body, which is quick and still follows each `#if`."""
-        wrapper = os.path.join(INCLUDE, "cudabuiltins_probe.h")
-        text = b'void probe() {\n#include "%s"\n}\n' % os.fsencode(os.path.abspath(self.source.path))
-        files = self._virtual_files() | {wrapper: text}
-        return libclang.Unit(wrapper, self._arguments([]), files, bodies=False)
-
-    def _virtual_files(self) -> dict[str, bytes]:
-        lines = ["#pragma clang system_header"]
-        if self.plain_c:  # C drops a refused call too, and a static declaration hides a builtin.
-            lines += (
-                f"static {_C_TYPES.get(each.returns, each.returns)} {each.name}(__CB_ANY);"
-                for each in BUILTINS.values()
-            )
-        else:
-            lines += _builtin_shadows(self.unknown_builtins)
-            lines += (f"__CB_VARIADIC __cb_anything {name}(__A &&...);" for name in self.unknown_functions)
-        names = {os.path.join(INCLUDE, "cudabuiltins_names.h"): "\n".join(lines).encode()}
-        return _STAND_IN_FILES | names | dict(self.mended)
-
-    def _arguments(self, libcxx: list[str]) -> list[str]:
-        resources = os.path.join(_RESOURCES, "include")
-        folders = (*self.dialect.include, *self.dialect.found, *self.toolkit)
-        # NVIDIA's folders are system folders however they were given. Its C++ library wins over the prelude.
-        runtime = [folder for folder in folders if is_toolkit(folder)]
-        cccl = [folder for folder in folders if is_cccl(folder)]
-        return [
-            *self._language(),
-            *("-nostdinc", "-ffreestanding", "-ferror-limit=0", "-w", "-fno-spell-checking"),
-            *(
-                "-Wno-non-pod-varargs",
-                "-Wno-c++11-narrowing",
-                "-Wno-invalid-constexpr",
-                "-fbracket-depth=1024",
-            ),
-            *(f"-I{folder}" for folder in self.dialect.include if folder not in runtime + cccl),
-            *(f"-isystem{folder}" for folder in cccl if folder not in runtime),
-            *(["-D__CB_REAL_CCCL"] if set(cccl) - set(runtime) else []),
-            *(f"-D{definition}" for definition in self.dialect.define),
-            *("-resource-dir", _RESOURCES, "-isystem", INCLUDE),
-            *(("-isystem", os.path.join(resources, "cuda_wrappers"), *libcxx) if libcxx else ()),
-            *("-isystem", resources, "-isystem", os.path.join(INCLUDE, "libc")),
-            *(f"-isystem{folder}" for folder in runtime),
-            *(f"-idirafter{folder}" for folder in self.dialect.found if folder not in runtime + cccl),
-            *("-include", os.path.join(INCLUDE, "cudabuiltins_prelude.h")),
-            *("-include", os.path.join(INCLUDE, "cudabuiltins_names.h")),
-            *(word for header in self.dialect.forced for word in ("-include", header)),
-        ]
-
-    def _language(self) -> list[str]:
-        known = self.arch if self.arch in _LIBCLANG_ARCHES else self._nearest_arch()
-        feature = min(self.ptx, _LIBCLANG_PTX).feature
-        std = self.dialect.std
-        if self.plain_c:
-            return [
-                *("-xc", "--target=nvptx64-nvidia-cuda", f"-march={known}", "-nogpulib"),
-                *("-Xclang", "-target-feature", "-Xclang", feature, *self._arch_macros()),
-                f"-std={std if std and '++' not in std else 'gnu17'}",
-            ]
-        return [
-            *("-xcuda", "--target=x86_64-unknown-linux-gnu", "-nocudainc", "-nocudalib"),
-            f"--cuda-path={INCLUDE}",  # No toolkit is there, which keeps Clang from looking for one.
-            *(f"--cuda-gpu-arch={known}", f"--cuda-feature={feature}"),
-            *(["--cuda-host-only"] if self.host else ["--cuda-device-only", *self._arch_macros()]),
-            *(("-U__CUDA__", "-D__NVCC__") if self.nvcc else ()),
-            *(["-D__CB_LOOSE_SHARED"] if self.loose_shared else []),
-            *([] if self.generous_std else ["-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES"]),
-            *(["-D__CB_STRINGS"] if self.strings else []),
-            *([] if self.generous_std or (std and "++" in std) else ["-D__CB_LIBRARY_17"]),
-            f"-D__CUDA_ARCH_LIST__={self.arch.number}0",
-            f"-std={std if std and '++' in std else 'gnu++20'}",
-        ]
-
-    def _nearest_arch(self) -> Arch:
-        return max(arch for arch in _LIBCLANG_ARCHES if arch.number <= self.arch.number and not arch.suffix)
-
-    def _arch_macros(self) -> Iterator[str]:
-        number, suffix = self.arch
-        yield from ("-U__CUDA_ARCH__", f"-D__CUDA_ARCH__={number}0")
-        if suffix:
-            yield f"-D__CUDA_ARCH_FAMILY_SPECIFIC__={number}0"
-        if suffix == "a":
-            yield from (f"-D__CUDA_ARCH_SPECIFIC__={number}0", f"-D__CUDA_ARCH_FEAT_SM{number}_ALL=1")

@@ -11,11 +11,11 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo
-from cudabuiltins.readers.cuda.clang.walking import MAX_DEPTH, Entry, TooDeep, subtree
+from cudabuiltins.readers.cuda.clang.walking import MAX_DEPTH, Entry, TooDeep, callee_of, subtree
 
 
 def any_of(*kinds: int) -> re.Pattern[str]:
-    """For `Tree.find`."""
+    """A pattern of some kinds of node, for `Tree.find`."""
     return re.compile(f"[{re.escape(''.join(map(chr, kinds)))}]")
 
 
@@ -29,11 +29,10 @@ _ACTIVE = any_of(
     *JUMPS, K.CALL, K.ASM, K.VAR, K.LABEL, K.CASE, K.DEFAULT, K.OVERLOADED_REF, K.WHILE, K.FOR, K.DO
 )
 _ENTRY, _PLACE = sizeof(Entry), attrgetter("name")
-_ONLY_READ = (K.SIZEOF, K.LAMBDA)
 
 
 class Node:
-    """It is made on first use, as most of a function is never looked at."""
+    """A node of a Tree. It is made on first use, as most of a function is never looked at."""
 
     __slots__ = ("_kids", "_tree", "cursor", "first", "kind", "last", "type")
 
@@ -63,8 +62,8 @@ class Node:
 
     @property
     def target(self) -> lc.Cursor:
-        """For a name, its declaration."""
-        return lc.referenced(self.cursor)
+        """The declaration that a name refers to, or the function that a call names."""
+        return callee_of(self.cursor) if self.kind == K.CALL else lc.referenced(self.cursor)
 
     @property
     def is_expression(self) -> bool:
@@ -149,27 +148,50 @@ class Tree:
             kid = lasts[kid] + 1
 
     def _classify(self, names: list[int]) -> None:
-        kinds, parents, lasts = self.kinds, self.parents, self.lasts
+        """Find the variables that are assigned to, and those that may change unseen."""
         lambdas = self.find(_LAMBDAS)
         for name in names:
-            use, user = name, parents[name]
-            while kinds[user] == _PAREN:
-                use, user = user, parents[user]
-            kind = ord(kinds[user])
-            only_kid = use == user + 1 and lasts[use] == lasts[user]
-            if only_kid if kind == K.UNEXPOSED else kind in _ONLY_READ:
+            use, user = self._use_of(name)
+            if self._only_reads(user, use):
                 continue
             variable = lc.referenced(self.cursor(name))
             if variable.kind not in (K.VAR, K.PARAM):
                 continue
-            assigns = _assigns(self.cursor(user), first=use == user + 1)
-            if assigns:
-                self._writes.append(Write(variable.decl, name, user))
-            if not assigns or (lambdas and any(0 < each < user <= lasts[each] for each in lambdas)):
+            if not _assigns(self.cursor(user), first=use == user + 1):
+                self.escaped.add(variable.decl)
+                continue
+            self._writes.append(Write(variable.decl, name, user))
+            in_lambda = any(0 < each < user <= self.lasts[each] for each in lambdas)
+            if in_lambda or self._passes_variable_on(user):
                 self.escaped.add(variable.decl)
 
+    def _use_of(self, node: int) -> tuple[int, int]:
+        """An expression with its parentheses, and the node that uses it."""
+        user = self.parents[node]
+        while self.kinds[user] == _PAREN:
+            node, user = user, self.parents[user]
+        return node, user
+
+    def _only_reads(self, user: int, use: int) -> bool:
+        kind = ord(self.kinds[user])
+        if kind == K.UNEXPOSED:  # With one operand, this is an implicit conversion.
+            return use == user + 1 and self.lasts[use] == self.lasts[user]
+        return kind in (K.SIZEOF, K.LAMBDA)
+
+    def _passes_variable_on(self, assignment: int) -> bool:
+        """Whether an assignment's result, which in C++ is the variable, may be changed or bound in turn."""
+        cursor = self.cursor(assignment)
+        if cursor.kind == K.ASM or (cursor.kind == K.UNARY and lc.unary_operator(cursor) <= POST_DECREMENT):
+            return False
+        use, user = self._use_of(assignment)
+        kind = ord(self.kinds[user])
+        if kind == K.CONDITIONAL or (kind == K.BINARY and lc.binary_operator(self.cursor(user)) == COMMA):
+            return self._passes_variable_on(user)
+        is_statement = 200 <= kind < 300 and kind != K.ASM
+        return not (is_statement or self._only_reads(user, use))
+
     def discard(self) -> None:
-        """Break its cycles, so that its memory is free at once."""
+        """Break the tree's cycles, so that its memory is free at once."""
         self.nodes.clear()
         vars(self).clear()
 
@@ -184,7 +206,7 @@ class Tree:
 
 
 def _assigns(user: lc.Cursor, first: bool) -> bool:
-    """`first` is whether the name is its first operand."""
+    """Whether a node assigns to a name that is one of its operands, the first if `first` is true."""
     if user.kind == K.UNARY:
         return POST_INCREMENT <= lc.unary_operator(user) <= DECREMENT
     if user.kind == K.BINARY:

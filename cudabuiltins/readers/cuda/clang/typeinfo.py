@@ -25,6 +25,8 @@ class TypeInfo(NamedTuple):
     array: bool = False
     reference: bool = False
     const: bool = False
+    #: Whether it depends on a template's parameter, or else on code that did not compile.
+    dependent: bool = False
 
     @property
     def integer(self) -> bool:
@@ -49,7 +51,7 @@ class TypeInfo(NamedTuple):
 
     @property
     def record(self) -> lc.Type | None:
-        """The class that it is or points to."""
+        """The class that the type is, or points to."""
         inner = lc.pointee(self.raw) if self.raw.kind == _POINTER else self.raw
         return lc.unqualified(inner) if inner.kind == _RECORD else None
 
@@ -99,29 +101,34 @@ def _describe(written: lc.Type) -> TypeInfo:
         return _describe(lc.pointee(written if written.kind in _REFERENCES else raw))._replace(reference=True)
     spelling = lc.type_spelling(written)
     # Asking the size of a placeholder type crashes libclang, so those leave first.
-    if _innermost(raw).kind in _UNSETTLED or _names_broken_alias(written):
-        return TypeInfo(CType(spelling, Category.UNKNOWN), raw, array=raw.kind in _ARRAYS)
-    const = bool(lc.is_const(raw))
+    dependent = _innermost(raw).kind == _DEPENDENT or _names_broken_alias(written)
+    if dependent or _innermost(raw).kind in _UNSETTLED:
+        unknown = CType(spelling, Category.UNKNOWN)
+        return TypeInfo(unknown, raw, array=raw.kind in _ARRAYS, dependent=dependent)
     if raw.kind in (_POINTER, *_ARRAYS, *_FUNCTIONS):
-        array = raw.kind in _ARRAYS
-        target = lc.element(raw) if array else lc.pointee(raw) if raw.kind == _POINTER else raw
-        qualified = raw if array else target
-        pointer = CType(
-            spelling,
-            Category.POINTER,
-            bits=64,
-            signed=False,
-            pointee=lc.type_spelling(lc.unqualified(target)),
-            space=NUMBERED_SPACES.get(lc.address_space(qualified)),
-            const=bool(lc.is_const(qualified)),
-            volatile=bool(lc.is_volatile(qualified)),
-        )
-        return TypeInfo(pointer, raw, _size(raw), _size(target), array, const=const)
+        return _describe_pointer(raw, spelling)
     size = _size(raw)
     number = lc.canonical(lc.enum_type(lc.declaration(raw))) if raw.kind == _ENUM else raw
-    return TypeInfo(
-        CType(spelling, _category(raw), 8 * (size or 0), number.kind in _SIGNED), raw, size, const=const
+    described = CType(spelling, _category(raw), 8 * (size or 0), number.kind in _SIGNED)
+    return TypeInfo(described, raw, size, const=bool(lc.is_const(raw)))
+
+
+def _describe_pointer(raw: lc.Type, spelling: str) -> TypeInfo:
+    """A pointer, or an array or a function, which decay to one."""
+    array = raw.kind in _ARRAYS
+    target = lc.element(raw) if array else lc.pointee(raw) if raw.kind == _POINTER else raw
+    qualified = raw if array else target
+    pointer = CType(
+        spelling,
+        Category.POINTER,
+        bits=64,
+        signed=False,
+        pointee=lc.type_spelling(lc.unqualified(target)),
+        space=NUMBERED_SPACES.get(lc.address_space(qualified)),
+        const=bool(lc.is_const(qualified)),
+        volatile=bool(lc.is_volatile(qualified)),
     )
+    return TypeInfo(pointer, raw, _size(raw), _size(target), array, const=bool(lc.is_const(raw)))
 
 
 def _category(raw: lc.Type) -> Category:

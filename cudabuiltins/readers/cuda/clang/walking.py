@@ -128,6 +128,17 @@ def select(root: lc.Cursor, actions: bytes = _CHILDREN) -> list[lc.Cursor]:
     return [lc.Cursor.from_buffer_copy(entries, offset) for offset in range(step, len(entries), step)]
 
 
+def callee_of(call: lc.Cursor) -> lc.Cursor:
+    """The function that a call names. libclang does not see it in `(std::min)(a, b)`."""
+    callee = lc.referenced(call)
+    if lc.is_declaration(callee):
+        return callee
+    name = next(iter(select(call)), call)
+    while name.kind in (lc.K.UNEXPOSED, lc.K.PAREN, lc.K.UNARY) and len(inner := select(name)) == 1:
+        name = inner[0]
+    return lc.referenced(name) if name.kind == lc.K.DECL_REF else callee
+
+
 def subtree(root: lc.Cursor) -> bytes:
     """An `Entry` for a cursor and for each below it, in the order of the text."""
     return _walker.walk(root, _EVERYTHING)

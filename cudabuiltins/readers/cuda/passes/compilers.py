@@ -1,16 +1,18 @@
 """Chooses the compilers that a file is read as: the first from its text, the rest from what that skipped."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from cudabuiltins.isa.targets import ARCHES, Arch, Target
 from cudabuiltins.model.source import LARGE_SOURCE
-from cudabuiltins.readers.cuda.markers import without_inert_text
-from cudabuiltins.readers.cuda.passes.branches import Branch
-from cudabuiltins.readers.cuda.scan.includes import Reach
+from cudabuiltins.readers.cuda.passes.branches import Inactive
+from cudabuiltins.readers.cuda.scan.includes import Includes
+from cudabuiltins.readers.cuda.text.lexing import code_of
 
 USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
+_OLD_ARCHES = (Arch(70), Arch(50))
 _TAG = re.compile(rb"arch::Sm(\d{2,3})\b")
 #: A chip's generation in a name. CuTe's atoms, such as `SM80_16x8x16`, serve later chips too.
 _GENERATION = re.compile(rb"(?<![A-Za-z])(?:sm_?|Sm|SM(?![78]))([789]|10|12)[\dx](?!\d)")
@@ -27,25 +29,27 @@ class Compiler(NamedTuple):
     nvcc: bool
 
 
-def first_compilers(reach: Reach, target: Target) -> list[Compiler]:
-    """The builtins need Clang, and all other code is written for nvcc first."""
-    arches = [target.arch] if target.arch else _tagged(reach) or [_mentioned(reach)]
-    return [Compiler(arch, nvcc=not reach.builtins) for arch in arches]
+def first_compilers(includes: Includes, target: Target) -> list[Compiler]:
+    """The build's compiler if that is known. Else the builtins need Clang, and other code is for nvcc."""
+    arches = [target.arch] if target.arch else _tagged(includes) or [_mentioned(includes)]
+    nvcc = not includes.uses_builtins if includes.dialect.nvcc is None else includes.dialect.nvcc
+    return [Compiler(arch, nvcc) for arch in arches]
 
 
-def _tagged(reach: Reach) -> list[Arch]:
+def _tagged(includes: Includes) -> list[Arch]:
     """A CUTLASS kernel for Hopper or later needs the target of its tag."""
-    data = reach.source.data
-    if not (reach.source.path.lower().endswith(".cu") and _TAG.search(data)):
+    source = includes.source
+    if os.environ.get("NO_TAG") or not (source.path.lower().endswith(".cu") and _TAG.search(source.data)):
         return []
-    arches = (Arch(int(number), "a") for number in _TAG.findall(without_inert_text(data)[0]))
+    arches = (Arch(int(number), "a") for number in _TAG.findall(code_of(source)))
     return sorted({arch if arch in ARCHES else USUAL_ARCHES[0] for arch in arches})
 
 
-def _mentioned(reach: Reach) -> Arch:
+def _mentioned(includes: Includes) -> Arch:
     """A parse of large source can take a minute, and one for a chip that is too old would be wasted."""
-    data = reach.source.data if reach.size >= LARGE_SOURCE else b""
-    names = b" ".join([without_inert_text(data)[0], *_INCLUDE.findall(data)])
+    if os.environ.get("NO_MENTION") or includes.size < LARGE_SOURCE:
+        return USUAL_ARCHES[0]
+    names = b" ".join([code_of(includes.source), *_INCLUDE.findall(includes.source.data)])
     generations = set(map(int, _GENERATION.findall(names)))
     return Arch(10 * max(generations), "a") if min(generations, default=0) >= 9 else USUAL_ARCHES[0]
 
@@ -53,26 +57,36 @@ def _mentioned(reach: Reach) -> Arch:
 class Probes:
     """Tells which compiler takes a branch, by running only the preprocessor."""
 
-    def __init__(self, preprocess: Callable[[Compiler], Skipped]) -> None:
+    def __init__(self, preprocess: Callable[[Compiler], Skipped], either_vendor: bool) -> None:
+        """`either_vendor` is false where the build says whether its compiler is nvcc or Clang."""
         self._preprocess = preprocess
+        self._either_vendor = either_vendor
         self._skipped: dict[Compiler, Skipped] = {}
 
-    def enabling(self, branch: Branch, current: Compiler, target: Target) -> Compiler | None:
-        numbers = {int(n) // 10 for n in re.findall(r"\b\d{3,4}\b", branch.condition)}
-        numbers |= set(map(int, re.findall(r"SM_?(\d+)", branch.condition)))
-        named = [arch for arch in ARCHES if arch.number in numbers and arch.suffix != "f"]
-        # One architecture that enables everything spares a reading for each of several.
-        usual = USUAL_ARCHES if target.arch else [arch for arch in USUAL_ARCHES if arch != Arch(90)]
-        arches = (*named, *usual, Arch(70), Arch(50)) if target.arch else (*usual, *named, Arch(70), Arch(50))
-        candidates = [current._replace(arch=arch) for arch in dict.fromkeys(arches) if arch != current.arch]
-        candidates.insert(
-            0 if "__CUDA__" in branch.condition else len(candidates),
-            current._replace(nvcc=not current.nvcc),
-        )
-        return next((each for each in candidates if self.is_active(branch, each)), None)
+    def enabling(self, code: Inactive, current: Compiler, target: Target) -> Compiler | None:
+        """A compiler that takes the branch which the current one skipped."""
+        if not code.may_depend_on_arch:
+            return None
+        arches = _arches_to_try(code.condition, target)
+        candidates = [current._replace(arch=arch) for arch in arches if arch != current.arch]
+        if self._either_vendor:
+            position = 0 if "__CUDA__" in code.condition else len(candidates)
+            candidates.insert(position, current._replace(nvcc=not current.nvcc))
+        return next((each for each in candidates if self.is_active(code, each)), None)
 
-    def is_active(self, branch: Branch, compiler: Compiler) -> bool:
+    def is_active(self, code: Inactive, compiler: Compiler) -> bool:
         if compiler not in self._skipped:
             self._skipped[compiler] = self._preprocess(compiler)
-        skipped = self._skipped[compiler].get(branch.path)
-        return skipped is not None and not any(start <= branch.offset < end for start, end in skipped)
+        skipped = self._skipped[compiler].get(code.path)
+        return skipped is not None and not any(start <= code.offset < end for start, end in skipped)
+
+
+def _arches_to_try(condition: str, target: Target) -> Iterable[Arch]:
+    numbers = {int(number) // 10 for number in re.findall(r"\b\d{3,4}\b", condition)}
+    numbers |= set(map(int, re.findall(r"SM_?(\d+)", condition)))
+    named = [arch for arch in ARCHES if arch.number in numbers and arch.suffix != "f"]
+    if target.arch:  # The message should name the architecture that the condition does.
+        return dict.fromkeys([*named, *USUAL_ARCHES, *_OLD_ARCHES])
+    # One architecture that enables everything spares a reading for each of several.
+    usual = [arch for arch in USUAL_ARCHES if arch != Arch(90)]
+    return dict.fromkeys([*usual, *named, *_OLD_ARCHES])

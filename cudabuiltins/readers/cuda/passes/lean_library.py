@@ -1,15 +1,18 @@
 """Tells when a file needs all of the C++ library.
 
 A parse starts with a lean one, at under half the cost: no header brings in another that it does not need, and
-what C++20 added is left out unless an option names the standard.
+what C++20 added is left out unless an option names the standard. An error about a name in `std` brings
+in the whole library. What it can get wrong is code that compiles either way and means something else, such as
+a test of `__cpp_lib_span`.
 """
 
 import re
 
 from cudabuiltins.model.site import Side
 from cudabuiltins.readers.cuda.clang import libclang as lc
-from cudabuiltins.readers.cuda.scan.includes import Reach
-from cudabuiltins.readers.cuda.values.routines import Routines
+from cudabuiltins.readers.cuda.clang.files import Diagnostic
+from cudabuiltins.readers.cuda.scan.includes import Includes
+from cudabuiltins.readers.cuda.values.call_graph import CallGraph
 
 _HEADERS_OF_CPP20 = frozenset(
     {"bit", "compare", "concepts", "coroutine", "format", "numbers", "ranges", "source_location", "span"}
@@ -22,30 +25,34 @@ _HOPELESS = re.compile(
 )
 
 
-def includes_cpp20(reach: Reach) -> bool:
-    return not _HEADERS_OF_CPP20.isdisjoint(reach.missing)
+def includes_cpp20(includes: Includes) -> bool:
+    return not _HEADERS_OF_CPP20.isdisjoint(includes.missing)
 
 
-def fell_short(routines: Routines, others: frozenset[str]) -> bool:
-    """Whether the whole library might mend an error that matters. C++20 made much of it `constexpr`."""
-    files = routines.files
-    absent = [
-        (file, offset)
-        for file, offset, text in files.own_errors
-        if _ABSENT.search(text) and not _HOPELESS.search(text)
-    ]
-    if not all(_is_harmless(routines, others, file, offset) for file, offset in absent):
-        return True
-    return any(
-        lc.file_position(where)[0] in files.subjects
-        and any(lc.file_name(lc.file_position(note)[0]).startswith(lc.NATIVE) for note in notes)
-        for where, notes in files.unit.notes_on("constant expression")
-    )
+def fell_short(graph: CallGraph, checked_files: frozenset[str]) -> bool:
+    """Whether the whole library might mend an error that matters."""
+    for error in graph.files.own_errors:
+        is_absent = _ABSENT.search(error.text) and not _HOPELESS.search(error.text)
+        if is_absent and not _is_harmless(graph, checked_files, error):
+            return True
+    return _needs_constexpr(graph)
 
 
-def _is_harmless(routines: Routines, others: frozenset[str], file: int, offset: int) -> bool:
+def _needs_constexpr(graph: CallGraph) -> bool:
+    """Whether a constant expression failed inside the library, much of which C++20 made `constexpr`."""
+    for where, notes in graph.files.unit.notes_on("constant expression"):
+        paths = (lc.file_name(lc.file_position(note)[0]) for note in notes)
+        if lc.file_position(where)[0] in graph.files.subjects and any(
+            path.startswith(lc.NATIVE) for path in paths
+        ):
+            return True
+    return False
+
+
+def _is_harmless(graph: CallGraph, checked_files: frozenset[str], error: Diagnostic) -> bool:
     """What a header's plain host function launches is seen when that header is checked in its own right."""
-    files = routines.files
-    elsewhere = file not in files.subjects and files.real[file] in others
-    around = routines.around(file, offset) if elsewhere else []
+    files = graph.files
+    if error.file in files.subjects or files.real[error.file] not in checked_files:
+        return False
+    around = graph.around(error.file, error.offset)
     return bool(around) and all(each.is_plain and each.side is Side.HOST for each in around)

@@ -33,21 +33,32 @@ def argument(analysis: Expressions, node: Node, plain_c: bool = False) -> Value:
     if analysis.type(node).written.category is Category.UNKNOWN:
         info, written = analysis.type(node), node
     expr = analysis.value(written)
-    folded = lc.evaluate(written.cursor) if info.integer or info.written.category is Category.FLOAT else None
+    is_number = info.integer or info.written.category is Category.FLOAT
+    folded = lc.evaluate(written.cursor) if is_number else None
     if isinstance(folded, float):
         expr = const(int(folded)) if abs(folded) < 2**63 else unknown()
-    if folded is None:
-        is_constant = None if _may_depend(written) else False
-    else:
-        is_constant = not (plain_c and _reads_variable(written))
-    null = written.kind == K.GNU_NULL or (
-        expr.constant == 0 and (written.kind == K.INTEGER or (plain_c and is_constant))
-    )
+    is_constant = _is_constant(written, folded is not None, plain_c)
     files = analysis.objects.files
-    text = files.text(written.cursor, (node.parent or node).cursor) or _stand_in(written, expr)
     return Value(
-        text, files.span(node.cursor), info.written, expr, is_constant, bool(null), _is_lvalue(written)
+        text=files.text(written.cursor, (node.parent or node).cursor) or _stand_in(written, expr),
+        span=files.span(node.cursor),
+        type=info.written,
+        expr=expr,
+        is_constant=is_constant,
+        null_literal=_is_null_literal(written, expr, is_constant_in_c=plain_c and bool(is_constant)),
+        lvalue=_is_lvalue(written),
     )
+
+
+def _is_constant(node: Node, folds: bool, plain_c: bool) -> bool | None:
+    """Whether the language counts an expression as a constant. None if only an instantiation can tell."""
+    if folds:
+        return not (plain_c and _reads_variable(node))
+    return None if _may_depend(node) else False
+
+
+def _is_null_literal(node: Node, value: Expr, is_constant_in_c: bool) -> bool:
+    return node.kind == K.GNU_NULL or (value.constant == 0 and (node.kind == K.INTEGER or is_constant_in_c))
 
 
 def _is_lvalue(node: Node) -> bool:

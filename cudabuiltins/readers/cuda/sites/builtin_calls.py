@@ -2,8 +2,9 @@
 
 import re
 
-from cudabuiltins.model.site import Category, Function, Site
+from cudabuiltins.model.site import Category, Function, Site, Value
 from cudabuiltins.readers.common.builtin_site import site_of_call
+from cudabuiltins.readers.cuda.clang.files import Files
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node
 from cudabuiltins.readers.cuda.sites.arguments import argument, macro_span
@@ -22,7 +23,7 @@ def builtin_site(
     arguments: list[Node] | None,
     plain_c: bool,
 ) -> tuple[Site, str | None]:
-    """The site, and the reason if it cannot be judged."""
+    """The site of a call, and the reason if it cannot be judged."""
     files = analysis.objects.files
     values = [argument(analysis, each, plain_c) for each in arguments or ()]
     if not function.pattern:
@@ -31,10 +32,17 @@ def builtin_site(
         spelling, None if arguments is None else values, files.span(node.cursor), function, plain_c
     )
     site = site._replace(macro=macro_span(files, name.cursor))
+    return site, _obstacle(site, values, node, files)
+
+
+def _obstacle(site: Site, values: list[Value], node: Node, files: Files) -> str | None:
+    """Why a call cannot be judged, if it cannot. For a compile error, the reason is empty."""
     typed = all(value.type.category is not Category.UNKNOWN for value in values)
     if site.kind is None or (typed and node.kind == K.CALL):
-        return site, None
+        return None
     # Clang leaves an argument that did not compile out of the call altogether.
-    if any(not _ABOUT_THE_CALL.search(text) for _, text in files.errors_in(node.cursor)):
-        return site, ""
-    return site, None if typed else UNINSTANTIATED if function.pattern else ""
+    if any(not _ABOUT_THE_CALL.search(error.text) for error in files.errors_in(node.cursor)):
+        return ""
+    if typed:
+        return None
+    return UNINSTANTIATED if site.function.pattern else ""

@@ -10,60 +10,75 @@ from typing import NamedTuple, Protocol
 from cudabuiltins.isa.builtins import FAMILY
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import (
+    ONE,
+    ZERO,
     Expr,
     Rewriter,
     Symbol,
-    binary,
     conjunction,
-    convert,
     counter,
+    negate,
+    opaque,
     select,
-    shuffled,
     unknown,
 )
-from cudabuiltins.model.site import Frame, Function, Side, Site
+from cudabuiltins.model.ranges import at_most_threads
+from cudabuiltins.model.site import Frame, Function, Operand, Side, Site
 from cudabuiltins.readers.cuda.clang import libclang as lc
+from cudabuiltins.readers.cuda.clang.files import Range
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node, Tree
+from cudabuiltins.readers.cuda.clang.walking import callee_of
 from cudabuiltins.readers.cuda.sites.arguments import macro_span
 from cudabuiltins.readers.cuda.sites.assembly import Assembly
 from cudabuiltins.readers.cuda.sites.builtin_calls import builtin_site
+from cudabuiltins.readers.cuda.sites.launches import LaunchBounds
 from cudabuiltins.readers.cuda.sites.library_calls import LibraryCall
-from cudabuiltins.readers.cuda.values.expressions import THIS, fitted
+from cudabuiltins.readers.cuda.sites.toolkit_calls import toolkit_result
+from cudabuiltins.readers.cuda.values.call_graph import CallGraph
+from cudabuiltins.readers.cuda.values.expressions import THIS
 from cudabuiltins.readers.cuda.values.objects import Objects
-from cudabuiltins.readers.cuda.values.routines import FUNCTIONS, Routine, Routines
+from cudabuiltins.readers.cuda.values.routine import FUNCTIONS, Routine
 from cudabuiltins.readers.cuda.values.slicing import mark_needed
 from cudabuiltins.readers.cuda.values.statements import Statements
 from cudabuiltins.readers.ptx.template import UNINSTANTIATED, Unreadable
 
-_WINDOWS = {
-    "__nvvm_get_smem_pointer": Space.SHARED,
-    **{f"__cvta_generic_to_{space}": space for space in Space},
-    **{f"__cvta_{space}_to_generic": Space.GENERIC for space in Space},
-}
-_TRANSPARENT = {"__builtin_assume_aligned", "__builtin_expect", "move", "forward"}
-_NEVER_RETURN = {"__builtin_trap", "__builtin_unreachable", "abort", "exit"}
-_STEERING = {*_NEVER_RETURN, "__trap", "__builtin_assume"}
+#: Clang generates the code after a call of these, though no thread gets there.
+_NOT_MARKED_NORETURN = ("__trap", "__assert_fail", "__assertfail")
 
 
 class Summary(NamedTuple):
+    """What a function does, in terms of its parameters."""
+
     function: Function | None  # None for a helper that only computes a value
     params: list[Symbol]
     result: Expr
     views: list[Site]
+    #: The condition under which it neither traps nor ends the thread.
+    returns_if: Expr
+    #: Where something that its operations or its result depend on did not compile.
+    broken: Range | None
 
 
 class Program(Protocol):
     """What the analysis of one function needs from that of the whole file."""
 
     objects: Objects
-    routines: Routines
+    graph: CallGraph
+    launch_bounds: LaunchBounds
     plain_c: bool
 
     def summary(self, routine: Routine) -> Summary | None: ...
     def views_for_call(self, caller: Function, callee: Summary, live: bool) -> list[Site]: ...
     def record(self, site: Site, text: lc.Cursor) -> None: ...
-    def refuse(self, function: Function, text: lc.Cursor, reason: str) -> None: ...
+    def refuse(self, function: Function, text: lc.Cursor, reason: str, blocking: bool = True) -> None: ...
+
+
+class _Call(NamedTuple):
+    node: Node
+    callee: lc.Cursor
+    owner: Node | None  # what a method is called on, unless that is an implicit `this`
+    arguments: list[Node]
 
 
 class FunctionAnalysis(Statements):
@@ -76,27 +91,65 @@ class FunctionAnalysis(Statements):
         self.function = function
         self.views: list[Site] = []
         self.returns_reference = self.objects.returns_reference(routine.cursor)
+        self.expects_types = bool(self.objects.files.own_errors) and not routine.pattern
+        self._broken_helper: Range | None = None
 
     def run(self) -> Summary:
-        mark_needed(self.tree, self._matters)
+        if self.routine.may_stop:
+            actions = (index for index in self.tree.actions if self._may_stop(self.tree.cursor(index)))
+            self.stopping_nodes = [self.tree.nodes[index] for index in actions]
+        stopping = {node.cursor.stmt for node in self.stopping_nodes}
+        mark_needed(self.tree, lambda cursor: cursor.stmt in stopping or self._leads_to_operation(cursor))
         params = [self._parameter(kid) for kid in self.tree.root.kids if kid.kind == K.PARAM]
+        if self.routine.is_kernel and (bound := self.program.launch_bounds.of(self.routine.cursor)):
+            self.flow.assume(at_most_threads(bound))
         for kid in self.tree.root.kids:
             self.execute(kid)
+        return Summary(self.function, params, self._result(), self.views, self._returns_if(), self._broken())
+
+    def _broken(self) -> Range | None:
+        """A helper is small, and its result is all that it is followed for, so any error in it counts."""
+        files = self.objects.files
+        if self.broken:
+            return files.range(self.broken.cursor)
+        if self.function is None and (errors := files.errors_in(self.routine.cursor)):
+            return Range(errors[0].file, errors[0].offset, errors[0].offset)
+        return self._broken_helper
+
+    def _result(self) -> Expr:
         result = self.returns[-1][1] if self.returns else unknown()
         for guards, value in reversed(self.returns[:-1]):
             result = select(conjunction(guards), value, result, merged=True)
-        return Summary(self.function, params, result, self.views)
+        return result
 
-    def _matters(self, cursor: lc.Cursor) -> bool:
-        routines = self.program.routines
+    def _returns_if(self) -> Expr:
+        """A stop in a loop, such as a wait's time limit, tells a caller nothing. Nor does a mere unknown."""
+        telling = []
+        for stop in self.stops:
+            kinds = {atom.op for atom in stop.atoms}
+            if "counter" not in kinds and (not kinds or kinds & {"param", "capture", "special"}):
+                telling.append(stop)
+        return conjunction(map(negate, telling))
+
+    def _leads_to_operation(self, cursor: lc.Cursor) -> bool:
         if cursor.kind == K.ASM:
             return cursor.stmt in self.routine.instructions
         if cursor.kind != K.CALL:
             return self.routine.holds_operation
-        callee = lc.referenced(cursor)
-        return callee.kind in FUNCTIONS and (
-            routines.leads_to_operation(callee) or self.objects.system_name(callee) in _STEERING
-        )
+        callee = callee_of(cursor)
+        return callee.kind in FUNCTIONS and self.program.graph.leads_to_operation(callee)
+
+    def _may_stop(self, cursor: lc.Cursor) -> bool:
+        if cursor.kind == K.ASM:
+            return cursor.stmt in self.routine.exits
+        if cursor.kind != K.CALL or (function := callee_of(cursor)).kind not in FUNCTIONS:
+            return False
+        routine = self.program.graph.find(function)
+        if routine is None:
+            callee = self.program.graph.callee(function)
+            return callee.never_returns or callee.assumes
+        summary = self.program.summary(routine) if routine.may_stop and not routine.is_kernel else None
+        return summary is not None and summary.returns_if != ONE
 
     def _parameter(self, node: Node) -> Symbol:
         info = self.type(node)
@@ -105,9 +158,11 @@ class FunctionAnalysis(Statements):
         pointer = info.pointer and not (kernel and info.written.space not in (Space.GENERIC, Space.GLOBAL))
         symbol = Symbol(node.cursor.decl, lc.spelling(node.cursor), pointer, info.element)
         value = Expr("input" if kernel else "param", data=symbol)
-        self.declare(node.cursor, Expr("param_address", data=symbol), value, follow_reference=True)
+        self.declare(node, Expr("param_address", data=symbol), value, follow_reference=True)
         if info.array and not info.reference:  # Such a parameter is a pointer.
             self.flow.values[symbol.key] = unknown() if symbol.key in self.tree.escaped else value
+        if self.objects.files.own_errors and lc.is_invalid(node.cursor):
+            self.doubted[symbol.key] = node
         return symbol
 
     def assembly(self, node: Node) -> None:
@@ -117,142 +172,146 @@ class FunctionAnalysis(Statements):
                 self._record(site, node)
         except Unreadable as problem:
             if self.function and statement.holds_operation:
-                self.program.refuse(self.function, node.cursor, str(problem))
+                self.program.refuse(self.function, node.cursor, str(problem), str(problem) != UNINSTANTIATED)
         for variable, value in statement.outputs():
             if variable in self.flow.values:
                 self.flow.values[variable] = value
+        if node.cursor.stmt in self.routine.exits:
+            self.go_on_only_if(statement.goes_on())
 
     def _record(self, site: Site, text: Node) -> None:
         site = site._replace(guards=(*self.flow.conditions, *site.guards), live=self.flow.live)
         self.program.record(site, text.cursor)
         self.views.append(site)
 
-    def _library_operation(self, node: Node, name: Node, arguments: list[Node] | None) -> Expr | None:
-        callee = next((kid.cursor for kid in name.kids if kid.kind == K.OVERLOADED_REF), name.target)
-        library = self.program.routines.library_call(callee)
-        if not (library and self.function) or arguments is None:
-            return None
-        files = self.objects.files
-        site = LibraryCall(self, self.function, node, library, arguments).site()
-        broken = node.kind != K.CALL and bool(files.errors_in(node.cursor))
-        if site and not broken:
-            self._record(site._replace(macro=macro_span(files, name.cursor)), name)
-        else:
-            reason = (
-                UNINSTANTIATED
-                if self.function.pattern
-                else f"this overload of `{library}` is not known; write it as inline PTX"
-            )
-            self.program.refuse(self.function, name.cursor, "" if broken else reason)
-        return unknown()
-
     def unresolved(self, node: Node) -> Expr | None:
-        if not (node.active and self.routine.holds_operation):
+        if not (self.routine.holds_operation and node.active):
             return None
         if node.kind == K.DECL_REF:
             return self._operation(node, node, None)
         operands = node.operands
         if node.kind != K.UNEXPOSED or not operands or operands[0].bare().kind != K.DECL_REF:
             return None
-        name = operands[0].bare()
+        name, files = operands[0].bare(), self.objects.files
         # What Clang keeps of a refused call is its callee and its arguments, or with none just the callee.
-        called = len(operands) > 1 or self.objects.files.range(node.cursor) != self.objects.files.range(
-            name.cursor
-        )
+        called = len(operands) > 1 or files.range(node.cursor) != files.range(name.cursor)
         return self._operation(node, name, operands[1:] if called else None)
 
     def _operation(self, node: Node, name: Node, arguments: list[Node] | None) -> Expr | None:
-        spelling = lc.spelling(next((kid for kid in name.kids if kid.kind == K.OVERLOADED_REF), name).cursor)
-        if not FAMILY.fullmatch(spelling):
-            return self._library_operation(node, name, arguments)
-        if not self.function or self.program.routines.find(name.target):
+        """Record the operation that a name stands for, if it is one, and give its result."""
+        if not self.function:
             return None
-        site, problem = builtin_site(
-            self, self.function, node, name, spelling, arguments, self.program.plain_c
-        )
+        overloads = next((kid.cursor for kid in name.kids if kid.kind == K.OVERLOADED_REF), None)
+        spelling = lc.spelling(overloads or name.cursor)
+        if not FAMILY.fullmatch(spelling):
+            library = self.program.graph.library_call(overloads or name.target)
+            if library is None or arguments is None:
+                return None
+            self._library_operation(self.function, library, node, name, arguments)
+            return unknown()
+        if self.program.graph.find(name.target):
+            return None
+        return self._builtin_operation(self.function, spelling, node, name, arguments)
+
+    def _builtin_operation(
+        self, function: Function, spelling: str, node: Node, name: Node, arguments: list[Node] | None
+    ) -> Expr | None:
+        site, problem = builtin_site(self, function, node, name, spelling, arguments, self.program.plain_c)
         if problem is None:
             self._record(site, name)
         else:
-            self.program.refuse(self.function, name.cursor, problem)
+            self.program.refuse(function, name.cursor, problem, problem != UNINSTANTIATED)
         return site.call.result if site.call else None
 
-    def call(self, node: Node, wanted: bool) -> Expr:
-        operands = node.operands
-        if operands and self.routine.holds_operation and operands[0].bare().kind == K.DECL_REF:
-            result = self._operation(node, operands[0].bare(), operands[1:])
-            if result:
-                return result
-        callee = lc.referenced(node.cursor)
-        routine = self.program.routines.find(callee)
-        reaches = bool(routine and routine.reaches_operation and not routine.is_kernel)
-        folded = self.fold(node) if wanted and not reaches else None
-        name = self.objects.system_name(callee) if callee.kind in FUNCTIONS else ""
-        owner, arguments = _call_parts(node, callee)
-        if not folded and name and (known := self._provided(node, name, arguments)):
-            return known
-        summary = self.program.summary(routine) if routine and (reaches or (wanted and not folded)) else None
-        if summary:
-            result = self._enter(
-                node, summary, owner, arguments, unknown() if callee.kind == K.CONSTRUCTOR else THIS
-            )
+    def _library_operation(
+        self, function: Function, library: str, node: Node, name: Node, arguments: list[Node]
+    ) -> None:
+        files = self.objects.files
+        site = LibraryCall(self, function, node, library, arguments).site()
+        if node.kind != K.CALL and files.errors_in(node.cursor):
+            self.program.refuse(function, name.cursor, "")
+        elif site:
+            self._record(site._replace(macro=macro_span(files, name.cursor)), name)
         else:
-            for kid in node.kids:
-                self.effects(kid)
-            result = unknown()
-        if callee.kind == K.CONSTRUCTOR:
-            destructor = self.program.routines.destructor(callee)
-            if destructor and destructor.reaches_operation and (summary := self.program.summary(destructor)):
-                self._enter(node, summary, None, [], this=unknown())
-        return folded or result
+            unknown_overload = f"this overload of `{library}` is not known; write it as inline PTX"
+            reason = UNINSTANTIATED if function.pattern else unknown_overload
+            self.program.refuse(function, name.cursor, reason, blocking=False)
 
-    def _provided(self, node: Node, name: str, arguments: list[Node]) -> Expr | None:
-        """The result of a function of the toolkit or the compiler whose meaning is known."""
-        info = self.type(node)
-        count = len(arguments)
-        if name in _NEVER_RETURN or name == "__trap":
-            self.flow.reached = False
-            self.flow.live &= name == "__trap"
-            return unknown()
-        if name == "__builtin_assume" and count == 1:
-            self.flow.assume(self.value(arguments[0]))
-            return unknown()
-        if not info.tracked:
+    def call(self, node: Node, wanted: bool) -> Expr:
+        name = node.operands[0].bare() if node.operands and self.routine.holds_operation else node
+        if name.kind == K.DECL_REF and (result := self._operation(node, name, node.operands[1:])):
+            return result
+        call = _parts_of(node)
+        routine = self.program.graph.find(call.callee)
+        reaches = routine is not None and routine.reaches_operation and not routine.is_kernel
+        if wanted and not reaches and (folded := self.fold(node)):
+            self._visit_arguments(call, wanted=False)
+            return folded
+        result = self._call_routine(call, routine, reaches or wanted) if routine else None
+        result = result or self._call_without_body(call, wanted)
+        if call.callee.kind == K.CONSTRUCTOR:
+            self._destroy(call)
+        return result
+
+    def _call_routine(self, call: _Call, routine: Routine, needed: bool) -> Expr | None:
+        """Follow a call of the user's own function, if that can matter and the function is not too large."""
+        if routine.is_kernel or not (needed or call.node in self.stopping_nodes):
             return None
-        if name in _WINDOWS and count == 1:
-            return convert(self.value(arguments[0]), _WINDOWS[name])
-        if (name, count) in (("min", 2), ("max", 2), ("umin", 2), ("umax", 2), ("clamp", 3)):
-            a, b, *rest = (self._as(argument, node) for argument in arguments)
-            return binary("min", binary("max", a, b), rest[0]) if rest else binary(name[-3:], a, b)
-        if name == "__shfl_sync" and count >= 3:
-            _, value, *_ = map(self.value, arguments)
-            return shuffled(value)
-        if name in _TRANSPARENT and arguments:
-            first, *_ = map(self.value, arguments)
-            return first
-        return None
-
-    def _as(self, argument: Node, result: Node) -> Expr:
-        value, old, new = self.value(argument), self.type(argument).written, self.type(result)
-        return (
-            value if (old.bits, old.signed) == (new.written.bits, new.written.signed) else fitted(value, new)
+        summary = self.program.summary(routine)
+        return summary and self._enter(
+            call, summary, unknown() if call.callee.kind == K.CONSTRUCTOR else THIS
         )
 
-    def _enter(
-        self, node: Node, callee: Summary, owner: Node | None, arguments: list[Node], this: Expr
-    ) -> Expr:
-        if owner:
+    def _call_without_body(self, call: _Call, wanted: bool) -> Expr:
+        if call.callee.kind not in FUNCTIONS:
+            return self._visit_arguments(call, wanted)
+        callee = self.program.graph.callee(call.callee)
+        if callee.never_returns:
+            self.go_on_only_if(ZERO)
+            self.flow.live &= lc.spelling(call.callee) in _NOT_MARKED_NORETURN
+            return unknown()
+        if callee.assumes and call.arguments:
+            self.go_on_only_if(self.value(call.arguments[0]))
+            return unknown()
+        name = self.objects.system_name(call.callee)
+        return toolkit_result(self, call.node, name, call.arguments) or self._visit_arguments(call, wanted)
+
+    def _visit_arguments(self, call: _Call, wanted: bool) -> Expr:
+        """Visit a call whose result is unknown. If that is wanted, it remembers what it was made from."""
+        inputs = []
+        for kid in call.node.kids:
+            if wanted and kid in call.arguments and self.type(kid).tracked:
+                inputs.append(self.value(kid))
+            else:
+                self.effects(kid)
+        return opaque(*inputs)
+
+    def _destroy(self, construction: _Call) -> None:
+        destructor = self.program.graph.destructor(construction.callee)
+        if destructor and destructor.reaches_operation and (summary := self.program.summary(destructor)):
+            self._enter(construction._replace(owner=None, arguments=[]), summary, this=unknown())
+
+    def _enter(self, call: _Call, callee: Summary, this: Expr) -> Expr:
+        if owner := call.owner:
             this = self.value(owner) if self.type(owner).pointer else self.reference(owner)[0]
         passed = {THIS: this}
-        for symbol, (address, value) in zip(callee.params, [*map(self.reference, arguments)], strict=False):
+        references = [self.reference(argument) for argument in call.arguments]
+        for symbol, (address, value) in zip(callee.params, references, strict=False):
             passed[Expr("param", data=symbol)] = value
             passed[Expr("param_address", data=symbol)] = address
         substitute = Rewriter(passed, self._from_callee)
         if self.function and callee.function:
-            span = self.objects.files.span(node.cursor)
-            frame = Frame(span, self.function, callee.function, self._forwards(node))
+            span = self.objects.files.span(call.node.cursor)
+            frame = Frame(span, self.function, callee.function, self._forwards(call.node))
             views = self.program.views_for_call(self.function, callee, self.flow.live)
             self.views += (self._seen_from_here(view, frame, substitute) for view in views)
-        return substitute(callee.result)
+        elif callee.function is None and call.node not in self.stopping_nodes:
+            self._broken_helper = self._broken_helper or callee.broken
+        self.go_on_only_if(substitute(callee.returns_if))
+        result = substitute(callee.result)
+        if result.op == "const" or result.is_understood:
+            return result
+        return _with_inputs(result, [value for _, value in references])
 
     def _from_callee(self, atom: Expr) -> Expr:
         """What an atom of a callee's summary means here. Its unknowns are new ones at each call."""
@@ -267,37 +326,49 @@ class FunctionAnalysis(Statements):
         return atom if atom.op in ("object", "special") else unknown()
 
     def _seen_from_here(self, view: Site, frame: Frame, substitute: Callable[[Expr], Expr]) -> Site:
-        operands = tuple(
-            operand
-            if expr is operand.value.expr
-            else operand._replace(value=operand.value._replace(expr=expr))
-            for operand in view.operands
-            for expr in [substitute(operand.value.expr)]
-        )
+        operands = tuple([_with_expr(each, substitute(each.value.expr)) for each in view.operands])
         guards = (*self.flow.conditions, *map(substitute, view.guards))
         return view._replace(operands=operands, guards=guards, frames=(*view.frames, frame), inner=view)
 
     def _forwards(self, node: Node) -> bool:
-        if (
-            not (self.instantiation and self.function)
-            or self.function.side is Side.KERNEL
-            or not node.operands
-        ):
+        """Whether the callee's template arguments may come from this function's."""
+        if not (self.instantiation and self.function and node.operands) or self.function.side is Side.KERNEL:
             return False
         explicit = node.operands[0].bare().operands
-        return not explicit or any(
-            self.fold(part) and part.kind == K.DECL_REF for arg in explicit for part in arg.walk()
-        )
+        names = (part for argument in explicit for part in argument.walk() if part.kind == K.DECL_REF)
+        return not explicit or any(map(self.fold, names))
 
 
-def _call_parts(node: Node, callee: lc.Cursor) -> tuple[Node | None, list[Node]]:
-    """What a method is called on, unless that is an implicit `this`, and the arguments."""
-    operands = node.operands
+def _with_expr(operand: Operand, expr: Expr) -> Operand:
+    return (
+        operand if expr is operand.value.expr else operand._replace(value=operand.value._replace(expr=expr))
+    )
+
+
+def _with_inputs(result: Expr, arguments: list[Expr]) -> Expr:
+    """A function's result, whose unknown parts now remember that they may depend on its arguments."""
+    given = frozenset[Expr]().union(*(argument.atoms for argument in arguments))
+    unknowns = [atom for atom in result.atoms - given if atom.op == "unknown"]
+    return Rewriter({atom: opaque(*arguments) for atom in unknowns})(result)
+
+
+def _parts_of(node: Node) -> _Call:
+    callee, operands = node.target, node.operands
     count = max(lc.argument_count(node.cursor), 0)
-    second = operands[1].bare() if len(operands) == count + 1 > 1 else node
-    if second.kind == K.DECL_REF and second.target.decl == callee.decl and callee.kind in FUNCTIONS:
-        first, _, *rest = operands  # An operator stands after its first operand.
-        return (first, rest) if callee.kind == K.METHOD else (None, [first, *rest])
+    if _is_operator_call(node, callee, count):
+        first, _, *rest = operands
+        if callee.kind == K.METHOD:
+            return _Call(node, callee, first, rest)
+        return _Call(node, callee, None, [first, *rest])
     arguments = operands[len(operands) - count :] if count <= len(operands) else []
-    owner = operands[0].bare() if len(operands) > count else None
-    return owner.operands[0] if owner and owner.kind == K.MEMBER_REF and owner.operands else None, arguments
+    member = operands[0].bare() if len(operands) > count else node
+    owner = member.operands[0] if member.kind == K.MEMBER_REF and member.operands else None
+    return _Call(node, callee, owner, arguments)
+
+
+def _is_operator_call(node: Node, callee: lc.Cursor, count: int) -> bool:
+    """Whether the callee stands after its first operand, as an operator does."""
+    if callee.kind not in FUNCTIONS or count == 0 or len(node.operands) != count + 1:
+        return False
+    second = node.operands[1].bare()
+    return bool(second.kind == K.DECL_REF and second.target.decl == callee.decl)

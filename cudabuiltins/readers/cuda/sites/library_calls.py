@@ -50,7 +50,7 @@ class LibraryCall:
         self._values = list(map(self._value, written, self._types))
 
     def site(self) -> Site | None:
-        """None if the arguments fit no overload that is known."""
+        """The call's site, unless its arguments fit no overload that is known."""
         name, values = self._name, self._values
         if name in library.MEMCPY:
             return self._memcpy()
@@ -61,13 +61,20 @@ class LibraryCall:
         if name in library.SIZED_COPIES:
             size = self._number(library.SIZED_COPIES[name])
             return self._bound("cp.async.ca.shared.global", [*values[:2], size, *values[2:]])
+        return self._plain()
+
+    def _plain(self) -> Site | None:
+        """A function that is always one instruction."""
+        name, values = self._name, self._values
         opcode, order = library.PLAIN[name]
         if name == library.PIPELINE_WAIT and values and (values[0].int32.constant or 0) > _MOST_PENDING:
             values = [self._number(_MOST_PENDING)]
         if name.endswith("wait_group_read"):
             count = re.search(r"<(\d+)>", lc.printed(lc.referenced(self._cursor)))
             values = [self._number(int(count[1]) if count else None)]
-        return self._bound(opcode, [values[at] for at in order or range(len(values)) if at < len(values)])
+        if order:
+            values = [values[at] for at in order if at < len(values)]
+        return self._bound(opcode, values)
 
     def _number(self, number: int | None) -> Value:
         if number is None:
@@ -79,14 +86,19 @@ class LibraryCall:
             return self._number(int(count[1]))
         if promise := re.search(r"aligned_size_t<(\d+)", spelling):
             self._alignment = int(promise[1])
-            while self._analysis.type(node).record and node.kind in _BUILDING and node.operands:
-                if node.kind == K.CALL and lc.referenced(node.cursor).kind != K.CONSTRUCTOR:
-                    break
-                node = node.operands[-1]
+            node = self._inside_constructors(node)
         if "barrier<" in spelling and not spelling.endswith("*"):
             address, _ = self._analysis.reference(node)
             return self._number(None)._replace(text="barrier", expr=address)
         return argument(self._analysis, node)
+
+    def _inside_constructors(self, node: Node) -> Node:
+        """The number from which an object such as `aligned_size_t` is built."""
+        while self._analysis.type(node).record and node.kind in _BUILDING and node.operands:
+            if node.kind == K.CALL and node.target.kind != K.CONSTRUCTOR:
+                break
+            node = node.operands[-1]
+        return node
 
     @property
     def _text(self) -> str:
@@ -134,11 +146,11 @@ class LibraryCall:
             if tag := re.search(r"dot_(\w+)::(\w+)>", spelling):
                 words.append(_TAGS.get((tag[1], tag[2]), "?"))
             elif name.endswith("tensor") and (length := re.search(r"\[(\d)\]$", spelling)):
-                words.append("2d" if any(word.startswith("tile::") for word in words) else f"{length[1]}d")
+                words.append(_rank(words, int(length[1])))
                 values += [self._number(None) for _ in range(int(length[1]))]
             else:
                 values.append(value)
-        words = _completed(name, [word for word in words if word], values)
+        words = _completed(name, list(filter(None, words)), values)
         for implied in ([], [MULTICAST], [CACHE_HINT]):
             if site := self._bound(".".join([name, *words, *implied]), values):
                 return site
@@ -173,29 +185,48 @@ def _given(field: Field, value: Value, coordinates: list[Value]) -> Given:
     return Given(Shape.ANY, value)
 
 
+def _rank(words: list[str], coordinates: int) -> str:
+    """A tensor copy's `.1d` to `.5d`. A gather or a scatter has five coordinates in two dimensions."""
+    return "2d" if any(word.startswith("tile::") for word in words) else f"{coordinates}d"
+
+
 def _completed(name: str, words: list[str], values: Sequence[Value]) -> list[str]:
     """Add the qualifiers that neither the function's name nor its tags give."""
     spaces = [word for word in words if word in SPACES]
-    if name.endswith("async::generic") and spaces:
-        reads = "::read" * (spaces == [CLUSTER] and "release" in words)
-        words = [f"sync_restrict::{word}{reads}" if word in SPACES else word for word in words]
-    elif "mbarrier." in name and "pending" not in name and not spaces:
-        words = [*words, "shared"]
+    if name.endswith("async::generic"):
+        words = _as_sync_restrict(words, spaces)
+    elif "mbarrier." in name:
+        words = _for_mbarrier(name, words, spaces)
     elif "prefetch" in name and not spaces:
         words = [*words, "global"]
     elif name == "cp.reduce.async.bulk" and values and values[0].type.category is Category.POINTER:
-        element = _ELEMENT_TYPES.get(values[0].type.pointee, "?")
-        if {"and", "or", "xor"} & set(words):
-            element = f"b{element[1:]}"
-        elif "add" in words:
-            element = {"s64": "u64", "f16": "noftz.f16", "bf16": "noftz.bf16"}.get(element, element)
-        words = [*words, element]
-    if "mbarrier." in name:
-        words = sorted(
-            ("shared" if word == CTA else word for word in words), key=lambda word: word != "parity"
-        )
+        words = [*words, _reduction_type(values[0].type.pointee, words)]
+    return [*words, *_sole_choices(name, words)]
+
+
+def _as_sync_restrict(words: list[str], spaces: list[str]) -> list[str]:
+    suffix = "::read" if spaces == [CLUSTER] and "release" in words else ""
+    return [f"sync_restrict::{word}{suffix}" if word in SPACES else word for word in words]
+
+
+def _for_mbarrier(name: str, words: list[str], spaces: list[str]) -> list[str]:
+    if not spaces and "pending" not in name:
+        words = [*words, "shared"]
+    renamed = ["shared" if word == CTA else word for word in words]
+    return sorted(renamed, key=lambda word: word != "parity")
+
+
+def _reduction_type(pointee: str, words: list[str]) -> str:
+    element = _ELEMENT_TYPES.get(pointee, "?")
+    if {"and", "or", "xor"} & set(words):
+        return f"b{element[1:]}"
+    if "add" in words:
+        return {"s64": "u64", "f16": "noftz.f16", "bf16": "noftz.bf16"}.get(element, element)
+    return element
+
+
+def _sole_choices(name: str, words: list[str]) -> list[str]:
+    """The qualifiers that the instruction must have, and that have no alternative."""
     form = match_opcode(".".join([name, *words])).form
-    for choice in form.choices if form else ():
-        if choice.required and len(choice.options) == 1 and not set(choice.options) & set(words):
-            words = [*words, *choice.options]
-    return words
+    required = [choice.options for choice in form.choices if choice.required] if form else []
+    return [word for options in required if len(options) == 1 for word in options if word not in words]

@@ -17,6 +17,7 @@ from cudabuiltins.model.expr import (
     convert,
     load,
     negate,
+    opaque,
     select,
     special,
     truth,
@@ -41,9 +42,12 @@ COMPOUND_OPERATORS = dict(
 )
 _CASTS = frozenset({K.C_CAST, K.STATIC_CAST, K.REINTERPRET_CAST, K.CONST_CAST, K.FUNCTIONAL_CAST})
 _OPERATIONS = (K.BINARY, K.COMPOUND_ASSIGN, K.UNARY, K.CONDITIONAL)
+_CONVERSIONS = _CASTS | {K.UNEXPOSED, K.INIT_LIST}
+_OPERAND_COUNTS = {K.PAREN: 1, K.UNARY: 1, K.BINARY: 2, K.COMPOUND_ASSIGN: 2, K.CONDITIONAL: 3}
 _LITERALS = frozenset({K.INTEGER, K.CHARACTER, K.BOOL})
 _SPECIALS = {"threadIdx": "tid", "blockIdx": "ctaid", "blockDim": "ntid", "gridDim": "nctaid"}
 THIS = Expr("param", data=Symbol(0, "this", True))
+_CONSTANTS = {K.THIS: THIS, K.NULLPTR: ZERO, K.GNU_NULL: ZERO}
 
 
 def fitted(value: Expr, info: TypeInfo) -> Expr:
@@ -53,8 +57,21 @@ def fitted(value: Expr, info: TypeInfo) -> Expr:
     return wrap(value, info.written.bits, info.written.signed) if info.integer else value
 
 
+def _representation(info: TypeInfo) -> tuple[Category, int, bool]:
+    return info.written.category, info.written.bits, info.written.signed
+
+
 def _is_local(address: Expr) -> bool:
     return address.op == "object" and address.data.space is Space.LOCAL
+
+
+def _pointer_arithmetic(op: str, first: TypeInfo, second: TypeInfo, a: Expr, b: Expr) -> Expr:
+    stride = (first if first.pointer else second).stride
+    scale = const(stride) if stride else unknown()
+    if first.pointer and second.pointer:
+        return binary("div", binary("sub", a, b), scale)
+    pointer, index = (a, b) if first.pointer else (b, a)
+    return binary(op, pointer, binary("mul", index, scale))
 
 
 class Expressions(ABC):
@@ -67,6 +84,14 @@ class Expressions(ABC):
         #: For each reference, the address that it is bound to.
         self.bindings: dict[int, Expr] = {}
         self.declared: set[int] = set()
+        #: The value of each read of a local variable so far.
+        self.reads: list[Expr] = []
+        #: The local variables whose declaration did not compile, or that such code may have changed.
+        self.doubted: dict[int, Node] = {}
+        #: The first node whose value was wanted and did not compile.
+        self.broken: Node | None = None
+        #: Whether a type that depends on something can only come from an error, as outside a template.
+        self.expects_types = False
 
     @abstractmethod
     def call(self, node: Node, wanted: bool) -> Expr:
@@ -91,7 +116,7 @@ class Expressions(ABC):
         if node.kind == K.CALL:
             self.call(node, wanted=False)
         elif node.kind in _OPERATIONS:
-            self.value(node)
+            self._value(node)
         elif not node.is_expression:
             self.execute(node)
         elif self.unresolved(node) is None:
@@ -99,31 +124,44 @@ class Expressions(ABC):
                 self.effects(kid)
 
     def value(self, node: Node) -> Expr:
+        if self.expects_types and self.broken is None and self.type(node).dependent:
+            return self._dependent(node)
+        return self._value(node)
+
+    def _dependent(self, node: Node) -> Expr:
+        """A call that Clang refused has such a type too, and is no loss if it is an operation."""
+        if operation := self.unresolved(node):
+            return operation
+        self.broken = node
+        return self._value(node)
+
+    def _value(self, node: Node) -> Expr:
         kind = node.kind
-        if kind == K.PAREN and node.kids:
-            return self.value(node.kids[0])
         if kind == K.DECL_REF:
             return self.unresolved(node) or self._name(node)
-        if kind == K.UNEXPOSED or kind in _CASTS or kind == K.INIT_LIST:
+        if kind in _CONVERSIONS:
             return self.unresolved(node) or self._conversion(node)
-        if kind in (K.BINARY, K.COMPOUND_ASSIGN) and len(node.kids) == 2:
-            return self._binary(node)
-        if kind == K.UNARY and node.kids:
-            return self._unary(node)
-        if kind == K.CONDITIONAL and len(node.kids) == 3:
-            return self._choice(node, self.value)
         if kind in (K.MEMBER_REF, K.SUBSCRIPT, K.CALL):
             return self.reference(node)[1]
-        if kind == K.THIS:
-            return THIS
-        if kind in (K.NULLPTR, K.GNU_NULL):
-            return ZERO
+        if len(node.kids) == _OPERAND_COUNTS.get(kind):
+            return self._operator(node)
+        if kind in _CONSTANTS:
+            return _CONSTANTS[kind]
         for part in node.kids if kind in _OPERATIONS else [node]:  # An operator here lacks an operand.
             self.effects(part)
         return self.fold(node) or unknown()
 
+    def _operator(self, node: Node) -> Expr:
+        if node.kind == K.PAREN:
+            return self.value(node.kids[0])
+        if node.kind == K.UNARY:
+            return self._unary(node)
+        if node.kind == K.CONDITIONAL:
+            return self._choice(node, self.value)
+        return self._binary(node)
+
     def fold(self, node: Node) -> Expr | None:
-        """The value, if Clang can fold it."""
+        """The value of an expression, if Clang can fold it."""
         value = lc.evaluate(node.cursor) if self.type(node).integer else None
         if not isinstance(value, int) or (node.kind == K.SIZEOF and self._measures_unknown(node)):
             return None
@@ -136,41 +174,46 @@ class Expressions(ABC):
 
     def reference(self, node: Node) -> tuple[Expr, Expr]:
         """The address and the value of an expression that may name a place in memory."""
-        kind, operands = node.kind, node.operands
-        if kind == K.DECL_REF:
+        if node.kind == K.DECL_REF:
             declaration = node.target
             return self.bindings.get(declaration.decl) or self.objects.address(declaration), self.value(node)
-        if kind == K.CALL:
-            result = self.call(node, wanted=True)
-            callee = lc.referenced(node.cursor)
-            if not self.objects.returns_reference(callee):
-                return unknown(), result
-            address = result
-        elif kind == K.MEMBER_REF:
-            if known := self._known_member(node):
-                return unknown(), known
-            address = self._member(node)
-        elif kind == K.SUBSCRIPT and len(operands) == 2:
-            left, right = operands
-            address = self.arithmetic("add", left, right, self.value(left), self.value(right))
-        elif kind == K.UNARY and lc.unary_operator(node.cursor) == tree.DEREFERENCE:
-            address = self.value(node.kids[0])
-        elif kind == K.CONDITIONAL and len(operands) == 3 and not self.type(node).tracked:
-            address = self._choice(node, lambda arm: self.reference(arm)[0])
-        elif (
-            (kind in _CASTS or kind in (K.UNEXPOSED, K.PAREN))
-            and len(operands) == 1
-            and self._same_place(node)
-        ):
-            address, value = self.reference(operands[0])
+        if node.kind == K.CALL and not self.objects.returns_reference(node.target):
+            return unknown(), self.call(node, wanted=True)
+        if node.kind == K.MEMBER_REF and (known := self._known_member(node)):
+            return unknown(), known
+        if self._is_same_place(node):
+            address, value = self.reference(node.operands[0])
             return self._rebased(address, node), self._converted(value, node)
-        else:
+        place = self._address_in_memory(node)
+        if place is None:
             return unknown(), self.value(node)
-        return address, address if self.type(node).array else load(address)
+        return place, place if self.type(node).array else load(place)
 
-    def _same_place(self, node: Node) -> bool:
-        """Whether a cast leaves an lvalue where it is, as one to a reference type does."""
+    def _address_in_memory(self, node: Node) -> Expr | None:
+        """The address of a member, an element, a pointer's target or a reference that a call returns."""
+        kind, operands = node.kind, node.operands
+        if kind == K.CALL:
+            return self.call(node, wanted=True)
+        if kind == K.MEMBER_REF:
+            return self._member(node)
+        if kind == K.SUBSCRIPT:
+            if len(operands) != 2:
+                return unknown()
+            left, right = operands
+            return self.arithmetic("add", left, right, self.value(left), self.value(right))
+        if kind == K.UNARY and lc.unary_operator(node.cursor) == tree.DEREFERENCE:
+            return self.value(node.kids[0])
+        if kind == K.CONDITIONAL and len(operands) == 3 and not self.type(node).tracked:
+            return self._choice(node, lambda arm: self.reference(arm)[0])
+        return None
+
+    def _is_same_place(self, node: Node) -> bool:
+        """Whether a node is a cast that leaves an lvalue where it is, as one to a reference type does."""
+        if not (node.kind in _CASTS or node.kind in (K.UNEXPOSED, K.PAREN)) or len(node.operands) != 1:
+            return False
         outer, inner = self.type(node), self.type(node.operands[0])
+        if outer.dependent and self.expects_types:
+            return False
         same = lc.unqualified(outer.raw).key == lc.unqualified(inner.raw).key
         return same or not outer.tracked or node.kind == K.PAREN
 
@@ -201,18 +244,29 @@ class Expressions(ABC):
 
     def _name(self, node: Node) -> Expr:
         declaration = node.target
+        if declaration.decl not in self.declared and self.objects.did_not_compile(declaration):
+            self.broken = self.broken or node
+            return unknown()
         if declaration.kind not in (K.VAR, K.PARAM):
             return self.fold(node) or unknown()
-        key = declaration.decl
+        if self.doubted and self.broken is None:
+            self.broken = self.doubted.get(declaration.decl)
         info = self.type(node)
-        if (value := self.flow.values.get(key)) is not None:
-            # Clang may know a `constexpr` variable although it cannot fold the same initialiser again.
-            return (info.const and value.op != "const" and self.fold(node)) or value
+        value = self.flow.values.get(declaration.decl)
+        if value:
+            self.reads.append(value)
+        # Clang may know a `constexpr` variable although it cannot fold the same initialiser again.
+        may_fold = info.const and not info.array and (value is None or value.op != "const")
+        if may_fold and (folded := self.fold(node)):
+            return folded
+        return value or self._variable_in_memory(node, declaration, info)
+
+    def _variable_in_memory(self, node: Node, declaration: lc.Cursor, info: TypeInfo) -> Expr:
+        """The value of a variable that is not followed: a global, an array, or one that may change unseen."""
+        key = declaration.decl
         address = self.bindings.get(key) or self.objects.address(declaration)
         if info.array:
             return address
-        if info.const and (folded := self.fold(node)):
-            return folded
         if key in self.declared or not _is_local(address) or key in self.tree.reassigned:
             return load(address)
         return Expr("capture", data=Symbol(key, lc.spelling(declaration), info.pointer))
@@ -227,30 +281,28 @@ class Expressions(ABC):
 
     def _builtin_variable(self, node: Node) -> Expr | None:
         """Clang's own headers make `threadIdx.x` a property, which is a tree of several parts."""
-        for part in node.walk() if node.last - node.first < 16 else ():
-            if part.kind == K.DECL_REF and (name := _SPECIALS.get(self.objects.system_name(part.target))):
-                called = [lc.spelling(kid.cursor) for kid in node.kids if kid.kind == K.CALL]
-                if called and called[0].startswith("__fetch_builtin_"):
-                    return special(f"{name}.{called[0][-1]}")
-        return None
+        if node.last - node.first >= 16:
+            return None
+        names = (self.objects.system_name(part.target) for part in node.walk() if part.kind == K.DECL_REF)
+        name = next(filter(None, map(_SPECIALS.get, names)), None)
+        getter = next((lc.spelling(kid.cursor) for kid in node.kids if kid.kind == K.CALL), "")
+        return special(f"{name}.{getter[-1]}") if name and getter.startswith("__fetch_builtin_") else None
 
     def _converted(self, value: Expr, cast: Node) -> Expr:
         old, new = self.type(cast.operands[-1]), self.type(cast)
         if new.array:
             return value if old.array else unknown()
         if not new.tracked or not (old.tracked or old.array or old.written.category is Category.NULLPTR):
-            return self.fold(cast) or unknown()
+            return self.fold(cast) or opaque(value)
         if new.pointer:
-            space = new.written.space
-            if old.pointer and space and old.written.space != space:
-                return convert(value, space)
-            return self._rebased(value, cast)
-        same = (old.written.category, old.written.bits, old.written.signed) == (
-            new.written.category,
-            new.written.bits,
-            new.written.signed,
-        )
-        return value if same else fitted(value, new)
+            return self._converted_pointer(value, cast, old, new)
+        return value if _representation(old) == _representation(new) else fitted(value, new)
+
+    def _converted_pointer(self, value: Expr, cast: Node, old: TypeInfo, new: TypeInfo) -> Expr:
+        space = new.written.space
+        if old.pointer and space and old.written.space != space:
+            return convert(value, space)
+        return self._rebased(value, cast)
 
     def arithmetic(self, op: str, left: Node, right: Node, a: Expr, b: Expr) -> Expr:
         """Apply an operator, scaling by the element size where a pointer takes part."""
@@ -258,14 +310,9 @@ class Expressions(ABC):
         if Category.UNKNOWN in (first.written.category, second.written.category):
             return unknown()
         if op in ("add", "sub") and (first.pointer or second.pointer):
-            stride = (first if first.pointer else second).stride
-            scale = const(stride) if stride else unknown()
-            if first.pointer and second.pointer:
-                return binary("div", binary("sub", a, b), scale)
-            pointer, index = (a, b) if first.pointer else (b, a)
-            return binary(op, pointer, binary("mul", index, scale))
+            return _pointer_arithmetic(op, first, second, a, b)
         numbers = all(side.integer or side.pointer for side in (first, second))
-        return binary(op, a, b) if numbers else unknown()
+        return binary(op, a, b) if numbers else opaque(a, b)
 
     def _binary(self, node: Node) -> Expr:
         left, right = node.kids
@@ -278,12 +325,11 @@ class Expressions(ABC):
         op, info = _OPERATORS.get(code), self.type(node)
         if op in ("both", "either"):
             return self._short_circuit(node, op)
+        a, b = self.value(left), self.value(right)
         if op is None or not info.tracked:
-            self.effects(left)
-            self.effects(right)
-            return unknown()
-        result = self.arithmetic(op, left, right, self.value(left), self.value(right))
-        if result.op == "unknown":
+            return opaque(a, b)
+        result = self.arithmetic(op, left, right, a, b)
+        if result.op in ("unknown", "opaque"):
             return self.fold(node) or result
         # Signed overflow is undefined, so only unsigned results wrap.
         return result if info.written.signed and result.op != "const" else fitted(result, info)
@@ -297,9 +343,9 @@ class Expressions(ABC):
         value = self.value(right)
         if op:
             value = self.updated(op, left, right, self.flow.values[name.target.decl], value)
-        self.flow.values[name.target.decl] = (
-            value if self.type(right).written.category is not Category.UNKNOWN else unknown()
-        )
+        if self.type(right).written.category is Category.UNKNOWN:
+            value = unknown()
+        self.flow.values[name.target.decl] = value
         return value
 
     def updated(self, op: str, variable: Node, amount: Node | None, old: Expr, change: Expr) -> Expr:
@@ -320,12 +366,7 @@ class Expressions(ABC):
             return self.reference(operand)[0]
         old = self.value(operand)
         if code <= tree.DECREMENT:
-            name = operand.bare()
-            if name.kind != K.DECL_REF or name.target.decl not in self.flow.values:
-                return unknown()
-            op = "add" if code in (tree.INCREMENT, tree.POST_INCREMENT) else "sub"
-            new = self.flow.values[name.target.decl] = self.updated(op, operand, None, old, ONE)
-            return old if code <= tree.POST_DECREMENT else new
+            return self._increment(operand, code, old)
         if not self.type(operand).tracked:
             return unknown()
         if code == tree.NOT:
@@ -333,6 +374,15 @@ class Expressions(ABC):
         if code in (tree.MINUS, tree.INVERT):
             old = binary("sub", ZERO if code == tree.MINUS else const(-1), old)
         return fitted(old, self.type(node))
+
+    def _increment(self, operand: Node, code: int, old: Expr) -> Expr:
+        """The result of `++` or `--`, before or after its operand."""
+        name = operand.bare()
+        if name.kind != K.DECL_REF or name.target.decl not in self.flow.values:
+            return unknown()
+        op = "add" if code in (tree.INCREMENT, tree.POST_INCREMENT) else "sub"
+        new = self.flow.values[name.target.decl] = self.updated(op, operand, None, old, ONE)
+        return old if code <= tree.POST_DECREMENT else new
 
     def branch(
         self,

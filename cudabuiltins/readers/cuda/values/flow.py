@@ -1,9 +1,9 @@
 """What is known at one point of a function: its variables' values, and the conditions that lead there."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import ZERO, Expr, binary, conjunction, negate, select, truth, unknown
+from cudabuiltins.model.expr import ZERO, Expr, binary, conjunction, negate, opaque, select, truth, unknown
 from cudabuiltins.model.ranges import Guards
 
 _MAX_GUARDS = 32
@@ -38,10 +38,15 @@ class Flow:
     def stop(self) -> None:
         self.live = self.reached = False
 
-    def forget(self, variables: Iterable[int]) -> None:
+    def forget(self, variables: Iterable[int], inputs: Sequence[Expr] = ()) -> None:
+        """Make variables unknown. `inputs` holds the values that they may have been computed from."""
+        sources = {
+            atom for value in inputs for atom in value.atoms if atom.op in ("param", "capture", "object")
+        }
+        sources.update(value for value in inputs if value.op == "const")
         for variable in variables:
             if variable in self.values:
-                self.values[variable] = unknown()
+                self.values[variable] = opaque(*sources)
 
     def branch(
         self,
@@ -64,19 +69,24 @@ class Flow:
             entry = self.guards
             arm()
             fell_through &= self.guards == entry
-            exits.append(_Exit({v: self.values[v] for v in before}, self.guards, self.live, self.reached))
-        first, second = exits
+            values = {variable: self.values[variable] for variable in before}
+            exits.append(_Exit(values, self.guards, self.live, self.reached))
+        self._join(condition, exits[0], exits[1], guards, fell_through)
+
+    def _join(self, condition: Expr, first: _Exit, second: _Exit, guards: Guards, fell_through: bool) -> None:
+        """`guards` held before the branch. `fell_through` says that neither arm added one of its own."""
         self.live = first.live or second.live
         self.reached = first.reached or second.reached
-        if first.reached and second.reached:
-            self.values.update(
-                {v: select(condition, first.values[v], second.values[v], True) for v in before}
-            )
-            self.guards = guards
-            if not fell_through:
-                ways = [conjunction(g for g in each.guards if g not in guards) for each in exits]
-                self.assume(binary("either", *ways))
-        else:
+        if not (first.reached and second.reached):
             survivor = first if first.reached else second
             self.values.update(survivor.values)
             self.guards = survivor.guards
+            return
+        for variable, value in first.values.items():
+            self.values[variable] = select(condition, value, second.values[variable], merged=True)
+        self.guards = guards
+        if not fell_through:
+            ways = [
+                conjunction(guard for guard in arm.guards if guard not in guards) for arm in (first, second)
+            ]
+            self.assume(binary("either", *ways))

@@ -8,7 +8,8 @@ from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.files import Files
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo, Types
-from cudabuiltins.readers.cuda.clang.walking import select
+from cudabuiltins.readers.cuda.clang.walking import all_but, plan, select
+from cudabuiltins.readers.cuda.values.routine import is_in_template
 
 _ATTRIBUTE_SPACES = {
     K.SHARED_ATTR: Space.SHARED,
@@ -16,6 +17,7 @@ _ATTRIBUTE_SPACES = {
     K.DEVICE_ATTR: Space.GLOBAL,
 }
 _ALIGNMENT = re.compile(r"\b(?:aligned|alignas|_Alignas)\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
+_NAMES_AND_RECOVERIES = plan(keep=(K.DECL_REF, K.UNEXPOSED), descend=all_but(()))
 #: These return one of their reference arguments, and analysis treats them as returning its value.
 BY_VALUE = frozenset({"min", "max", "clamp", "move", "forward"})
 
@@ -29,6 +31,7 @@ class Objects:
         self._addresses: dict[int, Expr] = {}
         self._offsets: dict[tuple[int, int], Expr] = {}
         self._system_names: dict[int, str] = {}
+        self._broken: dict[int, bool] = {}
 
     def address(self, variable: lc.Cursor) -> Expr:
         address = self._addresses.get(variable.decl)
@@ -56,8 +59,35 @@ class Objects:
             self._system_names[declaration.decl] = name
         return name
 
+    def did_not_compile(self, declaration: lc.Cursor) -> bool:
+        """Whether an error, there or in what it uses, cost a variable or an enumerator its type or value.
+
+        Clang takes some such constants for 0.
+        """
+        if not self.files.own_errors:
+            return False
+        if declaration.decl not in self._broken:
+            self._broken[declaration.decl] = False  # A constant that is defined by itself sees this.
+            self._broken[declaration.decl] = self._has_error(declaration)
+        return self._broken[declaration.decl]
+
+    def _has_error(self, declaration: lc.Cursor) -> bool:
+        file, start, _ = self.files.range(declaration)
+        if declaration.kind not in (K.VAR, K.ENUM_CONSTANT) or file not in self.files.own:
+            return False
+        if lc.is_invalid(declaration):
+            return True
+        if declaration.kind == K.VAR and not self.types.of(declaration).const:
+            return False
+        if self.files.errors_in_statement(file, start):
+            return True
+        parts = select(declaration, _NAMES_AND_RECOVERIES)
+        if any(self.did_not_compile(lc.referenced(part)) for part in parts if part.kind == K.DECL_REF):
+            return True
+        return any(self.types.of(part).dependent for part in parts) and not is_in_template(declaration)
+
     def returns_reference(self, callee: lc.Cursor) -> bool:
-        if callee.kind >= 70 or self.system_name(callee) in BY_VALUE:
+        if not lc.is_declaration(callee) or self.system_name(callee) in BY_VALUE:
             return False
         return self.types.describe(lc.result_type(callee)).reference
 
@@ -66,26 +96,28 @@ class Objects:
         if variable.kind not in (K.VAR, K.PARAM) or info.reference or lc.is_invalid(variable):
             return None
         attributes = {_attribute(child) for child in select(variable)}
-        spaces = [space for attribute, space in _ATTRIBUTE_SPACES.items() if attribute in attributes]
-        qualified = NUMBERED_SPACES.get(lc.address_space(info.raw))
-        if spaces:
-            space = spaces[0]
-        elif qualified and qualified is not Space.GENERIC:
-            space = qualified
-        elif lc.has_static_storage(variable) != 1:
-            space = Space.LOCAL
-        else:
+        space = _space(variable, info, attributes)
+        if space is None:
             return None
         align = _alignment(variable, info, K.ALIGNED_ATTR in attributes)
-        return Storage(
-            lc.spelling(variable), space, info.size, align, self.files.name_span(variable), info.element
-        )
+        span = self.files.name_span(variable)
+        return Storage(lc.spelling(variable), space, info.size, align, span, info.element)
+
+
+def _space(variable: lc.Cursor, info: TypeInfo, attributes: set[int]) -> Space | None:
+    """Where a variable lives. A static one with no attribute has no one place."""
+    for attribute, space in _ATTRIBUTE_SPACES.items():
+        if attribute in attributes:
+            return space
+    qualified = NUMBERED_SPACES.get(lc.address_space(info.raw))
+    if qualified and qualified is not Space.GENERIC:
+        return qualified
+    return None if lc.has_static_storage(variable) == 1 else Space.LOCAL
 
 
 def _attribute(child: lc.Cursor) -> int:
-    return (
-        K.SHARED_ATTR if child.kind == K.ANNOTATE_ATTR and lc.spelling(child) == "shared" else int(child.kind)
-    )
+    is_loosely_shared = child.kind == K.ANNOTATE_ATTR and lc.spelling(child) == "shared"
+    return K.SHARED_ATTR if is_loosely_shared else int(child.kind)
 
 
 def _alignment(variable: lc.Cursor, info: TypeInfo, declared: bool) -> int | None:
@@ -95,11 +127,12 @@ def _alignment(variable: lc.Cursor, info: TypeInfo, declared: bool) -> int | Non
         return None
     if not declared:
         return natural
-    values = [_evaluate(text) for text in _ALIGNMENT.findall(lc.printed(variable))]
+    values = [printed_constant(text) for text in _ALIGNMENT.findall(lc.printed(variable))]
     return max(natural, *filter(None, values)) if values and all(values) else None
 
 
-def _evaluate(text: str) -> int | None:
+def printed_constant(text: str) -> int | None:
+    """The value of an attribute's argument as Clang prints it, if it names no constant."""
     if text.isdecimal():
         return int(text)
     from cudabuiltins.readers.common.snippet import constant_of  # pycparser is slow to import

@@ -16,32 +16,46 @@ _HOLD_STATEMENTS = frozenset(chr(kind) for kind in range(200, 300) if kind not i
 
 
 def mark_needed(syntax: Tree, matters: Callable[[lc.Cursor], bool]) -> None:
-    """`matters` is asked about each call, asm statement and name of a builtin or of overloads."""
-    kinds, parents, needed = syntax.kinds, syntax.parents, syntax.needed
+    """Fill in `syntax.needed`. `matters` is asked about each call, asm statement and name of a builtin."""
+    setters = _setters(syntax)
+    pending = [node for node in syntax.actions if _is_root(syntax, node, matters)]
+    while pending:
+        node = pending.pop()
+        if syntax.needed[node]:
+            continue
+        if node and syntax.kinds[node] not in _HOLD_STATEMENTS:
+            node = _mark_whole_statement(syntax, node)
+            for name in syntax.find(NAMES, node):
+                pending += setters.pop(lc.referenced(syntax.cursor(name)).decl, ())
+        elif node and ord(syntax.kinds[node]) != K.COMPOUND:  # A branch or a loop needs its condition.
+            pending += (kid for kid in syntax.below(node) if 100 <= ord(syntax.kinds[kid]) < 200)
+        syntax.needed[node] = 1
+        pending.append(syntax.parents[node])
+
+
+def _setters(syntax: Tree) -> dict[int, list[int]]:
+    """For each variable, the nodes that declare it or assign to it."""
     setters: dict[int, list[int]] = defaultdict(list)
     for write in syntax.writes(syntax.root, syntax.root):
         setters[write.variable].append(write.name)
-    pending = []
     for node in syntax.actions:
-        kind = ord(kinds[node])
-        if kind == K.VAR:
+        if ord(syntax.kinds[node]) == K.VAR:
             setters[syntax.cursor(node).decl].append(node)
-        elif kind in _STEERING or (
-            len([*syntax.below(node)]) < 4 if kind == K.FOR else matters(syntax.cursor(node))
-        ):
-            pending.append(node)
-    while pending:
-        node = pending.pop()
-        if needed[node]:
-            continue
-        if node and kinds[node] not in _HOLD_STATEMENTS:
-            while parents[node] and kinds[parents[node]] not in _HOLD_STATEMENTS:
-                node = parents[node]
-            end = syntax.lasts[node] + 1
-            needed[node:end] = b"\1" * (end - node)
-            for name in syntax.find(NAMES, node):
-                pending += setters.pop(lc.referenced(syntax.cursor(name)).decl, ())
-        elif node and ord(kinds[node]) != K.COMPOUND:
-            pending += (kid for kid in syntax.below(node) if 100 <= ord(kinds[kid]) < 200)
-        needed[node] = 1
-        pending.append(parents[node])
+    return setters
+
+
+def _is_root(syntax: Tree, node: int, matters: Callable[[lc.Cursor], bool]) -> bool:
+    """Whether a node is needed for its own sake."""
+    kind = ord(syntax.kinds[node])
+    if kind == K.FOR:  # One that lacks a part may never end.
+        return len([*syntax.below(node)]) < 4
+    return kind != K.VAR and (kind in _STEERING or matters(syntax.cursor(node)))
+
+
+def _mark_whole_statement(syntax: Tree, node: int) -> int:
+    """Mark the simple statement that a node is part of, and return that."""
+    while syntax.parents[node] and syntax.kinds[syntax.parents[node]] not in _HOLD_STATEMENTS:
+        node = syntax.parents[node]
+    end = syntax.lasts[node] + 1
+    syntax.needed[node:end] = b"\1" * (end - node)
+    return node

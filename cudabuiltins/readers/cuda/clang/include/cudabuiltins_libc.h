@@ -1,7 +1,8 @@
 // The C library, as far as kernels and the bundled libc++ use it.
 #pragma once
 
-#define assert(condition) ((condition) ? (void)0 : __builtin_trap())
+// An assertion says what its author counts on, with or without NDEBUG.
+#define assert(...) ((__VA_ARGS__) ? (void)0 : __builtin_trap())
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 #define RAND_MAX 0x7fffffff

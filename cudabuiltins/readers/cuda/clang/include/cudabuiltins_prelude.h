@@ -40,7 +40,15 @@
 #define __constant__ __attribute__((constant))
 #define __managed__ __attribute__((device))
 #define __grid_constant__
-#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+// libclang does not show an attribute's arguments. It does show each instantiation of `__cb_bound`, and the
+// text of an annotation, whose number ties that to its kernel.
+constexpr long __cb_first(long __threads, long = 0, long = 0) { return __threads; }
+template <int __number, long __threads> constexpr int __cb_bound() { return 0; }
+#define __CB_TEXT(number) #number
+#define __CB_BOUND(number, ...)                                                                     \
+  __attribute__((annotate("bound " __CB_TEXT(number), __cb_bound<number, __cb_first(__VA_ARGS__)>())))
+#define __launch_bounds__(...) __CB_BOUND(__COUNTER__, __VA_ARGS__)
+#define __block_size__(...)
 #define __cluster_dims__(...)
 #define __maxnreg__(...)
 #define CUDARTAPI
@@ -55,6 +63,23 @@
 struct __cb_anything {
   template <class __T> __host__ __device__ operator __T() const;
 };
+
+// nvcc brings in <initializer_list> for every file. libc++'s would bring in its whole configuration.
+#define _LIBCPP_INITIALIZER_LIST
+namespace std {
+template <class __T> class initializer_list {
+  const __T *__first = nullptr;
+  size_t __count = 0;
+
+public:
+  typedef __T value_type;
+  typedef const __T &reference, &const_reference, *iterator, *const_iterator;
+  typedef size_t size_type;
+  constexpr size_t size() const noexcept { return __count; }
+  constexpr const __T *begin() const noexcept { return __first; }
+  constexpr const __T *end() const noexcept { return __first + __count; }
+};
+}
 
 #include <cudabuiltins_libc.h>
 #include <cudabuiltins_device.h>

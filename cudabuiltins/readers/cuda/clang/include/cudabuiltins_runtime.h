@@ -47,7 +47,7 @@ typedef struct CUstream_st *cudaStream_t, *CUstream;
 typedef struct CUevent_st *cudaEvent_t;
 typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t;
-typedef unsigned long long CUdeviceptr;
+typedef unsigned long long CUdeviceptr, cudaTextureObject_t, cudaSurfaceObject_t;
 typedef struct __align__(128) CUtensorMap_st { uint64_t opaque[16]; } CUtensorMap;
 
 struct cudaDeviceProp {

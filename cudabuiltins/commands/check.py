@@ -1,0 +1,121 @@
+"""Runs a check from start to end: finds the files, farms them out and merges the results."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from cudabuiltins.analysis.outcome import Outcome, in_order, merge
+from cudabuiltins.commands.scheduling import Progress, Task, check_files
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.options import Options
+from cudabuiltins.model.results import Report, Unreadable
+from cudabuiltins.project.configuration import Configuration
+from cudabuiltins.project.discovery import find_files, include_folders
+from cudabuiltins.project.repository import is_ignored
+from cudabuiltins.project.settings import Settings, rules_named
+from cudabuiltins.project.suppressions import unsuppressed
+
+
+class Scope(NamedTuple):
+    """The options of `check` that do not say how to read a file."""
+
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    jobs: int | None = None
+    build_dir: str | None = None
+    use_cache: bool = True
+    #: Whether the settings' `exclude` holds for files that are named, as a commit hook needs.
+    force_exclude: bool = False
+
+
+class Check:
+    def __init__(self, paths: list[str], options: Options, scope: Scope) -> None:
+        if not paths:
+            raise Error("no path to check")
+        if scope.jobs is not None and (not isinstance(scope.jobs, int) or scope.jobs < 1):
+            raise Error("the number of jobs must be a whole number of 1 or more")
+        self._paths, self._scope = paths, scope
+        self._selected, self._ignored = rules_named(scope.select), rules_named(scope.ignore)
+        self._configuration = configuration = Configuration(options, scope.build_dir)
+        if scope.force_exclude:
+            paths = [path for path in paths if not configuration.excludes(path, os.path.isdir(path))]
+        self._files, self._problems = find_files(paths, configuration.excludes)
+
+    def run(self, progress: Progress = lambda done, total: None) -> Report:
+        """Judge the files. One that cannot be read is listed, and the others are still checked."""
+        tasks = self._tasks()
+        results = check_files(tasks, self._scope.use_cache, self._scope.jobs or _cores(), progress)
+        unreadable, outcomes = list(self._problems), []
+        #: A header that lies outside every project goes by the settings of a file that includes it.
+        inherited: dict[str, Settings] = {}
+        for task, result in zip(tasks, results, strict=True):
+            if isinstance(result, Error):
+                unreadable.append(Unreadable(task.path, str(result)))
+                continue
+            outcomes.append(result)
+            for finding, _ in result.findings:
+                inherited.setdefault(finding.file, self._configuration.settings_of(task.path))
+        return self._selected_from(outcomes, unreadable, inherited)
+
+    def objection_to_editing(self, path: str) -> str | None:
+        """Why `--fix` must leave a file alone, if it must."""
+        from cudabuiltins.project.writing import is_writable
+
+        real = os.path.realpath(path)
+        named = tuple(os.path.join(os.path.realpath(each), "") for each in self._paths)
+        if self._configuration.excludes(path) or self._configuration.excludes(real):
+            return "the settings exclude it"
+        if is_ignored(real):
+            return "git ignores it"
+        if real not in self._real_files or not os.path.join(real, "").startswith(named):
+            return "it is not among the checked files"
+        return None if is_writable(real) else "it is read-only"
+
+    @cached_property
+    def _real_files(self) -> set[str]:
+        return set(map(os.path.realpath, self._files))
+
+    def _tasks(self) -> list[Task]:
+        roots = include_folders(self._files)
+
+        @cache
+        def with_roots(builds: tuple[Options, ...]) -> tuple[Options, ...]:
+            return tuple(build._replace(dialect=build.dialect._replace(roots=roots)) for build in builds)
+
+        configuration = self._configuration
+        return [
+            Task(file, with_roots(configuration.builds_of(file)), configuration.settings_of(file).path)
+            for file in self._files
+        ]
+
+    def _selected_from(
+        self, outcomes: list[Outcome], unreadable: list[Unreadable], inherited: dict[str, Settings]
+    ) -> Report:
+        def is_wanted(rule: str, file: str) -> bool:
+            settings = self._configuration.settings_of(file)
+            return self._is_wanted(rule, file, settings if settings.path else inherited.get(file, settings))
+
+        report = merge(outcomes, unreadable)
+        comments = (each for outcome in outcomes for each in outcome.suppressions)
+        findings = unsuppressed(report.findings, comments, is_wanted)
+        return replace(
+            report, findings=in_order(each for each in findings if is_wanted(each.rule, each.file))
+        )
+
+    def _is_wanted(self, rule: str, file: str, settings: Settings) -> bool:
+        """Whether a rule is to be reported in a file. The options win over the settings."""
+        if rule in self._ignored:
+            return False
+        if self._selected:
+            return rule in self._selected
+        if rule in settings.ignore or (settings.select and rule not in settings.select):
+            return False
+        return not any(
+            rule in rules and patterns.match(file) for patterns, rules in settings.per_file_ignores
+        )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,86 @@
+"""What applies to each file: the options, over its nearest settings, over its nearest compile database.
+
+It depends on the file's own place alone, and not on which other files are checked with it.
+"""
+
+import os
+from functools import cache
+
+from cudabuiltins.model.options import Dialect, Options
+from cudabuiltins.project.database import Database, database_in, given_database, merged
+from cudabuiltins.project.repository import is_top
+from cudabuiltins.project.settings import Settings, settings_in
+from cudabuiltins.readers.languages import CUDA, language_of, suffix_of
+
+
+class Configuration:
+    def __init__(self, options: Options, build_dir: str | None = None) -> None:
+        self._options = options
+        self._given_database = None if build_dir is None else given_database(build_dir)
+        self._settings_above = cache(self._find_settings)
+        self._database_above = cache(self._find_database)
+        self._layered = cache(self._layer)
+
+    def settings_of(self, path: str) -> Settings:
+        return next(iter(self._settings_above(_folder(path))), Settings())
+
+    def excludes(self, path: str, is_folder: bool = False) -> bool:
+        """Whether any settings above a path exclude it. A vendored project's own do not undo that."""
+        patterns = (settings.exclude for settings in self._settings_above(_folder(path)))
+        return any(each and each.match(path, is_folder) for each in patterns)
+
+    def builds_of(self, path: str) -> tuple[Options, ...]:
+        """Each way in which a file is to be read."""
+        given = self._options.over(self.settings_of(path).options)
+        if language_of(path) is not CUDA:
+            # A module must hold under the target that it states itself, which only an option overrides.
+            return tuple(dict.fromkeys(each._replace(dialect=Dialect()) for each in (given, self._options)))
+        database = self._database_of(path)
+        return self._layered(
+            given, database.builds_of(path) if database else (Options(),), suffix_of(path) == ".c"
+        )
+
+    def one_build_of(self, path: str) -> Options:
+        """For a command that takes one target: the first build, for the newest of its architectures."""
+        build = self.builds_of(path)[0]
+        return build._replace(arches=build.arches[-1:])
+
+    def files_behind(self, path: str) -> list[str]:
+        """The files that say how to read this one."""
+        database = self._database_of(path)
+        return list(filter(None, (self.settings_of(path).path, database.path if database else None)))
+
+    def _layer(self, given: Options, builds: tuple[Options, ...], is_c: bool) -> tuple[Options, ...]:
+        system = _folders_in("C_INCLUDE_PATH" if is_c else "CPLUS_INCLUDE_PATH")
+        environment = Options(dialect=Dialect(include=_folders_in("CPATH"), system_include=system))
+        return merged(given.over(build).over(environment) for build in builds)
+
+    def _database_of(self, path: str) -> Database | None:
+        return self._given_database or self._database_above(_folder(path))
+
+    def _find_settings(self, folder: str) -> tuple[Settings, ...]:
+        """The settings in a folder and above it, nearest first."""
+        own, parent = settings_in(folder), _parent(folder)
+        above = self._settings_above(parent) if parent else ()
+        return (own, *above) if own else above
+
+    def _find_database(self, folder: str) -> Database | None:
+        if path := database_in(folder):
+            return Database(path)
+        parent = _parent(folder)
+        return self._database_above(parent) if parent else None
+
+
+def _folder(path: str) -> str:
+    return os.path.dirname(os.path.abspath(path.replace("\0", "")))
+
+
+def _parent(folder: str) -> str | None:
+    """The folder above, unless this is the top of a repository."""
+    return None if is_top(folder) or folder == os.path.dirname(folder) else os.path.dirname(folder)
+
+
+def _folders_in(variable: str) -> tuple[str, ...]:
+    """The folders of a search path that compilers take from the environment."""
+    value = os.environ.get(variable)
+    return tuple(folder or os.curdir for folder in value.split(os.pathsep)) if value else ()

@@ -1,0 +1,142 @@
+"""One pass over a file: a parse for one compiler, repeated while repairs recover code, and its analysis."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from cudabuiltins.isa.targets import NEWEST_PTX, PtxVersion, Requirement
+from cudabuiltins.isa.tensor_cores import requirements_in
+from cudabuiltins.model.site import Reading, Side, Site, Spelling
+from cudabuiltins.model.source import decode
+from cudabuiltins.readers.cuda.clang.files import Files
+from cudabuiltins.readers.cuda.clang.setup import Setup
+from cudabuiltins.readers.cuda.passes.branches import Branches, Inactive
+from cudabuiltins.readers.cuda.passes.compile_errors import CompileErrors, refuse_deep_nesting
+from cudabuiltins.readers.cuda.passes.compilers import USUAL_ARCHES, Compiler, Skipped
+from cudabuiltins.readers.cuda.passes.coverage import Coverage
+from cudabuiltins.readers.cuda.passes.lean_library import includes_cpp20
+from cudabuiltins.readers.cuda.passes.repairs import Repairs
+from cudabuiltins.readers.cuda.scan.includes import Includes
+from cudabuiltins.readers.cuda.sites.program import Program
+from cudabuiltins.readers.cuda.text.lexing import code_of
+from cudabuiltins.toolchain.toolkit import installed_headers
+from cudabuiltins.workers.limits import start_step
+
+_TENSOR_CORE_FUNCTION = re.compile(rb"(tcgen05|tensormap|setmaxnreg)_(\w+)\s*[(<]")
+
+
+class Pass(NamedTuple):
+    reading: Reading
+    #: The operations that it skipped, and the calls that may lead to one.
+    inactive_operations: list[Inactive]
+    inactive_calls: list[Inactive]
+    #: Those of the headers to be checked within this file that it did check.
+    covered_headers: frozenset[str]
+
+
+class Parser:
+    """Parses one file as often as it is asked to, and keeps the repairs that it has learnt."""
+
+    def __init__(
+        self, includes: Includes, checked_files: frozenset[str], covered_headers: frozenset[str]
+    ) -> None:
+        self._includes, self._checked_files, self._covered_headers = includes, checked_files, covered_headers
+        self._setup = Setup(
+            includes.source,
+            includes.dialect,
+            USUAL_ARCHES[0],
+            NEWEST_PTX,
+            whole_library=includes_cpp20(includes),
+            strings=includes.uses_strings,
+            replacements=includes.replacements,
+        )
+        #: The real paths of the user's files that were read.
+        self.files_read: set[str] = set()
+
+    def read(self, compiler: Compiler, ptx: PtxVersion) -> Pass:
+        """The device pass, and the host pass too where that might see a builtin."""
+        self._setup = self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc, ptx=ptx)
+        device = self._pass(host=False)
+        on_host = any(map(_is_builtin_on_host, device.reading.sites))
+        hidden = any(each.may_depend_on_arch and each.may_be_builtin for each in device.inactive_operations)
+        if self._setup.plain_c or not (on_host or hidden):
+            return device
+        host = self._pass(host=True).reading
+        device.reading.sites.extend(host.sites)
+        device.reading.covered.update(host.covered)
+        unread = [each for each in device.inactive_operations if (each.path, each.offset) not in host.covered]
+        return device._replace(inactive_operations=unread)
+
+    def skipped_under(self, compiler: Compiler) -> Skipped:
+        start_step(self._includes.size)
+        with closing(self._setup._replace(arch=compiler.arch, nvcc=compiler.nvcc).preprocess()) as unit:
+            return {path: unit.skipped(file) for file, path in Files(unit, self._setup).real.items()}
+
+    def _pass(self, host: bool) -> Pass:
+        """Parse and analyse, again with more declarations for as long as that may help."""
+        without_toolkit = None
+        setup = self._setup._replace(host=host)
+        start_step(self._includes.size)
+        with closing(setup.parse()) as unit:
+            files = Files(unit, setup, self._covered_headers)
+            refuse_deep_nesting(files)
+            self.files_read.update(files.real.values())
+            program = Program(files, setup)
+            repairs = Repairs(program.graph, self._setup, self._includes, self._checked_files)
+            mended = repairs.before_analysis()
+            if mended == self._setup:
+                start_step(self._includes.size)
+                without_toolkit = self._analyse(program)
+                if not repairs.toolkit_may_help(has_gaps=bool(without_toolkit.reading.gaps)):
+                    return without_toolkit
+                mended = self._setup._replace(toolkit=installed_headers())
+        self._setup = mended
+        again = self._pass(host)
+        return max(again, without_toolkit or again, key=lambda each: len(each.reading.views))
+
+    def _analyse(self, program: Program) -> Pass:
+        program.analyse()
+        errors = CompileErrors(program, self._includes)
+        coverage = Coverage(program, errors, self._includes, self._checked_files)
+        if program.setup.host:
+            sites = list(filter(_is_builtin_on_host, program.sites))
+            covered = coverage.keys(set().union(*map(program.positions, sites)))
+            return Pass(
+                Reading([site._replace(host_pass=True) for site in sites], [], [], covered),
+                [],
+                [],
+                frozenset(),
+            )
+        program.describe_kernels(coverage.missed())
+        branches = Branches(program.graph, self._includes)
+        listed = {gap.span[:2] for gap in coverage.gaps}
+        gaps = [
+            *coverage.gaps,
+            *(gap for gap in errors.gaps() if gap.span[:2] not in listed),
+            *program.budget.gaps,
+        ]
+        covered = coverage.covered | branches.active_keys() | errors.whole_headers()
+        reading = Reading(
+            program.sites, program.views, gaps, covered, frozenset(_tensor_core_requirements(program))
+        )
+        headers = self._covered_headers and self._covered_headers & branches.wholly_read()
+        return Pass(reading, coverage.inactive, list(branches.leading_to_operations()), headers)
+
+
+def _is_builtin_on_host(site: Site) -> bool:
+    return site.spelling is Spelling.BUILTIN and site.function.side in (Side.HOST, Side.BOTH)
+
+
+def _tensor_core_requirements(program: Program) -> Iterator[Requirement]:
+    """What the tensor-core instructions of the checked code need, as asm or as functions of `cuda::ptx`."""
+    graph, files = program.graph, program.files
+    for routine in (*graph.checked, *graph.used):
+        yield from routine.requirements
+    if not program.ptx_functions:
+        return
+    for file, start, end in {routine.range for routine in (*graph.checked, *graph.used)}:
+        for call in _TENSOR_CORE_FUNCTION.finditer(code_of(files.source(file)), start, end):
+            name = decode(call[0]).rstrip("(< ")
+            if name not in graph.names and not files.is_skipped(file, call.start()):
+                yield from requirements_in(name.replace("_", ".", 1))

@@ -1,0 +1,1 @@
+"""C++ as plain text: its comments and strings, its directives, and the operations written in it."""
