@@ -17,6 +17,8 @@ from cudabuiltins.emulator.launch import header_of
 
 KERNELS = ROOT / "fixtures/kernels"
 MATMUL = KERNELS / "matmul_128x128x32_s3.ptx"
+#: How many of the kernels have a bug that a run can show, and how many have none.
+BUGS, CLEAN = 22, 23
 _VERDICTS = {"race_free": "clean", "verified": "clean"}
 _VERDICTS |= dict.fromkeys(("not_wellsynced", "potential_race", "invalid_lifecycle"), "faulty")
 
@@ -81,7 +83,11 @@ def compare(folder: Path) -> bool:
         )
     ratio = seconds["cudabuiltins"] / seconds["sentryward"]
     print(f"time ratio {ratio:.2f} (target: at most 3)")
-    return ratio <= 3
+    own = tallies["cudabuiltins"]
+    print(
+        f"{own['bugs found']} bugs found (target: {BUGS}), and {own['clean']} kernels clean (target: {CLEAN})"
+    )
+    return ratio <= 3 and own["bugs found"] >= BUGS and own["clean"] >= CLEAN
 
 
 def _matmul(k: int, side: int = 128) -> list[str]:

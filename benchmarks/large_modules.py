@@ -1,8 +1,8 @@
-"""Reading 100,000 lines of PTX, LLVM IR and MLIR, against each language's real tool.
+"""A whole `check` of 100,000 lines of PTX, LLVM IR and MLIR, against each language's real tool.
 
-Each module is one kernel, copied under new names. To read it is to make every Site, with its operands' values
-and its guards. Each side's time for a single kernel is taken off, as the cost of starting. A whole `check`,
-with the rules and the start, is printed beside it.
+Each module is one kernel, copied under new names. Below the headline stands the reading alone, which makes
+every Site with its operands' values and its guards. For that, each side's time for a single kernel is taken
+off, as the cost of starting.
 """
 
 import re
@@ -76,21 +76,20 @@ def compare(module: Module, folder: Path) -> bool:
     for file in files:
         file.write_text(module.repeated(int(file.stem)))
     tool = [*LANGUAGES[module.suffix][1], "-o", folder / "out"]
-    peers = dict.fromkeys([(), module.lowering])
-    commands = [[sys.executable, "-c", READ, file] for file in files]
-    commands += ([*tool, *flags, file] for flags in peers for file in (one, whole))
-    start, small, large, *theirs = (cost.seconds for cost in side_by_side(*commands, rounds=ROUNDS))
-    ours, growth = large - start, large / small
-    spent = {flags: busy - idle for flags, idle, busy in zip(peers, theirs[::2], theirs[1::2], strict=True)}
-    [check] = side_by_side(
-        [CUDABUILTINS, "check", "--no-cache", "--ignore=under-aligned-buffer", whole], rounds=1
+    lowering = [*tool, *module.lowering]
+    check = [CUDABUILTINS, "check", "--no-cache", "--format=concise", whole]
+    reads = [[sys.executable, "-c", READ, file] for file in files]
+    commands = [check, [*tool, whole], *reads, [*lowering, one], [*lowering, whole]]
+    ours, peer, start, small, large, idle, busy = (
+        each.seconds for each in side_by_side(*commands, rounds=ROUNDS)
     )
-    print(f"{module.title}, {len(cudabuiltins.check(whole, no_cache=True).sites)} operations")
-    print(f"  read in {ours:.2f} s, x{growth:.1f} the time of a tenth; checked in {check.seconds:.2f} s")
-    for flags, seconds in spent.items():
-        name, target = " ".join([Path(tool[0]).name, *flags]), " (target: 2)" * (flags == module.lowering)
-        print(f"  {name} {seconds:.2f} s, ratio {ours / seconds:.2f}{target}")
-    return ours < 2 * spent[module.lowering] and growth <= 11
+    name, operations = Path(tool[0]).name, len(cudabuiltins.check(whole, no_cache=True).sites)
+    print(f"{module.title}, {operations} operations")
+    print(f"  checked in {ours:.2f} s against {peer:.2f} s for {name}: {ours / peer:.1f} times its time")
+    ratio, growth = (large - start) / (busy - idle), large / small
+    print(f"  reading alone: {ratio:.2f} times {' '.join([name, *module.lowering])} (target: 2)")
+    print(f"  and {growth:.1f} times the time for a tenth of the lines (target: 11)")
+    return ratio < 2 and growth <= 11
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from wheels import CUTLASS, FLASHINFER, search
 import cudabuiltins
 
 EACH = 30
+#: How many of the planted faults are found today. It may only rise.
+FOUND = 178
 _ADDRESS = r"\[%\d+\]"
 
 
@@ -95,7 +98,8 @@ def _is_in_kernel(text: str, offset: int) -> bool:
     return start > text.rfind("__device__", 0, offset) and "template" not in text[start - 200 : start]
 
 
-def plant_faults() -> float:
+def plant_faults() -> bool:
+    """Whether as many were found as before."""
     paths = [
         path
         for wheel in (CUTLASS, FLASHINFER)
@@ -111,9 +115,9 @@ def plant_faults() -> float:
                 results[hit] += 1
         print(f"{kind}: {results[True]} of {results.total()} found")
         total += results
-    print(f"{total[True] / total.total():.1%} of the planted faults are found (target: 95%)")
-    return total[True] / total.total()
+    print(f"{total[True]} of {total.total()} planted faults are found (target: {FOUND})")
+    return total[True] >= FOUND
 
 
 if __name__ == "__main__":
-    plant_faults()
+    sys.exit(not plant_faults())

@@ -10,14 +10,24 @@ import sys
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from planted_faults import plant_faults
 from wheels import CUTLASS, FLASHINFER, Wheel, has_operations, search
 
 import cudabuiltins
 
+#: The errors and warnings in the two wheels. Fewer is a lost bug, and more must be read.
+FINDINGS = 9
 
-def survey(wheel: Wheel, step: int) -> Counter[str]:
+
+class Survey(NamedTuple):
+    fates: Counter[str]
+    findings: int
+    unreadable: int
+
+
+def survey(wheel: Wheel, step: int) -> Survey:
     paths = [path for at, path in enumerate(wheel.sources()) if at % step == 0 or has_operations(path)]
     started = time.perf_counter()
     try:
@@ -30,10 +40,11 @@ def survey(wheel: Wheel, step: int) -> Counter[str]:
     fates = _fates(paths, report)
     print(f"  {fates.total()} operations in the text: {dict(fates)}")
     print(f"  findings: {dict(Counter(f'{each.severity} {each.rule}' for each in report.findings))}")
-    for each in report.findings:
-        if each.severity != "note":
-            print(f"  {each.file}:{each.line}: {each.message} [{each.rule}]")
-    return fates + Counter(unreadable=len(report.unreadable))
+    problems = [each for each in report.findings if each.severity != "note"]
+    for each in problems:
+        print(f"  {each.file}:{each.line}: {each.message} [{each.rule}]")
+    print(f"  {sum(gap.blocking for gap in report.unanalysed)} gaps are blocking")
+    return Survey(fates, len(problems), len(report.unreadable))
 
 
 def _fates(paths: list[Path], report: cudabuiltins.Report) -> Counter[str]:
@@ -59,11 +70,12 @@ def _fates(paths: list[Path], report: cudabuiltins.Report) -> Counter[str]:
 
 
 def main(step: int) -> int:
-    fates = survey(CUTLASS, step) + survey(FLASHINFER, step)
-    share = fates["site"] / fates.total()
-    print(f"{share:.2%} of the operations are sites (target: 97%)")
-    found = plant_faults()
-    return 0 if share >= 0.97 and not (fates["lost"] or fates["unreadable"]) and found >= 0.95 else 1
+    surveys = [survey(wheel, step) for wheel in (CUTLASS, FLASHINFER)]
+    fates = sum((each.fates for each in surveys), Counter())
+    share, findings = fates["site"] / fates.total(), sum(each.findings for each in surveys)
+    print(f"{share:.2%} of the operations are sites (target: 97%); {findings} findings (target: {FINDINGS})")
+    is_whole = not (fates["lost"] or any(each.unreadable for each in surveys))
+    return not all([share >= 0.97, is_whole, findings == FINDINGS, plant_faults()])
 
 
 if __name__ == "__main__":

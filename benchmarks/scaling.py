@@ -42,7 +42,8 @@ def compare(write: Callable[[int], str], count: int, folder: Path) -> bool:
     paths = [folder / f"{size}.cu" for size in (count, 10 * count)]
     for path in paths:
         path.write_text(write(int(path.stem)))
-    small, large = side_by_side(*([CUDABUILTINS, "check", "--no-cache", path] for path in paths), rounds=3)
+    commands = ([CUDABUILTINS, "check", "--no-cache", path] for path in paths)
+    small, large = side_by_side(*commands, rounds=3, statuses=(0, 3))  # Deep wrappers run into a cap.
     time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
     print(
         f"{write.__name__:22}{count:6}: {small.seconds:5.2f} s {small.megabytes:4.0f} MB; ten times that: "

@@ -45,7 +45,7 @@ class Check:
 
     def run(self, progress: Progress = lambda done, total: None) -> Report:
         """Judge the files. One that cannot be read is listed, and the others are still checked."""
-        tasks = self._tasks()
+        tasks = self.tasks()
         results = check_files(tasks, self._scope.use_cache, self._scope.jobs or _cores(), progress)
         unreadable, outcomes = list(self._problems), []
         #: A header that lies outside every project goes by the settings of a file that includes it.
@@ -77,7 +77,7 @@ class Check:
     def _real_files(self) -> set[str]:
         return set(map(os.path.realpath, self._files))
 
-    def _tasks(self) -> list[Task]:
+    def tasks(self) -> list[Task]:
         roots = include_folders(self._files)
 
         @cache

@@ -87,6 +87,11 @@ def witnesses(
 def _related_atoms(expr: Expr, guards: Guards) -> set[Expr]:
     """The indices and counters in an expression, and those that guards tie to them."""
     atoms = {atom for atom in expr.atoms if is_varying(atom) or atom in _FIRST_BLOCK}
+    # Any other loop can stay in its first iteration, unless a guard rules that out.
+    for guard in guards:
+        counters = {atom: 0 for atom in guard.atoms if atom.op == "counter"}
+        if counters and residue(guard, counters).exact == 0:
+            atoms.update(counters)
     threads = {atom for guard in guards for atom in guard.atoms if is_thread(atom)}
     while True:
         more = {atom for guard in guards if guard.atoms & atoms for atom in guard.atoms if is_varying(atom)}
@@ -98,7 +103,7 @@ def _related_atoms(expr: Expr, guards: Guards) -> set[Expr]:
 
 
 def _guards_on(atoms: set[Expr], guards: Guards) -> list[Expr]:
-    """The guards that may restrict these atoms. Any other loop stays in its first iteration."""
+    """The guards that may restrict these atoms, with every other loop in its first iteration."""
     first = Rewriter({}, lambda atom: ZERO if atom.op == "counter" and atom not in atoms else atom)
     return [guard for guard in map(first, guards) if guard.atoms & atoms or is_opaque(guard)]
 
