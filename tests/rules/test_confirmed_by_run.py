@@ -25,7 +25,7 @@ def test_run_confirms_each_error(seed, tmp_path):
     first_line = HEAD.count("\n") + 1
     errors = [(kernels[each.line - first_line], each) for each in report.findings if each.severity == "error"]
     assert len(errors) > 15 and len({error.rule for _, error in errors}) >= 3
-    unconfirmed = []
+    unconfirmed, never_run = [], []
     oracles.succeed("nvcc", "-ptx", "-arch=sm_80", "-w", "-o", module, source)
     header, *entries = module.read_text().split(".visible .entry ")
     for kernel, error in errors:
@@ -33,6 +33,10 @@ def test_run_confirms_each_error(seed, tmp_path):
             f"{header}.visible .entry {next(e for e in entries if e.startswith(kernel.name + '('))}"
         )
         run = cudabuiltins.run(module, block=kernel.threads, args=[np.zeros(64, np.uint8)])
-        if not any({error.rule, found.rule} <= same for found in run.findings for same in SAME_FAULT):
-            unconfirmed.append(f"{error.message}, but the run is {run.verdict}: {kernel.text}")
+        if any({error.rule, found.rule} <= same for found in run.findings for same in SAME_FAULT):
+            continue
+        # An operand that is wrong for every thread needs no witness, so it may stand in dead code.
+        is_dead = not next(iter(run.buffers.values()))[63] and " for thread " not in error.message
+        (never_run if is_dead else unconfirmed).append(f"{error.message}: {kernel.text}")
     assert not unconfirmed, "\n".join(unconfirmed)
+    assert len(never_run) <= len(errors) // 15, "\n".join(never_run)

@@ -119,6 +119,8 @@ def test_a_test_of_the_space(alarms, test):
         ("", "if (n > 1) return; if (t < n) copy(floats + t, in);"),
         ("", "for (int i = 0; i < 99; ++i) { if (i == 16) __trap(); copy(tile + i, in); }"),
         ("", "for (int i = 0; i < 99; ++i) { copy(tile + i, in); leave_unless(i != 15); }"),
+        ("", "for (int i = 0; i < 2; ++i) leave_unless(t < 16); copy(tile + t, in);"),
+        ("", "for (int i = 0; i < 2; ++i) assert(t < 17 - i); copy(tile + t, in);"),
         ("", "switch (t) { case 0 ... 15: break; default: __trap(); } copy(tile + t, in);"),
         ("", "switch (t) { case 16 ... 1023: break; default: copy(tile + t, in); }"),
         ("", "int i = t % 8; (i *= 2) *= 2; copy(floats + i, in);"),
@@ -145,6 +147,8 @@ def test_no_alarm(alarms, helper, body):
     [
         ("if (unseen(t)) copy(tile, in, 32);", "oversized-src-size"),
         ("if (unseen(t)) copy(floats + 4 * (t % 8) + 1, in);", "misaligned-address"),
+        ("for (int i = 0; i < 2; ++i) wait(flags); copy(tile + t, in);", "buffer-overrun"),
+        ("for (int i = 0; !*flags; ++i) if (i > 99) __trap(); copy(tile + t, in);", "buffer-overrun"),
         ("copy(tile, in, unseen(t) ? 32 : 0);", "oversized-src-size"),
         ("if (t / 32 == 8 && t % 32 == 0) copy(tile, in, 32);", "oversized-src-size"),
         ("if (n % 128 == 64 && t == n) copy(tile, in, 32);", "oversized-src-size"),

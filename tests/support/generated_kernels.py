@@ -9,6 +9,7 @@ from typing import NamedTuple
 HEAD = """\
 #include <cassert>
 __device__ __forceinline__ void copy(void *to, const void *from, int bytes) {
+  ((volatile char *)from)[63] = 1;  // Shows that some thread got here.
   unsigned at = __cvta_generic_to_shared(to);
   asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(at), "l"(from), "r"(bytes) : "memory");
   asm volatile("cp.async.wait_all;" ::: "memory");

@@ -78,6 +78,6 @@ def _base_alignment(place: Place) -> int:
 
 
 def _amount(offset: Remainder, need: int) -> str:
-    return (
-        f"{offset.value} bytes past a multiple of {need}" if offset.whole is None else f"{offset.whole} bytes"
-    )
+    count = offset.value if offset.whole is None else offset.whole
+    amount = "1 byte" if count == 1 else f"{count} bytes"
+    return f"{amount} past a multiple of {need}" if offset.whole is None else amount

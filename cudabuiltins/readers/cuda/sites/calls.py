@@ -125,7 +125,7 @@ class FunctionAnalysis(Statements):
     def _returns_if(self) -> Expr:
         """A stop in a loop, such as a wait's time limit, tells a caller nothing. Nor does a mere unknown."""
         telling = []
-        for stop in self.stops:
+        for stop in self.flow.stops:
             kinds = {atom.op for atom in stop.atoms}
             if "counter" not in kinds and (not kinds or kinds & {"param", "capture", "special"}):
                 telling.append(stop)
@@ -177,7 +177,7 @@ class FunctionAnalysis(Statements):
             if variable in self.flow.values:
                 self.flow.values[variable] = value
         if node.cursor.stmt in self.routine.exits:
-            self.go_on_only_if(statement.goes_on())
+            self.flow.go_on_only_if(statement.goes_on())
 
     def _record(self, site: Site, text: Node) -> None:
         site = site._replace(guards=(*self.flow.conditions, *site.guards), live=self.flow.live)
@@ -267,11 +267,11 @@ class FunctionAnalysis(Statements):
             return self._visit_arguments(call, wanted)
         callee = self.program.graph.callee(call.callee)
         if callee.never_returns:
-            self.go_on_only_if(ZERO)
+            self.flow.go_on_only_if(ZERO)
             self.flow.live &= lc.spelling(call.callee) in _NOT_MARKED_NORETURN
             return unknown()
         if callee.assumes and call.arguments:
-            self.go_on_only_if(self.value(call.arguments[0]))
+            self.flow.go_on_only_if(self.value(call.arguments[0]))
             return unknown()
         name = self.objects.system_name(call.callee)
         return toolkit_result(self, call.node, name, call.arguments) or self._visit_arguments(call, wanted)
@@ -307,7 +307,7 @@ class FunctionAnalysis(Statements):
             self.views += (self._seen_from_here(view, frame, substitute) for view in views)
         elif callee.function is None and call.node not in self.stopping_nodes:
             self._broken_helper = self._broken_helper or callee.broken
-        self.go_on_only_if(substitute(callee.returns_if))
+        self.flow.go_on_only_if(substitute(callee.returns_if))
         result = substitute(callee.result)
         if result.op == "const" or result.is_understood:
             return result

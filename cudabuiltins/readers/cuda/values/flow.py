@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import ZERO, Expr, binary, conjunction, negate, opaque, select, truth, unknown
+from cudabuiltins.model.expr import (
+    ONE,
+    ZERO,
+    Expr,
+    binary,
+    conjunction,
+    negate,
+    opaque,
+    select,
+    truth,
+    unknown,
+)
 from cudabuiltins.model.ranges import Guards
 
 _MAX_GUARDS = 32
@@ -22,6 +33,8 @@ class Flow:
         self.guards: Guards = ()
         self.live = True  # Clang generates code here.
         self.reached = True  # Execution may get here, which is known more often than Clang knows it.
+        #: Each condition under which the thread has trapped or exited so far.
+        self.stops: list[Expr] = []
 
     @property
     def conditions(self) -> Guards:
@@ -34,6 +47,14 @@ class Flow:
             self.guards = (*self.guards, truth(condition))
         else:
             self.guards = (truth(unknown()), *self.guards[_MAX_GUARDS // 2 :], truth(condition))
+
+    def go_on_only_if(self, condition: Expr) -> None:
+        """Note that a thread traps or exits here unless the condition holds."""
+        if condition == ONE:
+            return
+        if self.reached:
+            self.stops.append(conjunction((*self.guards, negate(condition))))
+        self.assume(condition)
 
     def stop(self) -> None:
         self.live = self.reached = False

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, counter, select, truth, unknown
 from cudabuiltins.model.site import Category
+from cudabuiltins.model.witness import is_thread
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang import tree
 from cudabuiltins.readers.cuda.clang.libclang import K
@@ -37,6 +38,11 @@ def is_condition(analysis: Expressions, node: Node) -> bool:
     return analysis.type(node).written.category is not Category.VOID
 
 
+def _picks_threads(stop: Expr) -> bool:
+    """Whether a condition may end some threads and spare others. A wait's time limit does not."""
+    return any(is_thread(atom) or atom.op in ("param", "capture", "opaque") for atom in stop.atoms)
+
+
 class Loop:
     def __init__(self, analysis: Expressions, node: Node, stopping_nodes: list[Node]) -> None:
         """`stopping_nodes` holds the function's calls and asm statements that may end the thread."""
@@ -53,7 +59,7 @@ class Loop:
 
     def follow(self) -> None:
         analysis, flow, parts = self._analysis, self._flow, self._parts
-        first_read = len(analysis.reads)
+        first_read, first_stop = len(analysis.reads), len(flow.stops)
         for part in parts.start:
             analysis.execute(part)
         guards, live, reached = flow.guards, flow.live, flow.reached
@@ -68,7 +74,7 @@ class Loop:
         flow.forget((write.variable for write in self._writes), analysis.reads[first_read:])
         ends = self._ends(comes_round)
         flow.guards, flow.live, flow.reached = guards, live and ends, reached and ends
-        if self._jumps & LEAVING or any(each.kind == K.ASM for each in self._stops):
+        if self._jumps & LEAVING or any(map(_picks_threads, flow.stops[first_stop:])):
             flow.assume(unknown())
 
     def _split(self) -> _Parts:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from cudabuiltins.model.expr import ONE, Expr, conjunction, negate, truth, unknown
+from cudabuiltins.model.expr import Expr, truth, unknown
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.site import Category
 from cudabuiltins.readers.cuda.clang import libclang as lc
@@ -22,9 +22,8 @@ class Statements(Expressions):
         self._doubtful = doubtful
         self.returns: list[tuple[Guards, Expr]] = []
         self.returns_reference = False
-        #: The calls and asm statements that may end the thread, and the conditions under which one does.
+        #: The calls and asm statements that may end the thread.
         self.stopping_nodes: list[Node] = []
-        self.stops: list[Expr] = []
 
     @abstractmethod
     def assembly(self, node: Node) -> None: ...
@@ -52,14 +51,6 @@ class Statements(Expressions):
             self._jump(node)
         else:
             self._block(node)
-
-    def go_on_only_if(self, condition: Expr) -> None:
-        """Note that a thread traps or exits here unless the condition holds."""
-        if condition == ONE:
-            return
-        if self.flow.reached:
-            self.stops.append(conjunction((*self.flow.guards, negate(condition))))
-        self.flow.assume(condition)
 
     def declare(self, variable: Node, address: Expr, value: Expr, follow_reference: bool = False) -> None:
         info, key = self.type(variable), variable.cursor.decl
