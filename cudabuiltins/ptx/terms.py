@@ -2,10 +2,10 @@
 
 import re
 import struct
-from collections.abc import Callable
 from functools import lru_cache
 
-from cudabuiltins.model.expr import FOLDS, wrapped
+from cudabuiltins.model.expr import wrapped
+from cudabuiltins.ptx.constants import PRECEDENCE, Constant, fold_binary, fold_unary, literal
 from cudabuiltins.ptx.syntax import Address, Float, Group, Name, Term
 
 #: In an asm template, `%3` is an operand and `%=` a number that is unique to the statement.
@@ -16,17 +16,8 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _NAME = re.compile(rf"(?!%$){IDENTIFIER}(?:\.\w+)?", re.ASCII)
-_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,30})U?")
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,30})(U?)")
 _MAX_DEPTH = 100
-_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
-_NAMES = "either both or xor and eq ne lt le gt ge shl shr add sub mul div rem"
-_FOLDS: dict[str, Callable[[int, int], int | None]] = {
-    **FOLDS,
-    "gt": lambda a, b: int(a > b),
-    "ge": lambda a, b: int(a >= b),
-}
-_OPERATORS = {symbol: _FOLDS[name] for symbol, name in zip(_PRECEDENCE, _NAMES.split(), strict=True)}
 
 
 class BadTerm(Exception):
@@ -83,8 +74,11 @@ class _Parser:
         if not self.accept(token):
             raise self.unexpected(f"`{token}`")
 
+    def _peek(self, ahead: int) -> str:
+        return self._tokens[-1 - ahead] if ahead < len(self._tokens) else ""
+
     def _at_name(self, ahead: int = 0) -> bool:
-        token = self._tokens[-1 - ahead] if ahead < len(self._tokens) else ""
+        token = self._peek(ahead)
         return token != "WARP_SZ" and _NAME.fullmatch(token) is not None
 
     def _deeper(self) -> None:
@@ -100,7 +94,7 @@ class _Parser:
             term = self.address()
         elif self.accept("{"):
             term = Group("{", self.terms("}"))
-        elif self.next == "(" and (self._at_name(1) or self._tokens[-2] == ")"):
+        elif self.next == "(" and (self._at_name(1) or self._peek(1) == ")"):
             self.expect("(")
             term = Group("(", self.terms(")"))
         elif self._at_name(self.next == "!"):
@@ -160,44 +154,69 @@ class _Parser:
         del self._tokens[-1 - negative :]
         return number
 
-    # constant = binary ("?" constant ":" constant)?
     def constant(self) -> int:
+        """A constant expression's 64 bits, as a signed number."""
+        return wrapped(self.conditional().value, 64, True)
+
+    # conditional = binary ("?" conditional ":" conditional)?
+    def conditional(self) -> Constant:
         self._deeper()
-        value = self.binary(0)
+        result = self.binary(0)
         if self.accept("?"):
-            then = self.constant()
+            then = self.conditional()
             self.expect(":")
-            otherwise = self.constant()
-            value = then if value else otherwise
+            otherwise = self.conditional()
+            result = then if result.value else otherwise
         self._depth -= 1
-        return value
+        return result
 
     # binary = unary (operator binary)*, by C's precedence
-    def binary(self, level: int) -> int:
-        value = self.unary()
-        while _PRECEDENCE.get(self.next, -1) >= level:
+    def binary(self, level: int) -> Constant:
+        left = self.unary()
+        while PRECEDENCE.get(self.next, -1) >= level:
             symbol = self._tokens.pop()
-            result = _OPERATORS[symbol](value, self.binary(_PRECEDENCE[symbol] + 1))
+            result = fold_binary(symbol, left, self.binary(PRECEDENCE[symbol] + 1))
             if result is None:
                 raise BadTerm(f"a constant expression has no value at `{symbol}`")
-            value = wrapped(result, 64, True)
-        return value
+            left = result
+        return left
 
-    # unary = ("-" | "+" | "~" | "!")* ("(" constant ")" | "WARP_SZ" | integer)
-    def unary(self) -> int:
-        signs = []
-        while self.next in ("-", "+", "~", "!"):
-            signs.append(self._tokens.pop())
+    # unary = prefix* primary
+    def unary(self) -> Constant:
+        prefixes = []
+        while prefix := self.prefix():
+            prefixes.append(prefix)
+        result = self.primary()
+        for prefix in reversed(prefixes):
+            result = fold_unary(prefix, result)
+        return result
+
+    # prefix = "-" | "+" | "~" | "!" | "(" (".s64" | ".u64") ")"
+    def prefix(self) -> str | None:
+        if self.next in ("-", "+", "~", "!"):
+            return self._tokens.pop()
+        if self.next != "(" or self._peek(1) != ".":
+            return None
+        self.expect("(")
+        self.expect(".")
+        if self.next not in ("s64", "u64"):
+            raise BadTerm("a constant can be cast only to `.s64` or `.u64`")
+        kind = self._tokens.pop()
+        self.expect(")")
+        return kind
+
+    # primary = "(" conditional ")" | "WARP_SZ" | integer
+    def primary(self) -> Constant:
         if self.accept("("):
-            value = self.constant()
+            result = self.conditional()
             self.expect(")")
-        elif self.accept("WARP_SZ"):
-            value = 32
-        elif match := _INTEGER.fullmatch(self.next):
-            self._tokens.pop()
-            value = int(match[1], 8 if re.fullmatch(r"0\d+", match[1]) else 0)
-        else:
+            return result
+        if self.accept("WARP_SZ"):
+            return Constant(32)
+        integer = _INTEGER.fullmatch(self.next)
+        if integer is None:
             raise self.unexpected("an operand")
-        for sign in reversed(signs):
-            value = {"-": -value, "+": value, "~": ~value, "!": int(not value)}[sign]
-        return wrapped(value, 64, True)
+        self._tokens.pop()
+        digits, suffix = integer.groups()
+        is_octal = digits.startswith("0") and digits.isdecimal()
+        return literal(int(digits, 8 if is_octal else 0), bool(suffix))
