@@ -99,6 +99,8 @@ class Requirement(NamedTuple):
     sm: int
     ptx: PtxVersion
     only: frozenset[Arch] | None = None
+    #: For one that joins several: the highest of their lowest architectures, where that is not its own.
+    highest_part: Arch | None = None
 
     def admits(self, arch: Arch) -> bool:
         if arch.number > NEWEST_ARCH.number:
@@ -111,15 +113,23 @@ class Requirement(NamedTuple):
         return self.admits(target.arch) and target.ptx >= max(self.ptx, oldest_ptx(target.arch))
 
     def joined(self, other: "Requirement") -> "Requirement":
-        """The requirement of code that has both."""
+        """The requirement of code that has both. It may admit no architecture."""
+        sm, ptx = max(self.sm, other.sm), max(self.ptx, other.ptx)
         sets = [only for only in (self.only, other.only) if only is not None]
-        only = frozenset.intersection(*sets) if sets else None
-        return Requirement(max(self.sm, other.sm), max(self.ptx, other.ptx), only)
+        if not sets:
+            return Requirement(sm, ptx)
+        both = Requirement(sm, ptx, frozenset.intersection(*sets))
+        highest = max(each.highest_part or each.lowest[0] for each in (self, other))
+        return both if highest == both._first_admitted else both._replace(highest_part=highest)
+
+    @property
+    def _first_admitted(self) -> Arch | None:
+        return next((arch for arch in ARCHES if self.admits(arch)), None)
 
     @property
     def lowest(self) -> tuple[Arch, PtxVersion]:
-        """The lowest target that meets it."""
-        arch = next((arch for arch in ARCHES if self.admits(arch)), NEWEST_ARCH)
+        """The lowest target that meets it. Where none meets all its parts, the highest that a part needs."""
+        arch = self._first_admitted or self.highest_part or NEWEST_ARCH
         return arch, max(self.ptx, ARCHES[arch])
 
     @property
@@ -127,6 +137,8 @@ class Requirement(NamedTuple):
         """The architectures that it admits, in words."""
         if self.only is None:
             return f"sm_{self.sm} or later"
+        if self._first_admitted is None:
+            return "features that no one architecture has"
         return "one of " + ", ".join(str(arch) for arch in ARCHES if self.admits(arch))
 
     def __str__(self) -> str:
