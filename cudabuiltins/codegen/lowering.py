@@ -16,7 +16,7 @@ from cudabuiltins.model.address import place_of
 from cudabuiltins.model.expr import Expr, wrapped
 from cudabuiltins.model.results import SrcSize
 from cudabuiltins.model.site import Operand, Site
-from cudabuiltins.ptx.matching import fields_of
+from cudabuiltins.ptx.opcodes import fields_of
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESULTS = {"i64": "state", "i1": "done", "i32": "count"}

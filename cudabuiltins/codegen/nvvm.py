@@ -11,7 +11,7 @@ from cudabuiltins.codegen.selection import canonical
 from cudabuiltins.isa.mlir_ops import MLIR_OPS, OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Kind, Role
 from cudabuiltins.model.site import Site
-from cudabuiltins.ptx.matching import match_opcode
+from cudabuiltins.ptx.opcodes import match_opcode
 
 _FLAGS = {"read": "read", "noinc": "noinc = true"}
 _FENCES = {"global": "async.global>", "shared::cta": "async.shared>, space = #nvvm.shared_space<cta>"}

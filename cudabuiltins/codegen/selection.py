@@ -7,7 +7,7 @@ from cudabuiltins.isa.intrinsics import Intrinsic, all_intrinsics
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Site
-from cudabuiltins.ptx.matching import match_opcode
+from cudabuiltins.ptx.opcodes import match_opcode
 
 _DEFAULTS = frozenset({"tile", "weak", REPORTS[0], "layout::v0"})
 _MBARRIER_DEFAULTS = frozenset({"release", "acquire", "cta"})

@@ -18,7 +18,8 @@ from cudabuiltins.isa.operations import ROLE_MEANINGS, Kind
 from cudabuiltins.isa.targets import Requirement, Target
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.model.site import Feature, Reading, Site
-from cudabuiltins.ptx.matching import fields_of, listed, match_opcode, usage
+from cudabuiltins.ptx.matching import usage
+from cudabuiltins.ptx.opcodes import fields_of, listed, match_opcode
 from cudabuiltins.readers.ptx.snippet import site_of_ptx
 from cudabuiltins.report.builtin_pages import copied_bytes
 from cudabuiltins.report.frames import Frame
