@@ -9,7 +9,8 @@ from cudabuiltins.model.errors import suggestion
 from cudabuiltins.model.expr import const, wrap
 from cudabuiltins.model.site import Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
-from cudabuiltins.readers.common.instruction_site import UNTYPED, site_of_roles
+from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.common.role_site import site_of_roles
 
 #: The names of the intrinsics that are asynchronous operations.
 FAMILY = r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*"

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
-from cudabuiltins.model.site import Function, Gap, Operand, Side, Site, Value
+from cudabuiltins.model.expr import unknown
+from cudabuiltins.model.site import Function, Gap, Site, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.common.patterns import NO_FUNCTION, NOWHERE, Pattern, stand_in
 from cudabuiltins.readers.ptx.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
 
-_NOWHERE = Span("", -1, 0)
 _ESCAPE = re.compile(r'\\(?:([0-9a-fA-F]{2})|([\\"nt]))')
 _LETTERS = {"\\": "\\", '"': '"', "n": "\n", "t": "\t"}
 _OPERAND = re.compile(r"%(\d+)\b")
@@ -46,47 +46,22 @@ def read_asm(
 
 
 def _sites(span: Span, template: str, bindings: Sequence[Binding], function: Function) -> list[Site]:
-    values = [each.value for each in bindings]
-    shape = [(each, value.expr.constant if each in ("n", "i") else None) for each, value in bindings]
-    blanks, patterns = _run(template, tuple(shape))
-    if any(each.flaws for each in patterns):  # Their messages quote the operands.
+    constraints = tuple(each.constraint for each in bindings)
+    immediates = tuple(value.expr.constant if each in ("n", "i") else None for each, value in bindings)
+    pattern = _pattern(template, constraints, immediates)
+    if pattern.is_flawed:
         return Template(template, bindings).sites(function, lambda _: span)
-    fill = Rewriter({blank: value.expr for blank, value in zip(blanks, values, strict=True)}, _fresh)
-
-    def filled(operand: Operand) -> Operand:
-        role, blank, space, implicit, bits = operand
-        text, place = (blank.text, span) if blank.span == _NOWHERE else values[blank.span.line][:2]
-        text = blank.text if blank.text.isdecimal() else text  # As an implicit `src_size` is.
-        return Operand(role, Value(text, place, UNTYPED, fill(blank.expr)), space, implicit, bits)
+    values = [each.value for each in bindings]
 
     def operand_text(name: re.Match[str]) -> str:
         return values[int(name[1])].text if int(name[1]) < len(values) else name[0]
 
-    return [
-        each._replace(
-            span=span,
-            function=function,
-            operands=tuple(map(filled, each.operands)),
-            guards=tuple(map(fill, each.guards)),
-            text=_OPERAND.sub(operand_text, each.text),
-        )
-        for each in patterns
-    ]
-
-
-def _fresh(atom: Expr) -> Expr:
-    return unknown() if atom.op == "unknown" else atom
+    sites = pattern.filled(values, span, function)
+    return [site._replace(text=_OPERAND.sub(operand_text, site.text)) for site in sites]
 
 
 @lru_cache(maxsize=1024)
-def _run(template: str, shape: tuple[tuple[str, int | None], ...]) -> tuple[list[Expr], list[Site]]:
-    """`shape` has each constraint, with an immediate's value. A blank's line is its operand's index."""
-    blanks = [Expr("param", data=Symbol(at, "", False)) for at in range(len(shape))]
-    bindings = [
-        Binding(
-            constraint,
-            Value(f"%{at}", Span("", at, 0), UNTYPED, blanks[at] if number is None else const(number)),
-        )
-        for at, (constraint, number) in enumerate(shape)
-    ]
-    return blanks, Template(template, bindings).sites(Function("", _NOWHERE, Side.DEVICE), lambda _: _NOWHERE)
+def _pattern(template: str, constraints: tuple[str, ...], immediates: tuple[int | None, ...]) -> Pattern:
+    stand_ins = [stand_in(index, number) for index, number in enumerate(immediates)]
+    bindings = [Binding(*pair) for pair in zip(constraints, stand_ins, strict=True)]
+    return Pattern(Template(template, bindings).sites(NO_FUNCTION, lambda _: NOWHERE), stand_ins)

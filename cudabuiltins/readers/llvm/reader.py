@@ -8,8 +8,9 @@ from functools import cached_property
 
 from cudabuiltins.model.site import Function, Gap, Reading, Side, Site, Value
 from cudabuiltins.model.source import Source, Span, decode
-from cudabuiltins.readers.common.instruction_site import UNTYPED, stated_target
+from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.lists import closing, split_list
+from cudabuiltins.readers.common.stated_target import stated_target
 from cudabuiltins.readers.llvm.calls import FAMILY, Argument, site_of_intrinsic
 from cudabuiltins.readers.llvm.inline import read_asm, template_of, unescaped
 from cudabuiltins.readers.llvm.syntax import check_syntax, without_comments

@@ -10,7 +10,8 @@ from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.expr import Expr, Storage, binary, const, convert, truth, unknown
 from cudabuiltins.model.site import Bound, Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
-from cudabuiltins.readers.common.instruction_site import UNTYPED, site_of_roles
+from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.common.role_site import site_of_roles
 from cudabuiltins.readers.mlir.document import Document, Op
 from cudabuiltins.readers.mlir.memrefs import copy_flaws, tensor_flaws
 from cudabuiltins.readers.mlir.parts import Parts

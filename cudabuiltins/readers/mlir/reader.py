@@ -7,8 +7,8 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.model.errors import suggestion
 from cudabuiltins.model.site import Flaw, Function, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.common.instruction_site import stated_target
 from cudabuiltins.readers.common.scanning import any_between, offsets
+from cudabuiltins.readers.common.stated_target import stated_target
 from cudabuiltins.readers.mlir.document import USE, Document, Op, Region
 from cudabuiltins.readers.mlir.embedded import read_embedded
 from cudabuiltins.readers.mlir.lowering import Lowering
