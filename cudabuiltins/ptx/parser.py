@@ -5,9 +5,11 @@ operands cannot be read is kept, with the reason, so that its neighbours are sti
 """
 
 import re
-from math import prod
+from collections.abc import Callable
+from typing import TypeVar
 
 from cudabuiltins.isa.targets import parse_arch, parse_ptx_version
+from cudabuiltins.ptx.declarations import declare
 from cudabuiltins.ptx.syntax import (
     Function,
     Instruction,
@@ -17,12 +19,11 @@ from cudabuiltins.ptx.syntax import (
     Scope,
     SyntaxFault,
     Term,
-    Variable,
-    type_bits,
 )
-from cudabuiltins.ptx.terms import IDENTIFIER, BadTerm, parse_operands, parse_term, split_operands
+from cudabuiltins.ptx.terms import IDENTIFIER, BadTerm, parse_operands, split_operands
 
 MAX_NESTING = 200
+T = TypeVar("T")
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -48,15 +49,13 @@ _SIGNATURE = _pattern(
     rf"\s*(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?(?:\(([^()]*)\)\s*)?({IDENTIFIER})\s*(?:\(([^()]*)\))?"
     r'((?:\.pragma\s*"[^"]*"\s*;|[^{};])*+)([{;])'
 )
-_ATTRIBUTES = _pattern(r"(?:\s*\.(?:align\s+\w+|attribute\s*\([^=;]*\)|[\w:]+))+")
-_DECLARATOR = _pattern(rf"({IDENTIFIER})\s*(?:<\s*(\d{{1,9}})\s*>)?((?:\s*\[[^][]*\])*)\s*(?:=(?s:(.*)))?")
 _SPACES = frozenset({"reg", "shared", "global", "const", "local", "param", "tex"})
 _LINKAGE = frozenset({"visible", "extern", "weak", "common"})
 _PASSED_OVER = frozenset({"pragma", "alias", "callprototype", "calltargets", "branchtargets"})
 
 
 def without_comments(text: str) -> str:
-    """Comments become spaces, so that offsets hold."""
+    """The text with spaces for its comments, so that offsets hold."""
     return _COMMENT.sub(lambda match: " " * len(match[0]) if match[0][0] == "/" else match[0], text)
 
 
@@ -65,7 +64,7 @@ def parse_module(text: str) -> Module:
 
 
 def parse_template(text: str) -> Function:
-    """An asm template may leave a scope open, or close one, for another statement to match."""
+    """Parse an asm template, which may leave a scope open, or close one, for another to match."""
     function = Function("", 0, Scope())
     _Parser(without_comments(text)).body(function, fragment=True)
     return function
@@ -81,8 +80,9 @@ class _Parser:
 
     def _fault(self, wanted: str) -> SyntaxFault:
         self._take(_SPACE)
-        found = self._text[self._at : self._at + 30].split()
-        return SyntaxFault(self._at, f"expected {wanted}, found {f'`{found[0]}`' if found else 'the end'}")
+        words = self._text[self._at : self._at + 30].split()
+        found = f"`{words[0]}`" if words else "the end"
+        return SyntaxFault(self._at, f"expected {wanted}, found {found}")
 
     def _take(self, pattern: re.Pattern[str], wanted: str = "") -> re.Match[str]:
         match = pattern.match(self._text, self._at)
@@ -98,20 +98,22 @@ class _Parser:
     # module = ".version" ".target" (directive | variable | function)*
     def module(self) -> Module:
         module = self._module
-        for name in ("version", "target"):
-            self._peek()
-            module.target_start = start = self._at
-            value = self._take(_pattern(rf"\.{name}\s+([\w.]+)(?:\s*,\s*\w+)*"), f"`.{name}`")[1]
-            try:
-                if name == "version":
-                    module.version = parse_ptx_version(value)
-                else:
-                    module.arch = parse_arch(value)
-            except ValueError as error:
-                raise SyntaxFault(start, str(error)) from None
+        module.version = self._header("version", parse_ptx_version)
+        self._peek()
+        module.target_start = self._at
+        module.arch = self._header("target", parse_arch)
         while self._peek():
             self._directive(module.scope)
         return module
+
+    def _header(self, name: str, parse: Callable[[str], T]) -> T:
+        self._peek()
+        start = self._at
+        value = self._take(_pattern(rf"\.{name}\s+([\w.]+)(?:\s*,\s*\w+)*"), f"`.{name}`")[1]
+        try:
+            return parse(value)
+        except ValueError as error:
+            raise SyntaxFault(start, str(error)) from None
 
     def _directive(self, scope: Scope) -> None:
         start = self._at
@@ -120,7 +122,7 @@ class _Parser:
             self._location()
         elif name in _SPACES:
             declared = self._take(_STATEMENT, "a declaration that ends with `;`")
-            self._declare(self._text[start : declared.end(1)], start, scope)
+            declare(self._text[start : declared.end(1)], start, scope)
         elif name in ("entry", "func"):
             self._function(entry=name == "entry")
         elif name == "file":
@@ -148,8 +150,11 @@ class _Parser:
 
     # ".loc" file line column ("," "function_name" label "," "inlined_at" file line column)?
     def _location(self) -> None:
-        file, line, column, *outer = (int(n[:9]) for n in self._take(_LOC, "three numbers").groups() if n)
-        caller = (self._locs.get(tuple(outer)) or Loc(outer[0], outer[1], outer[2])) if outer else None
+        numbers = [int(digits[:9]) for digits in self._take(_LOC, "three numbers").groups() if digits]
+        file, line, column, *outer = numbers
+        caller = None
+        if outer:
+            caller = self._locs.get(tuple(outer)) or Loc(outer[0], outer[1], outer[2])
         self._loc = self._locs[file, line, column] = Loc(file, line, column, caller)
 
     # function = ("(" variables ")")? name ("(" variables ")")? directive* (body | ";")
@@ -158,49 +163,13 @@ class _Parser:
         function = Function(match[2], match.start(2), Scope(self._module.scope), entry)
         for group, variables in ((1, function.results), (3, function.params)):
             for offset, text in split_operands(match[group] or ""):
-                variables += self._declare(text, match.start(group) + offset, function.scope)
+                variables += declare(text, match.start(group) + offset, function.scope)
         for name, numbers in re.findall(r"\.(\w+)([\d\s,]*)", match[4]):
             function.directives[name] = tuple(map(int, re.findall(r"\d{1,9}", numbers)))
         if match[5] == "{":
             self._loc = None
             self.body(function)
             self._module.functions[function.name] = function
-
-    # variables = space attribute* type declarator ("," declarator)*
-    def _declare(self, text: str, start: int, scope: Scope) -> list[Variable]:
-        head = _ATTRIBUTES.match(text)
-        words = re.findall(r"\.([\w:]+)(?:(?<=align)\s+(\w+))?", head[0]) if head else []
-        names = [word for word, _ in words]
-        kind = next((word for word in names if type_bits(word) or word.endswith("ref")), None)
-        if not (head and kind and head.end() < len(text)):
-            raise SyntaxFault(start, "expected a state space, a type and a name")
-        element = max(type_bits(kind) // 8, 1) * prod(int(word[1]) for word in names if word in ("v2", "v4"))
-        aligns = [self._number(number, start) for _, number in words if number and "ptr" not in names]
-        variables = []
-        for offset, part in split_operands(text[head.end() :]):
-            at = start + head.end() + offset
-            if not (match := _DECLARATOR.fullmatch(part)):
-                raise SyntaxFault(at, f"expected a name, found `{part[:30]}`")
-            lengths = [self._number(n, at) if n.strip() else 0 for n in re.findall(r"\[(.*?)\]", match[3])]
-            pointer = "ptr" in names and "global" in names
-            size, space = element * prod(lengths) or None, names[0].partition(":")[0]
-            variable = Variable(
-                match[1], space, kind, size, max([element, *aligns]), at, pointer, match[4] or ""
-            )
-            variables.append(variable)
-            if match[2]:
-                scope.series[variable.name] = (int(match[2]), variable)
-            else:
-                scope.variables[variable.name] = variable
-        return variables
-
-    def _number(self, text: str, offset: int) -> int:
-        try:
-            if isinstance(number := parse_term(text), int):
-                return number
-        except BadTerm:
-            pass
-        raise SyntaxFault(offset, f"expected a number, found `{text[:30]}`")
 
     # body = "{" (label ":" | directive | instruction | body)* "}"
     def body(self, function: Function, fragment: bool = False) -> None:
@@ -216,17 +185,23 @@ class _Parser:
                 self._directive(scopes[-1])
             elif not mark and fragment:
                 return
-            elif mark in ("{", "}", ";"):
-                if mark == "{":
-                    scopes.append(Scope(scopes[-1]))
-                    function.scopes.append(scopes[-1])
-                elif mark == "}" and not (fragment and len(scopes) == 1):
+            elif mark == "{":
+                scopes.append(self._open_scope(function, scopes))
+            elif mark in ("}", ";"):
+                closes_outer_template = fragment and len(scopes) == 1
+                if mark == "}" and not closes_outer_template:
                     scopes.pop()
-                if len(scopes) > MAX_NESTING:
-                    raise SyntaxFault(self._at, f"braces nest deeper than the limit of {MAX_NESTING}")
                 self._at += 1
             else:
-                scopes[-1].labels[self._take(_LABEL, "an instruction or `}`")[1]] = len(function.body)
+                label = self._take(_LABEL, "an instruction or `}`")[1]
+                scopes[-1].labels[label] = len(function.body)
+
+    def _open_scope(self, function: Function, outer: list[Scope]) -> Scope:
+        if len(outer) >= MAX_NESTING:
+            raise SyntaxFault(self._at, f"braces nest deeper than the limit of {MAX_NESTING}")
+        self._at += 1
+        function.scopes.append(Scope(outer[-1]))
+        return function.scopes[-1]
 
     def _instruction(self, match: re.Match[str], scope: Scope, fragment: bool) -> Instruction:
         negated, guard, opcode, rest, closed = match.groups()

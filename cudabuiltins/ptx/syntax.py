@@ -62,7 +62,7 @@ class Variable(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def type_bits(name: str) -> int:
-    """1 for `pred`, and 0 for what is no type."""
+    """The width of a type: 1 for `pred`, and 0 for what is no type."""
     match = re.fullmatch(r"(?:[bsuf]|bf|tf)(8|16|32|64|128)(?:x([24]))?", name)
     return int(match[1]) * int(match[2] or 1) if match else int(name == "pred")
 
@@ -141,6 +141,6 @@ class Module:
     target_start: int = 0
     address_size: int = 32
     scope: Scope = field(default_factory=Scope)
-    #: Those that have a body.
+    #: The functions that have a body.
     functions: dict[str, Function] = field(default_factory=dict)
     files: dict[int, str] = field(default_factory=dict)

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 )
 _NAME = re.compile(rf"(?!%$){IDENTIFIER}(?:\.\w+)?", re.ASCII)
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,30})(U?)")
+_DEPTHS = dict.fromkeys("[({", 1) | dict.fromkeys("])}", -1)
 _MAX_DEPTH = 100
 
 
@@ -26,10 +27,12 @@ class BadTerm(Exception):
 
 def split_operands(text: str) -> list[tuple[int, str]]:
     """Each operand's offset and text."""
+    if not text.strip():
+        return []
     parts = []
     start = depth = 0
-    for mark in re.finditer(r"[][(){},]|\Z", text) if text.strip() else ():
-        depth += (mark[0] in ("[", "(", "{")) - (mark[0] in ("]", ")", "}"))
+    for mark in re.finditer(r"[][(){},]|\Z", text):
+        depth += _DEPTHS.get(mark[0], 0)
         if not mark[0] or (mark[0] == "," and depth == 0):
             part = text[start : mark.start()]
             parts.append((mark.start() - len(part.lstrip()), part.strip()))
@@ -55,6 +58,15 @@ def parse_term(text: str) -> Term:
     return term
 
 
+def _exact_float(digits: str, negative: bool) -> Float:
+    width = 4 * len(digits)
+    bits = int(digits, 16)
+    if negative:
+        bits ^= 1 << (width - 1)
+    [value] = struct.unpack(">f" if width == 32 else ">d", bits.to_bytes(width // 8))
+    return Float(value, bits, width)
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
@@ -65,7 +77,8 @@ class _Parser:
         return self._tokens[-1]
 
     def unexpected(self, wanted: str) -> BadTerm:
-        return BadTerm(f"expected {wanted}, found {f'`{self.next[:40]}`' if self.next else 'nothing'}")
+        found = f"`{self.next[:40]}`" if self.next else "nothing"
+        return BadTerm(f"expected {wanted}, found {found}")
 
     def accept(self, token: str) -> bool:
         return self.next == token and bool(self._tokens.pop())
@@ -97,7 +110,7 @@ class _Parser:
         elif self.next == "(" and (self._at_name(1) or self._peek(1) == ")"):
             self.expect("(")
             term = Group("(", self.terms(")"))
-        elif self._at_name(self.next == "!"):
+        elif self._at_name(1 if self.next == "!" else 0):
             term = self.name()
             if self.accept("|"):
                 term = Group("|", (term, self.name()))
@@ -138,20 +151,18 @@ class _Parser:
             raise BadTerm(f"only a constant can be added to `{text}`, and `{self.next}` is none")
         return Name(text, self.constant(), negated)
 
+    # float = "-"? (exact | decimal)
     def float(self) -> Float | None:
         negative = self.next == "-"
-        text = self._tokens[-1 - negative]
+        text = self._peek(1) if negative else self.next
         if re.fullmatch(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}", text):
-            width = 4 * (len(text) - 2)
-            bits = int(text[2:], 16) ^ negative << width - 1
-            number = Float(
-                struct.unpack(">f" if width == 32 else ">d", bits.to_bytes(width // 8))[0], bits, width
-            )
+            number = _exact_float(text[2:], negative)
         elif re.fullmatch(r"\d+(?:\.\d*(?:[eE][-+]?\d+)?|[eE]\d+)", text):
             number = Float(-float(text) if negative else float(text))
         else:
             return None
-        del self._tokens[-1 - negative :]
+        self.accept("-")
+        self._tokens.pop()
         return number
 
     def constant(self) -> int:
