@@ -10,7 +10,7 @@ _FULLEST_ARCH = Arch(110, "a")
 
 
 def compile_to_ptx(ir: str, arch: Arch, ptx: PtxVersion) -> str:
-    """A target that is newer than LLVM 22 is compiled as the fullest that it knows, under its own name."""
+    """Compile a module. A target newer than LLVM 22 counts as the fullest that it knows, by its own name."""
     import llvmlite.binding as llvm
 
     known = arch if arch in ARCHES and ARCHES[arch] <= _NEWEST_PTX else _FULLEST_ARCH

@@ -1,10 +1,11 @@
 """Builds the LLVM module: one function for each source function, holding its calls in source order."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from cudabuiltins.codegen.lowering import Abi, Lowered, Scope, lower
+from cudabuiltins.codegen.lowering import Abi, Lowered, lower, src_size_of
 from cudabuiltins.codegen.nvvm import nvvm_function, nvvm_steps
+from cudabuiltins.codegen.scope import Scaling, Scope
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Function, Site
 
@@ -19,7 +20,8 @@ UNIFIED = "This is the `unified` form of the copies, which no released LLVM acce
 
 def comment(prefix: str, text: str) -> str:
     """One line of plain ASCII, whatever the text holds: ptxas refuses anything else, even in comments."""
-    return f"{prefix} {''.join(c if ' ' <= c <= '~' else ascii(c)[1:-1] for c in text)}"
+    escaped = "".join(each if " " <= each <= "~" else ascii(each)[1:-1] for each in text)
+    return f"{prefix} {escaped}"
 
 
 class Module:
@@ -44,51 +46,31 @@ class Module:
         return self._nvvm[id(site)][-1] if id(site) in self._nvvm else None
 
     def nvvm_text(self, remarks: Iterable[str]) -> str:
-        return (
-            "\n\n".join(["\n".join(comment("//", remark) for remark in remarks), *self._nvvm_functions])
-            + "\n"
-        )
+        head = "\n".join(comment("//", remark) for remark in remarks)
+        return "\n\n".join([head, *self._nvvm_functions]) + "\n"
 
     def text(self, remarks: Iterable[str]) -> str:
         head = [comment(";", remark) for remark in remarks]
         head += [f'target datalayout = "{_DATA_LAYOUT}"', f'target triple = "{TRIPLE}"']
-        declarations = sorted(
-            {each.intrinsic.declaration for each in self._lowered.values() if each.intrinsic}
-        )
-        return (
-            "\n\n".join(filter(None, ("\n".join(head), *self._definitions, "\n".join(declarations)))) + "\n"
-        )
+        declarations = {each.intrinsic.declaration for each in self._lowered.values() if each.intrinsic}
+        sections = ["\n".join(head), *self._definitions, "\n".join(sorted(declarations))]
+        return "\n\n".join(filter(None, sections)) + "\n"
 
     def _define(self, function: Function, sites: list[Site]) -> str:
         scope = Scope()
-        body: list[str] = []
-        dialect: list[str] = []
+        llvm: list[str] = []
+        nvvm: list[str] = []
         for site in sites:
             lowered = self._lowered[id(site)] = lower(site, self._abi, scope, self._target)
-            remark = f"line {site.span.line}"
-            for operand in site.operands:
-                if operand.role == "src_size":
-                    remark += (
-                        f", src_size {operand.value.text} ({'implicit' if operand.implicit else 'explicit'})"
-                    )
-            scalings, scope.scalings = scope.scalings, []
+            scalings = scope.take_scalings()
             steps = self._nvvm[id(site)] = nvvm_steps(site, lowered, scalings, scope)
-            dialect += [f"  {comment('//', remark)}", *(f"  {step}" for step in steps)]
-            body.append(f"  {comment(';', remark)}")
-            for result, elements, bits in scalings:
-                body += [
-                    f"  {result}.bits = mul i32 {elements}, {bits}",
-                    f"  {result} = lshr i32 {result}.bits, 3",
-                ]
-            body.append(f"  {lowered.llvm}")
-            if lowered.intrinsic and "memory(none)" in lowered.intrinsic.attributes:
-                # The back end would drop an unused result.
-                out = scope.parameter("out", "ptr")
-                body.append(f"  store volatile {lowered.intrinsic.returns} {lowered.result}, ptr {out}")
+            nvvm += [comment("//", _remark(site)), *steps]
+            llvm += [comment(";", _remark(site)), *_llvm_steps(lowered, scalings, scope)]
         symbol = self._symbol(function.name)
-        self._nvvm_functions.append(nvvm_function(symbol, scope.params, dialect))
+        self._nvvm_functions.append(nvvm_function(symbol, scope.params, nvvm))
         head = f"define void @{symbol}({', '.join(scope.params)}) {{"
-        return "\n".join([comment(";", function.name), head, *body, "  ret void", "}"])
+        body = [f"  {line}" for line in (*llvm, "ret void")]
+        return "\n".join([comment(";", function.name), head, *body, "}"])
 
     def _symbol(self, name: str) -> str:
         """A name that both LLVM and PTX take as it is."""
@@ -99,3 +81,22 @@ class Module:
             symbol = f"{wish}_{self._clashes[wish]}"
         self._symbols.add(symbol)
         return symbol
+
+
+def _remark(site: Site) -> str:
+    size = src_size_of(site)
+    if size is None:
+        return f"line {site.span.line}"
+    return f"line {site.span.line}, src_size {size.text} ({'implicit' if size.implicit else 'explicit'})"
+
+
+def _llvm_steps(lowered: Lowered, scalings: list[Scaling], scope: Scope) -> Iterator[str]:
+    """The call, after the arithmetic that it needs."""
+    for result, elements, bits in scalings:
+        yield f"{result}.bits = mul i32 {elements}, {bits}"
+        yield f"{result} = lshr i32 {result}.bits, 3"
+    yield lowered.llvm
+    if lowered.intrinsic and "memory(none)" in lowered.intrinsic.attributes:
+        # The back end would drop an unused result.
+        out = scope.parameter("out", "ptr")
+        yield f"store volatile {lowered.intrinsic.returns} {lowered.result}, ptr {out}"

@@ -6,7 +6,8 @@ What has no op of its own there becomes `llvm.call_intrinsic` or `llvm.inline_as
 import re
 from functools import lru_cache
 
-from cudabuiltins.codegen.lowering import Lowered, Scaling, Scope
+from cudabuiltins.codegen.lowering import Lowered
+from cudabuiltins.codegen.scope import Scaling, Scope
 from cudabuiltins.codegen.selection import canonical
 from cudabuiltins.isa.mlir_ops import MLIR_OPS, OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Kind, Role
@@ -14,31 +15,37 @@ from cudabuiltins.model.site import Site
 from cudabuiltins.ptx.opcodes import match_opcode
 
 _FLAGS = {"read": "read", "noinc": "noinc = true"}
-_FENCES = {"global": "async.global>", "shared::cta": "async.shared>, space = #nvvm.shared_space<cta>"}
-_FENCES["shared::cluster"] = "async.shared>, space = #nvvm.shared_space<cluster>"
+#: The attributes of `nvvm.fence.proxy` for each space, from within its `proxy_kind`.
+_FENCES = {
+    "global": "async.global>",
+    "shared::cta": "async.shared>, space = #nvvm.shared_space<cta>",
+    "shared::cluster": "async.shared>, space = #nvvm.shared_space<cluster>",
+}
+_NUMBERS = {"null": "0", "true": "1", "false": "0"}
+_OPERAND = re.compile(r"[$*](\w+)")
 
 
-def mlir_type(kind: str) -> str:
-    return re.sub(
-        r"ptr(?: addrspace\((\d)\))?", lambda ptr: f"!llvm.ptr<{ptr[1]}>" if ptr[1] else "!llvm.ptr", kind
-    )
+def _mlir_type(kind: str) -> str:
+    pointer = re.fullmatch(r"ptr(?: addrspace\((\d)\))?", kind)
+    if pointer is None:
+        return kind
+    return f"!llvm.ptr<{pointer[1]}>" if pointer[1] else "!llvm.ptr"
 
 
 def nvvm_function(symbol: str, params: list[str], body: list[str]) -> str:
-    listed = ", ".join(
-        f"{name}: {mlir_type(kind)}" for kind, _, name in (each.rpartition(" ") for each in params)
-    )
-    return "\n".join([f"llvm.func @{symbol}({listed}) {{", *body, "  llvm.return", "}"])
+    """A function with the parameters of its twin in LLVM IR."""
+    declared = []
+    for param in params:
+        kind, _, name = param.rpartition(" ")
+        declared.append(f"{name}: {_mlir_type(kind)}")
+    lines = [f"  {line}" for line in (*body, "llvm.return")]
+    return "\n".join([f"llvm.func @{symbol}({', '.join(declared)}) {{", *lines, "}"])
 
 
 @lru_cache(maxsize=1024)
 def op_for(instruction: str) -> MlirOp | None:
     """The op whose instruction this is, but for the qualifiers that its operands and flags give."""
-    form = match_opcode(instruction).form
-    words = {word for word in canonical(instruction) if not re.fullmatch(r"\dd", word)}
-    words -= {*OPERAND_QUALIFIERS.values(), *_FLAGS, "b64"}
-    if form and (form.kind is Kind.COPY or form.name == "fence.proxy.async" or "mbarrier." in form.name):
-        words -= {"ca", "cg", "shared", *(_FENCES if form.kind is Kind.FENCE else ())}
+    words = _naming_words(instruction)
     for op in MLIR_OPS.values():
         opcode = "cp.async.shared.global" if op.opcode == "cp.async" else op.opcode
         if op.name.startswith("nvvm") and canonical(opcode) == words:
@@ -46,77 +53,125 @@ def op_for(instruction: str) -> MlirOp | None:
     return None
 
 
-def nvvm_steps(site: Site, lowered: Lowered, scalings: list[Scaling], scope: Scope) -> list[str]:
-    """The op, after the constants and the arithmetic that it needs."""
-    steps: list[str] = []
+def _naming_words(instruction: str) -> set[str]:
+    """The parts of an instruction that only an op's name can express."""
+    words = {word for word in canonical(instruction) if not re.fullmatch(r"\dd", word)}
+    words -= {*OPERAND_QUALIFIERS.values(), *_FLAGS, "b64"}
+    form = match_opcode(instruction).form
+    assert form
+    if form.name == "fence.proxy.async":
+        return words - {"shared", *_FENCES}
+    if form.kind is Kind.COPY or "mbarrier." in form.name:
+        return words - {"ca", "cg", "shared"}
+    return words
 
-    def named(kind: str, value: str) -> str:
+
+class _Steps:
+    """The ops that compute the operands of another."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.lines: list[str] = []
+
+    def named(self, kind: str, value: str) -> str:
+        """The name of a value of LLVM IR. A literal gets an op of its own."""
         if value[0] == "%":
             return value
-        name = scope.fresh("c")
-        number = {"null": "0", "true": "1", "false": "0"}.get(value) or re.findall(r"(?<!\w)-?\d+", value)[0]
-        width = "i64" if "ptr" in kind else kind
-        steps.append(f"{name} = llvm.mlir.constant({number} : {width}) : {width}")
-        if "ptr" in kind:
-            steps.append(f"{name}.p = llvm.inttoptr {name} : i64 to {mlir_type(kind)}")
-        return f"{name}.p" if "ptr" in kind else name
+        name = self._scope.fresh("c")
+        number = _NUMBERS.get(value) or re.findall(r"(?<!\w)-?\d+", value)[0]
+        if "ptr" not in kind:
+            self.lines.append(f"{name} = llvm.mlir.constant({number} : {kind}) : {kind}")
+            return name
+        self.lines.append(f"{name} = llvm.mlir.constant({number} : i64) : i64")
+        self.lines.append(f"{name}.p = llvm.inttoptr {name} : i64 to {_mlir_type(kind)}")
+        return f"{name}.p"
 
-    for result, elements, bits in scalings:
-        steps.append(f"{result}.bits = llvm.mul {named('i32', str(bits))}, {elements} : i32")
-        steps.append(f"{result} = llvm.lshr {result}.bits, {named('i32', '3')} : i32")
-    intrinsic, op = lowered.intrinsic, op_for(site.instruction)
-    given = {role.value for role in lowered.values} - {"result", "pending"}
-    given -= {operand.role for operand in site.operands if operand.implicit}
-    wanted = set(re.findall(r"[$*](\w+)", re.sub(r"\(.*\)", "", op.syntax))) if op else set()
-    if intrinsic and op and wanted <= given <= set(re.findall(r"[$*](\w+)", op.syntax)):
-        operands: dict[str, list[str]] = {}
-        types = {}
-        for slot, (kind, value) in zip(intrinsic.slots, lowered.arguments, strict=True):
-            if slot.role and slot.role in given:
-                operands.setdefault(slot.role, []).append(named(kind, value))
-                types[slot.role.value] = mlir_type(kind)
-        return [*steps, _custom(site, lowered, op, operands, types)]
-    names = ", ".join(named(*argument) for argument in lowered.arguments)
-    returns = lowered.llvm.partition("call ")[2].split()[0].replace("void", "()")
-    signature = f"({', '.join(mlir_type(kind) for kind, _ in lowered.arguments)}) -> {returns}"
-    if intrinsic:
-        call = f'llvm.call_intrinsic "{intrinsic.name}"({names})'
+    def scale(self, scaling: Scaling) -> None:
+        result, elements, bits = scaling
+        factor = self.named("i32", str(bits))
+        self.lines.append(f"{result}.bits = llvm.mul {factor}, {elements} : i32")
+        shift = self.named("i32", "3")
+        self.lines.append(f"{result} = llvm.lshr {result}.bits, {shift} : i32")
+
+
+def nvvm_steps(site: Site, lowered: Lowered, scalings: list[Scaling], scope: Scope) -> list[str]:
+    """The op, after the constants and the arithmetic that it needs."""
+    steps = _Steps(scope)
+    for scaling in scalings:
+        steps.scale(scaling)
+    op = op_for(site.instruction)
+    given = _written_roles(site, lowered)
+    if lowered.intrinsic and op and _takes(op, given):
+        last = _own_op(site, lowered, op, given, steps)
     else:
-        call = f"llvm.inline_asm has_side_effects {', '.join(re.findall(_QUOTED, lowered.llvm))} {names}"
-    return [*steps, f"{f'{lowered.result} = ' if lowered.result else ''}{call} : {signature}"]
+        last = _embedded(lowered, steps)
+    return [*steps.lines, last]
 
 
-_QUOTED = r'"[^"]*"'
+def _written_roles(site: Site, lowered: Lowered) -> set[Role]:
+    """The roles that an op would have operands for."""
+    implicit = {operand.role for operand in site.operands if operand.implicit}
+    return set(lowered.values) - implicit - {Role.RESULT, Role.PENDING}
 
 
-def _custom(
-    site: Site, lowered: Lowered, op: MlirOp, operands: dict[str, list[str]], types: dict[str, str]
-) -> str:
-    pending = "".join(lowered.values.get(Role.PENDING, ()))
-    words = {
-        "size": str(site.size),
-        "modifier": "cg" if site.has("cg") else "ca",
-        "n": pending,
-        "group": pending,
-    }
-    syntax = op.syntax.replace("( , )", "")
-    syntax = re.sub(
-        r"\((.*?)\)", lambda part: part[1] if re.findall(r"\w+", part[1])[-1] in operands else "", syntax
-    )
-    text = re.sub(r"#(\w+)", lambda name: words[name[1]], syntax)
-    text = re.sub(r"[$*](\w+)", lambda name: ", ".join(operands[name[1]]), text)
-    text = re.sub(r" (?=[,\]\[])|(?<=\[) ", "", " ".join([op.name, *text.split()]))
-    attributes = [flag for word, flag in _FLAGS.items() if site.has(word)]
-    if op.name == "nvvm.fence.proxy":
-        attributes = [
-            f"kind = #nvvm.proxy_kind<{next((_FENCES[word] for word in _FENCES if site.has(word)), 'async>')}"
-        ]
-    text += f" {{{', '.join(attributes)}}}" if attributes else ""
-    stated = [types[name] for name in op.typed.split() if name in types]
-    text += f" : {', '.join(stated)}" if stated else ""
+def _takes(op: MlirOp, given: set[Role]) -> bool:
+    required = _OPERAND.findall(re.sub(r"\(.*\)", "", op.syntax))
+    return given.issuperset(required) and given.issubset(_OPERAND.findall(op.syntax))
+
+
+def _embedded(lowered: Lowered, steps: _Steps) -> str:
+    names = ", ".join(steps.named(kind, value) for kind, value in lowered.arguments)
+    types = ", ".join(_mlir_type(kind) for kind, _ in lowered.arguments)
+    returns = lowered.llvm.partition("call ")[2].split()[0].replace("void", "()")
+    if lowered.intrinsic:
+        call = f'llvm.call_intrinsic "{lowered.intrinsic.name}"({names})'
+    else:
+        strings = ", ".join(re.findall(r'"[^"]*"', lowered.llvm))
+        call = f"llvm.inline_asm has_side_effects {strings} {names}"
+    text = f"{call} : ({types}) -> {returns}"
+    return f"{lowered.result} = {text}" if lowered.result else text
+
+
+def _own_op(site: Site, lowered: Lowered, op: MlirOp, given: set[Role], steps: _Steps) -> str:
+    assert lowered.intrinsic
+    operands: dict[str, list[str]] = {}
+    types: dict[str, str] = {}
+    for slot, (kind, value) in zip(lowered.intrinsic.slots, lowered.arguments, strict=True):
+        if slot.role in given:
+            operands.setdefault(slot.role, []).append(steps.named(kind, value))
+            types[slot.role] = _mlir_type(kind)
+    text = _filled_syntax(op, operands, _literals(site, lowered))
+    if attributes := _attributes(site, op):
+        text += f" {{{', '.join(attributes)}}}"
+    if stated := [types[name] for name in op.typed.split() if name in types]:
+        text += f" : {', '.join(stated)}"
     loops = op.name.endswith("try_wait.parity")  # It returns once the phase is complete.
-    return (
-        f"{lowered.result} = {text} -> {lowered.intrinsic.returns}"
-        if lowered.result and lowered.intrinsic and not loops
-        else text
-    )
+    if lowered.result and not loops:
+        return f"{lowered.result} = {text} -> {lowered.intrinsic.returns}"
+    return text
+
+
+def _literals(site: Site, lowered: Lowered) -> dict[str, str]:
+    """The words and numbers that an op's syntax may ask for."""
+    pending = "".join(lowered.values.get(Role.PENDING, ()))
+    modifier = "cg" if site.has("cg") else "ca"
+    return {"size": str(site.size), "modifier": modifier, "n": pending, "group": pending}
+
+
+def _filled_syntax(op: MlirOp, operands: dict[str, list[str]], literals: dict[str, str]) -> str:
+    def if_given(optional: re.Match[str]) -> str:
+        name = re.findall(r"\w+", optional[1])[-1]
+        return optional[1] if name in operands else ""
+
+    text = re.sub(r"\((.*?)\)", if_given, op.syntax.replace("( , )", ""))
+    text = re.sub(r"#(\w+)", lambda name: literals[name[1]], text)
+    text = _OPERAND.sub(lambda name: ", ".join(operands[name[1]]), text)
+    spaced = " ".join([op.name, *text.split()])
+    return re.sub(r" (?=[,\]\[])|(?<=\[) ", "", spaced)
+
+
+def _attributes(site: Site, op: MlirOp) -> list[str]:
+    if op.name != "nvvm.fence.proxy":
+        return [flag for word, flag in _FLAGS.items() if site.has(word)]
+    kind = next((text for word, text in _FENCES.items() if site.has(word)), "async>")
+    return [f"kind = #nvvm.proxy_kind<{kind}"]

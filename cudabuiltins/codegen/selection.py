@@ -1,6 +1,7 @@
 """Finds the intrinsic that is equivalent to a Site's instruction."""
 
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from cudabuiltins.isa.forms import CTA, MULTICAST, MULTICAST_16, REPORTS
 from cudabuiltins.isa.intrinsics import Intrinsic, all_intrinsics
@@ -26,29 +27,42 @@ def canonical(instruction: str) -> frozenset[str]:
     return frozenset({form.title.replace(CTA, "shared"), *words})
 
 
+class _Candidate(NamedTuple):
+    intrinsic: Intrinsic
+    always: frozenset[str]  # the qualifiers that its instruction always has
+    at_most: frozenset[str]  # those, and the ones that its arguments can select
+
+
 @cache
-def _released() -> list[tuple[Intrinsic, frozenset[str], frozenset[str]]]:
-    """Each intrinsic, with the qualifiers that it always has and those that it may have."""
+def _released() -> list[_Candidate]:
     table = []
-    for intrinsic in (each for each in all_intrinsics() if each.released):
-        least = canonical(intrinsic.instruction([]))
-        table.append((intrinsic, least, least.union(*(slot.selects for slot in intrinsic.slots))))
+    for intrinsic in all_intrinsics():
+        if intrinsic.released:
+            always = canonical(intrinsic.instruction([]))
+            selectable = [slot.selects for slot in intrinsic.slots]
+            table.append(_Candidate(intrinsic, always, always.union(*selectable)))
     return table
 
 
 def intrinsic_for(site: Site, with_src_size: bool, target: Target) -> Intrinsic | None:
     words = canonical(site.instruction)
-    roles = {operand.role for operand in site.operands} - {Role.RESULT}
-    for intrinsic, least, most in _released():
-        if not least <= words <= most:
-            continue
-        taken = {slot.role for slot in intrinsic.slots}
-        if intrinsic.size:
-            if intrinsic.size != site.size or (Role.SRC_SIZE in taken) != with_src_size:
-                continue
-            taken |= {Role.SIZE, Role.SRC_SIZE}
-        if roles <= taken and (Role.TIME_HINT in roles) == (Role.TIME_HINT in taken):
-            features = match_opcode(intrinsic.instruction([])).features
-            if all(feature.requires.met_by(target) for feature in features):
-                return intrinsic
+    for intrinsic, always, at_most in _released():
+        fits = always <= words <= at_most and _takes_operands(intrinsic, site, with_src_size)
+        if fits and _is_available(intrinsic, target):
+            return intrinsic
     return None
+
+
+def _takes_operands(intrinsic: Intrinsic, site: Site, with_src_size: bool) -> bool:
+    given = {operand.role for operand in site.operands} - {Role.RESULT}
+    taken = {slot.role for slot in intrinsic.slots}
+    if intrinsic.size:
+        if intrinsic.size != site.size or (Role.SRC_SIZE in taken) != with_src_size:
+            return False
+        taken |= {Role.SIZE, Role.SRC_SIZE}
+    return given <= taken and (Role.TIME_HINT in given) == (Role.TIME_HINT in taken)
+
+
+def _is_available(intrinsic: Intrinsic, target: Target) -> bool:
+    features = match_opcode(intrinsic.instruction([])).features
+    return all(feature.requires.met_by(target) for feature in features)

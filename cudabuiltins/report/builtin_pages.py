@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cudabuiltins.codegen.lowering import Abi, Scope, lower
-from cudabuiltins.isa.builtins import Builtin
+from cudabuiltins.codegen.lowering import Abi, lower
+from cudabuiltins.codegen.scope import Scope
+from cudabuiltins.isa.builtins import Builtin, Param
 from cudabuiltins.isa.operations import ROLE_MEANINGS, Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.explanation import Explanation
@@ -46,20 +47,19 @@ def explain_call(text: str) -> Explanation:
 def _contract(builtin: Builtin) -> Iterator[RenderableType]:
     yield title(builtin.name)
     yield Prose(builtin.summary)
-    params = ", ".join(
-        f"{param.c_type}{' ' * (param.space is None)}{param.role}" if not param.optional else "..."
-        for param in builtin.params
-    )
-    yield section(
-        "Signature", Code(f"{builtin.name}({params or 'void'})"), Prose(f"Returns `{builtin.returns}`.")
-    )
+    params = ", ".join(map(_declared, builtin.params)) or "void"
+    yield section("Signature", Code(f"{builtin.name}({params})"), Prose(f"Returns `{builtin.returns}`."))
     if builtin.params:
-        yield section(
-            "Arguments", pairs((param.role, _meaning(builtin, param.role)) for param in builtin.params)
-        )
-    yield section(
-        "Requires", Prose(f"{builtin.requires}. Device code only, with Clang: nvcc has no such builtin.")
-    )
+        meanings = [(param.role, _meaning(builtin, param.role)) for param in builtin.params]
+        yield section("Arguments", pairs(meanings))
+    where = "Device code only, with Clang: nvcc has no such builtin."
+    yield section("Requires", Prose(f"{builtin.requires}. {where}"))
+
+
+def _declared(param: Param) -> str:
+    if param.optional:
+        return "..."
+    return f"{param.c_type}{param.role}" if param.space else f"{param.c_type} {param.role}"
 
 
 def _meaning(builtin: Builtin, role: Role) -> str:
@@ -76,10 +76,8 @@ def _lowering(site: Site) -> Group:
     forms = {abi: lower(site, abi, Scope()) for abi in Abi}
     size = site.operand(Role.SRC_SIZE)
     if size is None:
-        return section(
-            "Lowering",
-            pairs([("LLVM IR", Code(forms[Abi.FILLED].llvm)), ("PTX", Code(forms[Abi.FILLED].ptx))]),
-        )
+        only = forms[Abi.FILLED]
+        return section("Lowering", pairs([("LLVM IR", Code(only.llvm)), ("PTX", Code(only.ptx))]))
     remarks = _ABI_REMARKS if size.implicit else _ABI_REMARKS | {Abi.FILLED: "the `src_size` is explicit"}
     rows = [
         (f"--abi {abi}", Group(Code(form.llvm), Prose(remarks[abi], "italic"))) for abi, form in forms.items()

@@ -6,8 +6,9 @@ from functools import reduce
 
 from rich.console import Group, RenderableType
 
-from cudabuiltins.codegen.lowering import NO_INTRINSIC, Abi, Scope, lower, obstacle
+from cudabuiltins.codegen.lowering import NO_INTRINSIC, Abi, lower, obstacle
 from cudabuiltins.codegen.nvvm import op_for
+from cudabuiltins.codegen.scope import Scope
 from cudabuiltins.codegen.selection import canonical
 from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.isa.grammar import Field, Form, Shape
@@ -28,24 +29,31 @@ from cudabuiltins.rules.engine import Verdict
 
 
 def explain_instruction(text: str) -> Explanation:
-    """The mere start of an opcode shows every form that it begins."""
-    words = set(text.rstrip(";").split("."))
-    forms = [form for form in FORMS if _begins(words, form)] if re.fullmatch(r"[\w.:]+;?", text) else []
+    """Explain an instruction. The mere start of an opcode shows every form that it begins."""
+    forms = _forms_begun_by(text)
     if forms and match_opcode(text.rstrip(";")).flaws:
-        return Explanation(text, Group(*(part for form in _distinct(forms) for part in _grammar(form))))
+        grammars = [part for form in _distinct(forms) for part in _grammar(form)]
+        return Explanation(text, Group(*grammars))
     site = site_of_ptx(text)
-    if forms and not site.operands:
+    if forms and not site.operands:  # An opcode by itself is not asked for its operands.
         site = site._replace(flaws=())
     verdict = Verdict(Reading([site], [site], [], set()), Target())
-    parts: list[RenderableType] = [Frame(finding, lambda *_: text) for finding in verdict.findings]
+    frames = [Frame(finding, lambda *_: text) for finding in verdict.findings]
+    meaning = _meaning(site, is_sound=not verdict.error_in(site))
+    return Explanation(text, Group(*frames, *meaning), tuple(verdict.findings))
+
+
+def _meaning(site: Site, is_sound: bool) -> Iterator[RenderableType]:
     opcode = match_opcode(site.instruction)
-    if opcode.form and opcode.flaws:
-        parts += _grammar(opcode.form)
-    elif opcode.form:
-        parts += [title(opcode.form.name), *_as_written(site.instruction, site.features)]
-        if not verdict.error_in(site) and (site.operands or not opcode.form.fields):
-            parts += _equivalent(site)
-    return Explanation(text, Group(*parts), tuple(verdict.findings))
+    if opcode.form is None:
+        return
+    if opcode.flaws:
+        yield from _grammar(opcode.form)
+        return
+    yield title(opcode.form.name)
+    yield from _as_written(site.instruction, site.features)
+    if is_sound and (site.operands or not opcode.form.fields):
+        yield from _equivalent(site)
 
 
 def explain_intrinsic(overloads: list[Intrinsic]) -> Explanation:
@@ -71,14 +79,24 @@ def _slot_meaning(slot: Slot) -> str:
     return f"a constant that selects a qualifier: {', '.join(choices)}"
 
 
+def _forms_begun_by(text: str) -> list[Form]:
+    if not re.fullmatch(r"[\w.:]+;?", text):
+        return []
+    words = set(text.rstrip(";").split("."))
+    return [form for form in FORMS if _begins(words, form)]
+
+
 def _begins(words: set[str], form: Form) -> bool:
     name = set(form.name.split("."))
     return name <= words <= name | {*form.spaces, *form.options}
 
 
 def _distinct(forms: list[Form]) -> list[Form]:
-    """`.shared` and `.shared::cta` make two forms of `cp.async` that read alike."""
-    return list({(form.name, form.summary): form for form in reversed(forms)}.values())[::-1]
+    """The forms less those that read alike, as `cp.async` with `.shared` and with `.shared::cta` do."""
+    first: dict[tuple[str, str], Form] = {}
+    for form in forms:
+        first.setdefault((form.name, form.summary), form)
+    return list(first.values())
 
 
 def _as_written(instruction: str, features: tuple[Feature, ...]) -> Iterator[RenderableType]:
@@ -95,10 +113,10 @@ def _as_written(instruction: str, features: tuple[Feature, ...]) -> Iterator[Ren
     if rows:
         yield section("Qualifiers", pairs(rows))
     if fields := fields_of(instruction):
-        yield section(
-            "Operands", Prose(usage(fields)), pairs((field.role, _operand(field)) for field in fields)
-        )
-    yield section("Targets", Prose(f"{reduce(Requirement.joined, (each.requires for each in features))}."))
+        meanings = [(field.role, _operand(field)) for field in fields]
+        yield section("Operands", Prose(usage(fields)), pairs(meanings))
+    needs = reduce(Requirement.joined, (each.requires for each in features))
+    yield section("Targets", Prose(f"{needs}."))
 
 
 def _grammar(form: Form) -> Iterator[RenderableType]:
@@ -121,40 +139,57 @@ def _operand(field: Field) -> str:
     text = f"{ROLE_MEANINGS[field.role]}. It is {shape}"
     if present := [word for word in field.when if word[0] != "!"]:
         text += f", and goes with {listed(present)}"
-    for role, needs in (field.variants[Shape.PREDICATE],) if Shape.PREDICATE in field.variants else ():
+    if Shape.PREDICATE in field.variants:
+        role, needs = field.variants[Shape.PREDICATE]
         text += f". In its place may stand `{role}`, {ROLE_MEANINGS[role]}; that needs {needs}"
     return text
 
 
 def _equivalent(site: Site) -> Iterator[RenderableType]:
-    lowered = None if obstacle(site) else lower(site, Abi.FILLED, Scope())
-    yield section(
-        "LLVM IR",
-        Code(lowered.llvm) if lowered and lowered.intrinsic else Prose(f"{obstacle(site) or NO_INTRINSIC}."),
-    )
+    reason = obstacle(site)
+    lowered = None if reason else lower(site, Abi.FILLED, Scope())
+    if lowered and lowered.intrinsic:
+        yield section("LLVM IR", Code(lowered.llvm))
+    else:
+        yield section("LLVM IR", Prose(f"{reason or NO_INTRINSIC}."))
     if site.kind is Kind.COPY:
         yield from copied_bytes(site)
 
 
 def explain_op(op: MlirOp) -> Explanation:
-    parts: list[RenderableType] = [title(op.name), *([Prose(op.summary)] if op.summary else [])]
+    parts: list[RenderableType] = [title(op.name)]
+    if op.summary:
+        parts.append(Prose(op.summary))
     if op.opcode:
-        opcode = "cp.async.ca.shared.global" if op.opcode == "cp.async" else op.opcode
-        instruction = opcode + ".1d" * (".tensor." in opcode) + ".shared.b64" * ("mbarrier." in opcode)
+        instruction = _example_instruction(op)
         form = match_opcode(instruction).form
         assert form
-        names = (
-            each.name
-            for each in all_intrinsics()
-            if canonical(each.instruction([])) >= canonical(instruction)
-        )
-        lower_op = op_for(instruction) if op.name.startswith("nvgpu") else None
-        rungs = {"nvvm": lower_op and lower_op.name, "LLVM IR": next(names, None), "PTX": instruction}
-        parts += [Prose(form.summary), section("Syntax", Prose(f"{op.name} {op.readable}"))]
-        parts.append(
-            section(
-                "Becomes, for example", pairs((level, Code(text)) for level, text in rungs.items() if text)
-            )
-        )
-        parts.append(section("Targets", Prose(f"{form.requires}.")))
+        parts += [
+            Prose(form.summary),
+            section("Syntax", Prose(f"{op.name} {op.readable}")),
+            section("Becomes, for example", pairs(_lower_levels(op, instruction))),
+            section("Targets", Prose(f"{form.requires}.")),
+        ]
     return Explanation(op.name, Group(*parts))
+
+
+def _example_instruction(op: MlirOp) -> str:
+    """The op's opcode, with the qualifiers that it cannot do without."""
+    if op.opcode == "cp.async":
+        return "cp.async.ca.shared.global"
+    if ".tensor." in op.opcode:
+        return f"{op.opcode}.1d"
+    if "mbarrier." in op.opcode:
+        return f"{op.opcode}.shared.b64"
+    return op.opcode
+
+
+def _lower_levels(op: MlirOp, instruction: str) -> Iterator[tuple[str, Code]]:
+    """What an op becomes on each level below its own."""
+    if op.name.startswith("nvgpu") and (nvvm_op := op_for(instruction)):
+        yield "nvvm", Code(nvvm_op.name)
+    for intrinsic in all_intrinsics():
+        if canonical(intrinsic.instruction([])) >= canonical(instruction):
+            yield "LLVM IR", Code(intrinsic.name)
+            break
+    yield "PTX", Code(instruction)

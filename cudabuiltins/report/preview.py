@@ -1,8 +1,5 @@
 """The rich view of `emit`: each call's source, IR and PTX, side by side."""
 
-import re
-from collections.abc import Iterator
-
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -12,14 +9,9 @@ from cudabuiltins.codegen.lowering import NO_INTRINSIC
 from cudabuiltins.codegen.module import PREVIEW, UNIFIED
 from cudabuiltins.model.results import Emitted, Site
 from cudabuiltins.report.frames import labelled
+from cudabuiltins.report.sheet import code
 from cudabuiltins.report.terminal import details, print_rows, summary
 from cudabuiltins.report.words import printable
-
-_CODE_STYLES = (
-    (r"(?<![\w.%])-?\d+\b(?!\) %)", "magenta"),
-    (r"%\w+", "cyan"),
-    (r"\b(?:call|void|ptr|i\d+|addrspace\(\d\))", "dim"),
-)
 
 
 def show_emitted(console: Console, emitted: Emitted, to: str, abi: str) -> None:
@@ -30,17 +22,18 @@ def show_emitted(console: Console, emitted: Emitted, to: str, abi: str) -> None:
     for (file, function), sites in functions.items():
         print_rows(console, labelled(Text(), function, width, "bold"))
         print_rows(console, [Text(printable(file), "dim")])
-        console.print(_ladders(sites, width) if sites[0].spelling == "mlir" else _table(sites, width))
+        console.print(_levels(sites, width) if sites[0].spelling == "mlir" else _table(sites, width))
         console.print()
     if to == "ptx":
         print_rows(console, map(Text, [*emitted.text.expandtabs(4).splitlines(), ""]))
     print_rows(console, details(emitted, width))
-    for remark in (PREVIEW, *[UNIFIED] * (abi == "unified"), "`--format text` prints the module."):
+    remarks = [PREVIEW, UNIFIED] if abi == "unified" else [PREVIEW]
+    for remark in (*remarks, "`--format text` prints the module."):
         print_rows(console, labelled(Text(), remark, width, "italic"))
     print_rows(console, summary(emitted, width))
 
 
-def _ladders(sites: list[Site], width: int) -> Table:
+def _levels(sites: list[Site], width: int) -> Table:
     """Each op on every level, from the one that it is written in downward."""
     room = max(width - 15, 30)
     table = Table(box=box.ROUNDED, show_header=False, border_style="dim")
@@ -49,8 +42,8 @@ def _ladders(sites: list[Site], width: int) -> Table:
     for site in sites:
         table.add_row(Text(f"line {site.line}", "blue"), _size_remark(site))
         written = site.source or ""
-        rungs = {"nvgpu": written, "nvvm": site.nvvm} if written.startswith("nvgpu") else {"nvvm": written}
-        for level, text in (rungs | {"LLVM IR": site.llvm, "PTX": site.ptx}).items():
+        upper = {"nvgpu": written, "nvvm": site.nvvm} if written.startswith("nvgpu") else {"nvvm": written}
+        for level, text in (upper | {"LLVM IR": site.llvm, "PTX": site.ptx}).items():
             if text:
                 table.add_row(level, code(text, room, flowing=True))
         if site.omitted:
@@ -84,39 +77,3 @@ def _table(sites: list[Site], width: int) -> Table:
             source.append("\n").append_text(_size_remark(site))
         table.add_row(source, lowered, code(site.ptx or "", widths[2]))
     return table
-
-
-def code(text: str, width: int, flowing: bool = False) -> Text:
-    """A call or an instruction. If it does not fit a line, it flows on or has one operand to a line."""
-    text = printable(text)
-    parts = [text] if flowing or len(text) <= width or text.endswith("()") else list(_operands(text))
-    shown = Text(
-        "\n".join(line for index, part in enumerate(parts) for line in _folded(part, width, bool(index)))
-    )
-    for pattern, style in _CODE_STYLES:
-        shown.highlight_regex(pattern, style)
-    return shown
-
-
-def _operands(text: str) -> Iterator[str]:
-    head = re.match(r"(?:%\w+ = )?(?:call \w+ )?[@\w.:]+(?:<.*?>)?[( ]", text)
-    start, depth = head.end() if head else 0, 0
-    if head:
-        yield head[0].rstrip()
-    for index in range(start, len(text)):
-        depth += (text[index] in "([{") - (text[index] in ")]}")
-        if (text[index] == "," and depth == 0) or index == len(text) - 1:
-            yield text[start : index + 1].strip()
-            start = index + 1
-
-
-def _folded(part: str, width: int, indented: bool) -> Iterator[str]:
-    """Break at a space if possible, and otherwise after a dot or an underscore."""
-    line = " " * indented
-    for word in re.findall(r"\S+\s*", part):
-        for piece in [word] if len(word.rstrip()) < width else re.findall(r"[._]*[^._]+[._]*|.+", word):
-            if len(line + piece.rstrip()) > width and line.strip():
-                yield line.rstrip()
-                line = " " * (1 + indented)
-            line += piece
-    yield line.rstrip()

@@ -1,6 +1,6 @@
 """The rich view of `run`: the launch, the findings, one thread's timeline and the verdict."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -33,43 +33,57 @@ def show_run(console: Console, run: Run) -> None:
     print_rows(console, labelled(Text(), verdict, console.width, _COLOURS[run.verdict]))
 
 
-def _folded(events: tuple[Event, ...]) -> Iterator[tuple[Event, int]]:
-    """A run of reads or writes on one line is one row."""
-    first, count = events[0], 0
+class _Row(NamedTuple):
+    event: Event
+    repeats: int
+
+
+def _rows(events: tuple[Event, ...]) -> list[_Row]:
+    """The rows of a timeline, in which a run of reads or writes on one line is one."""
+    rows: list[_Row] = []
     for event in events:
-        same = (event.line, event.what.split()[0], event.stages) == (
-            first.line,
-            first.what.split()[0],
-            first.stages,
-        )
-        if count and (not same or event.fault):
-            yield first, count
-            first, count = event, 0
-        count += 1
-    yield first, count
+        if rows and not event.fault and _is_alike(rows[-1].event, event):
+            rows[-1] = _Row(rows[-1].event, rows[-1].repeats + 1)
+        else:
+            rows.append(_Row(event, 1))
+    return rows
+
+
+def _is_alike(first: Event, second: Event) -> bool:
+    same_action = first.what.split()[0] == second.what.split()[0]
+    return same_action and first.line == second.line and first.stages == second.stages
+
+
+def _window(rows: list[_Row]) -> slice:
+    """The rows to show: those around the first fault, or else the first ones."""
+    end = next((at + 1 + _AFTER_FAULT for at, row in enumerate(rows) if row.event.fault), _ROWS)
+    return slice(max(end - _ROWS, 0), end)
 
 
 def _show_timeline(console: Console, events: tuple[Event, ...]) -> None:
-    rows = list(_folded(events))
-    end = next((at + 1 + _AFTER_FAULT for at, (event, _) in enumerate(rows) if event.fault), _ROWS)
-    shown = rows[max(end - _ROWS, 0) : end]
-    stages = [name for name, _ in shown[-1][0].stages][: max((console.width - 50) // 2, 4)]
-    title = f"Thread {events[0].thread}" + f" (rows {max(end - _ROWS, 0) + 1} on, of {len(rows)})" * (
-        len(shown) < len(rows)
-    )
-    table = Table(
-        "Line", "Event", " ".join(f"{at % 10}" for at in range(len(stages))), "", box=box.SIMPLE_HEAD
-    )
-    for event, count in shown:
-        states = dict(event.stages)
-        marks = Text(" ").join(Text(*_STATES.get(states.get(name, ""), (".", "dim"))) for name in stages)
-        what = Text(printable(event.what) + f" (x{count})" * (count > 1), "bold red" if event.fault else "")
-        table.add_row(
-            str(event.line), what, marks, Text(f"<- {event.fault}" if event.fault else "", "bold red")
-        )
-    console.print(Text(title, "bold"), table)
+    rows = _rows(events)
+    window = _window(rows)
+    shown = rows[window]
+    most_stages = max((console.width - 50) // 2, 4)
+    stages = [name for name, _ in shown[-1].event.stages][:most_stages]
+    title = f"Thread {events[0].thread}"
+    if len(shown) < len(rows):
+        title += f" (rows {window.start + 1} on, of {len(rows)})"
+    console.print(Text(title, "bold"), _table(shown, stages))
     named = ", ".join(f"{at} is {name}" for at, name in enumerate(stages))
-    print_rows(
-        console,
-        [*labelled(Text(), f"Stages: {named or 'none'}. States: {_LEGEND}.", console.width, "dim"), Text()],
-    )
+    legend = f"Stages: {named or 'none'}. States: {_LEGEND}."
+    print_rows(console, [*labelled(Text(), legend, console.width, "dim"), Text()])
+
+
+def _table(rows: list[_Row], stages: list[str]) -> Table:
+    numbers = " ".join(str(at % 10) for at in range(len(stages)))
+    table = Table("Line", "Event", numbers, "", box=box.SIMPLE_HEAD)
+    for event, repeats in rows:
+        states = dict(event.stages)
+        marks = [Text(*_STATES.get(states.get(name, ""), (".", "dim"))) for name in stages]
+        what = Text(printable(event.what), "bold red" if event.fault else "")
+        if repeats > 1:
+            what.append(f" (x{repeats})")
+        fault = Text(f"<- {event.fault}" if event.fault else "", "bold red")
+        table.add_row(str(event.line), what, Text(" ").join(marks), fault)
+    return table

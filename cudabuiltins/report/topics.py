@@ -30,18 +30,23 @@ def explain_topic(topic: str | None) -> Explanation:
     for spelling in (name, name.replace("_", "-"), f"__nvvm_{name}", f"__{name}", f"llvm.{name}"):
         if spelling in pages:
             return pages[spelling]()
-    first = re.split(r"[\s(]", name, maxsplit=1)[0]
-    if "(" in topic and FAMILY.fullmatch(first):
-        return explain_call(topic)
-    if OPCODE.match(re.sub(r"^@!?\S+ ", "", topic)):
-        explanation = explain_instruction(topic)
-        if " " in topic or not any(each.rule == "unknown-instruction" for each in explanation.findings):
-            return explanation
-    hint = (
-        suggestion(first, [*pages, *(form.name for form in FORMS)])
-        or "`cudabuiltins explain` lists the topics"
-    )
-    raise Error(f"unknown topic '{topic[:200]}'; {hint}")
+    first_word = re.split(r"[\s(]", name, maxsplit=1)[0]
+    if explanation := _explain_code(topic, first_word):
+        return explanation
+    near = suggestion(first_word, [*pages, *(form.name for form in FORMS)])
+    raise Error(f"unknown topic '{topic[:200]}'; {near or '`cudabuiltins explain` lists the topics'}")
+
+
+def _explain_code(text: str, first_word: str) -> Explanation | None:
+    """Explain a call or an instruction, if the text is one."""
+    if "(" in text and FAMILY.fullmatch(first_word):
+        return explain_call(text)
+    without_guard = re.sub(r"^@!?\S+ ", "", text)
+    if not OPCODE.match(without_guard):
+        return None
+    explanation = explain_instruction(text)
+    is_unknown = any(each.rule == "unknown-instruction" for each in explanation.findings)
+    return None if is_unknown and " " not in text else explanation
 
 
 def _pages() -> dict[str, Callable[[], Explanation]]:
@@ -52,7 +57,10 @@ def _pages() -> dict[str, Callable[[], Explanation]]:
         name: partial(explain_intrinsic, each) for name, each in overloads.items()
     }
     for builtin in BUILTINS.values():
-        for name in (builtin.name, builtin.intrinsic, *[f"{builtin.intrinsic}.s"] * bool(builtin.size)):
+        names = [builtin.name, builtin.intrinsic]
+        if builtin.size:
+            names.append(f"{builtin.intrinsic}.s")
+        for name in names:
             pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
     pages |= {name: partial(explain_op, op) for name, op in MLIR_OPS.items()}
     pages |= {name: partial(_run_rule_page, name) for name in OTHER_RULES}
@@ -71,8 +79,10 @@ def _rule_page(rule: Rule) -> Explanation:
 
 
 def _run_rule_page(name: str) -> Explanation:
-    remark = [Prose("Only `run` reports it.", "dim")] * (name in RUN_RULES)
-    return Explanation(name, Group(title(name), Prose(OTHER_RULES[name]), *remark))
+    parts: list[RenderableType] = [title(name), Prose(OTHER_RULES[name])]
+    if name in RUN_RULES:
+        parts.append(Prose("Only `run` reports it.", "dim"))
+    return Explanation(name, Group(*parts))
 
 
 def _index() -> Explanation:
