@@ -16,8 +16,10 @@ _LLVM_TYPES = {"void": "void", "bool": "i1", "int": "i32", "int64_t": "i64"}
 
 def pointer_spelling(pointee: str, space: Space, const: bool = False) -> str:
     """The C type of a pointer into `space`."""
-    attribute = f"__attribute__((address_space({ADDRESS_SPACES[space]}))) " * (space is not Space.GENERIC)
-    return f"{'const ' * const}{attribute}{pointee} *"
+    words = ["const"] if const else []
+    if space is not Space.GENERIC:
+        words.append(f"__attribute__((address_space({ADDRESS_SPACES[space]})))")
+    return " ".join([*words, pointee, "*"])
 
 
 def llvm_pointer(space: Space) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from cudabuiltins.isa.builtins import BUILTINS, Builtin, llvm_pointer
+from cudabuiltins.isa.builtins import BUILTINS, Builtin, Param, llvm_pointer
 from cudabuiltins.isa.forms import (
     CACHE_HINT,
     CLUSTER,
@@ -53,31 +53,27 @@ class Intrinsic(NamedTuple):
 
     def instruction(self, selected: list[str]) -> str:
         scope = next((word for word in selected if word in SCOPES.split()), "cta")
-        return self.opcode.format(
-            "".join(f".{word}" for word in selected if word and word != scope), scope=scope
-        )
+        qualifiers = "".join(f".{word}" for word in selected if word and word != scope)
+        return self.opcode.format(qualifiers, scope=scope)
 
 
 _POINTER_ATTRIBUTES = {Role.DST: "noalias writeonly", Role.SRC: "noalias readonly"}
 
 
-def intrinsic_of(builtin: Builtin, src_size: bool = False) -> Intrinsic:
-    """A builtin's, declared as Clang 22 prints it. With `src_size`, a copy's three-operand form."""
-    slots = tuple(
-        Slot(
-            param.role,
-            param.llvm_type,
-            "immarg" if param.immediate else _POINTER_ATTRIBUTES.get(param.role, ""),
-        )
-        for param in builtin.params
-        if src_size or not param.optional
-    )
+def _slot_of(param: Param) -> Slot:
+    attributes = "immarg" if param.immediate else _POINTER_ATTRIBUTES.get(param.role, "")
+    return Slot(param.role, param.llvm_type, attributes)
+
+
+def _intrinsic_of(builtin: Builtin, src_size: bool = False) -> Intrinsic:
+    """A builtin's intrinsic as Clang 22 declares it. With `src_size`, a copy's three-operand form."""
+    slots = tuple(_slot_of(param) for param in builtin.params if src_size or not param.optional)
     attributes = "convergent nocallback nounwind"
     plain = Intrinsic(
         builtin.intrinsic, builtin.instruction, slots, builtin.llvm_returns, attributes, builtin.size
     )
     if builtin.kind is Kind.COPY:
-        name = plain.name + ".s" * src_size
+        name = f"{plain.name}.s" if src_size else plain.name
         return plain._replace(name=name, attributes="nocallback nounwind memory(argmem: readwrite)")
     if builtin.kind in (Kind.COMMIT, Kind.WAIT_GROUP, Kind.WAIT_ALL):
         return plain._replace(attributes="nounwind")
@@ -101,108 +97,129 @@ def _menu(*qualifiers: str) -> Slot:
     return Slot(None, "i32", "immarg", qualifiers)
 
 
-_SIZE, _POLICY, _MASK = Slot(Role.SIZE, "i32"), Slot(Role.POLICY, "i64"), Slot(Role.CTA_MASK, "i16")
+_SIZE, _POLICY = Slot(Role.SIZE, "i32"), Slot(Role.POLICY, "i64")
 _HINTED = (_POLICY, _flag(CACHE_HINT))
 _BARRIER, _MAP = _pointer(Role.BARRIER, Space.SHARED), _pointer(Role.TENSOR, Space.GENERIC)
 _TO_CTA, _TO_CLUSTER = ((_pointer(Role.DST, space), _BARRIER) for space in (Space.SHARED, Space.CLUSTER))
 _FROM_GLOBAL, _FROM_CTA = (_pointer(Role.SRC, space) for space in (Space.GLOBAL, Space.SHARED))
-_PATTERN = _menu("", *REPORTS[1:])
+_PATTERN, _SCOPE = _menu("", *REPORTS[1:]), _menu(*SCOPES.split())
+_CLUSTER_LOAD, _CTA_LOAD = (f"{space}.{GLOBAL}.{ON_BARRIER}{{}}" for space in (CLUSTER, CTA))
+#: The qualifier for each width of mask.
+_MULTICASTS = {"i16": MULTICAST, "i32": MULTICAST_32}
+#: The ranks of tensor that each mode takes.
+_TENSOR_MODES = {
+    "tile": range(1, 6),
+    "tile.gather4": range(2, 3),
+    "tile.scatter4": range(2, 3),
+    "im2col": range(3, 6),
+    "im2col.w": range(3, 6),
+    "im2col.w.128": range(3, 6),
+}
 
 
 def _bulk(name: str, opcode: str, *slots: Slot) -> Intrinsic:
     return Intrinsic(f"llvm.nvvm.cp.async.bulk.{name}", opcode.replace("*", "cp.async.bulk"), slots)
 
 
+def _unreleased(intrinsic: Intrinsic) -> Intrinsic:
+    return intrinsic._replace(released=False)
+
+
 def _bulk_copies() -> Iterator[Intrinsic]:
-    to_cluster, to_cta = (f"{space}.{GLOBAL}.{ON_BARRIER}{{}}" for space in (CLUSTER, CTA))
-    masked = (*_TO_CLUSTER, _FROM_GLOBAL, _SIZE, _MASK, _POLICY, _flag(MULTICAST), _flag(CACHE_HINT))
-    yield _bulk("global.to.shared.cluster", f"*.{to_cluster}", *masked)
-    yield _bulk("global.to.shared.cta", f"*.{to_cta}", *_TO_CTA, _FROM_GLOBAL, _SIZE, *_HINTED)
-    yield _bulk("shared.cta.to.cluster", f"*.{CLUSTER}.{CTA}.{ON_BARRIER}", *_TO_CLUSTER, _FROM_CTA, _SIZE)
-    store = (
-        f"*.{GLOBAL}.{CTA}.{IN_GROUP}{{}}",
-        (_pointer(Role.DST, Space.GLOBAL), _FROM_CTA, _SIZE, *_HINTED),
-    )
-    yield _bulk("shared.cta.to.global", store[0], *store[1])
+    multicast = _multicast("i16")
     yield _bulk(
-        "shared.cta.to.global.bytemask", f"{store[0]}.cp_mask", *store[1], Slot(Role.BYTE_MASK, "i16")
+        "global.to.shared.cluster", f"*.{_CLUSTER_LOAD}", *_TO_CLUSTER, _FROM_GLOBAL, _SIZE, *multicast
     )
+    yield _bulk("global.to.shared.cta", f"*.{_CTA_LOAD}", *_TO_CTA, _FROM_GLOBAL, _SIZE, *_HINTED)
+    yield _bulk("shared.cta.to.cluster", f"*.{CLUSTER}.{CTA}.{ON_BARRIER}", *_TO_CLUSTER, _FROM_CTA, _SIZE)
+    store = f"*.{GLOBAL}.{CTA}.{IN_GROUP}{{}}"
+    slots = (_pointer(Role.DST, Space.GLOBAL), _FROM_CTA, _SIZE, *_HINTED)
+    yield _bulk("shared.cta.to.global", store, *slots)
+    yield _bulk("shared.cta.to.global.bytemask", f"{store}.cp_mask", *slots, Slot(Role.BYTE_MASK, "i16"))
     yield _bulk("prefetch.L2", "*.prefetch.L2.global{}", _FROM_GLOBAL, _SIZE, *_HINTED)
     yield _bulk("commit.group", "*.commit_group")
     for read in ("", ".read"):
         yield _bulk(f"wait.group{read}", f"*.wait_group{read}", Slot(Role.PENDING, "i32", "immarg"))
-    # LLVM's pull request 222323 brought these.
+    yield from map(_unreleased, _later_bulk_loads("", "*.%s"))
+    yield from map(_unreleased, _later_bulk_loads(".relaxed", "*.relaxed.{scope}.%s.b128", _SCOPE))
+
+
+def _later_bulk_loads(suffix: str, opcode: str, *scope: Slot) -> Iterator[Intrinsic]:
+    """The loads that LLVM's pull request 222323 brought."""
     ends = (Slot(Role.LEFT, "i32"), Slot(Role.RIGHT, "i32"))
-    for relaxed, opcode, scope in (
-        ("", "*.%s", ()),
-        (".relaxed", "*.relaxed.{scope}.%s.b128", (_menu(*SCOPES.split()),)),
-    ):
-        slots = (*_TO_CTA, _FROM_GLOBAL, _SIZE, *ends, *_HINTED, _flag("ignore_oob"), *scope, _PATTERN)
-        yield _bulk(f"global.to.shared.cta{relaxed}", opcode % to_cta, *slots)._replace(released=False)
-        for mask, multicast in (("i16", MULTICAST), ("i32", MULTICAST_32)):
-            slots = (
-                *masked[:4],
-                Slot(Role.CTA_MASK, mask),
-                _POLICY,
-                _flag(multicast),
-                masked[-1],
-                *scope,
-                _PATTERN,
-            )
-            name = f"global.to.shared.cluster{relaxed}.{mask}"
-            yield _bulk(name, opcode % to_cluster, *slots)._replace(released=False)
+    slots = (*_TO_CTA, _FROM_GLOBAL, _SIZE, *ends, *_HINTED, _flag("ignore_oob"), *scope, _PATTERN)
+    yield _bulk(f"global.to.shared.cta{suffix}", opcode % _CTA_LOAD, *slots)
+    for width in _MULTICASTS:
+        slots = (*_TO_CLUSTER, _FROM_GLOBAL, _SIZE, *_multicast(width), *scope, _PATTERN)
+        yield _bulk(f"global.to.shared.cluster{suffix}.{width}", opcode % _CLUSTER_LOAD, *slots)
+
+
+def _multicast(width: str) -> tuple[Slot, ...]:
+    """A mask and a cache policy, and the flags that put each to use."""
+    return Slot(Role.CTA_MASK, width), _POLICY, _flag(_MULTICASTS[width]), _flag(CACHE_HINT)
 
 
 def _tensor_copies() -> Iterator[Intrinsic]:
-    for n, mode in product(
-        range(1, 6), ("tile", "tile.gather4", "tile.scatter4", "im2col", "im2col.w", "im2col.w.128")
-    ):
-        if (mode.startswith("tile.") and n != 2) or (mode.startswith("im2col") and n < 3):
-            continue
-        tile = (_MAP, *[Slot(Role.COORDINATE, "i32")] * (5 if mode.startswith("tile.") else n))
-        count = 0 if mode.startswith("tile") else n - 2 if mode == "im2col" else 2
-        window = (*tile, *[Slot(Role.IM2COL, "i16")] * count)
-        word, end = mode.replace(".", "::"), f"{mode}.{n}d"
-        if mode != "tile.scatter4":
-            load = f"*.tensor.{n}d.%s.{GLOBAL}.{word}.{ON_BARRIER}{{}}"
-            flags = (_flag(MULTICAST), _flag(CACHE_HINT), _menu("", "cta_group::1", "cta_group::2"))
-            to_cluster = _bulk(
-                f"tensor.g2s.{end}", load % CLUSTER, *_TO_CLUSTER, *window, _MASK, _POLICY, *flags
-            )
-            to_cta = _bulk(f"tensor.g2s.cta.{end}", load % CTA, *_TO_CTA, *window, *_HINTED)
-            yield from (to_cluster, to_cta)
-            yield to_cta._replace(slots=(*to_cta.slots, _PATTERN), released=False)
-            for mask, multicast in (("i16", MULTICAST), ("i32", MULTICAST_32)):
-                slots = (
-                    *_TO_CLUSTER,
-                    *window,
-                    Slot(Role.CTA_MASK, mask),
-                    _POLICY,
-                    _flag(multicast),
-                    *flags[1:],
-                )
-                yield to_cluster._replace(
-                    name=f"{to_cluster.name}.{mask}", slots=(*slots, _PATTERN), released=False
-                )
-            yield _bulk(
-                f"tensor.prefetch.{end}", f"*.prefetch.tensor.{n}d.L2.global.{word}{{}}", *window, *_HINTED
-            )
-        if mode in ("tile", "tile.scatter4", "im2col"):
-            word = "im2col_no_offs" if mode == "im2col" else word
-            store, slots = f"tensor.{n}d.{GLOBAL}.{CTA}%s.{word}.{IN_GROUP}{{}}", (_FROM_CTA, *tile, *_HINTED)
-            yield _bulk(f"tensor.s2g.{end}", "*." + store % "", *slots)
-            for op in REDUCTIONS.split() if mode != "tile.scatter4" else ():
-                yield _bulk(f"tensor.reduce.{op}.{end}", "cp.reduce.async.bulk." + store % f".{op}", *slots)
+    for rank in range(1, 6):
+        for mode, ranks in _TENSOR_MODES.items():
+            if rank not in ranks:
+                continue
+            if mode != "tile.scatter4":
+                yield from _tensor_loads(rank, mode)
+            if mode in ("tile", "tile.scatter4", "im2col"):
+                yield from _tensor_stores(rank, mode)
+
+
+def _tile(rank: int, mode: str) -> tuple[Slot, ...]:
+    """A tensor map and its coordinates."""
+    count = 5 if mode.startswith("tile.") else rank
+    return _MAP, *[Slot(Role.COORDINATE, "i32")] * count
+
+
+def _im2col_offsets(rank: int, mode: str) -> list[Slot]:
+    if mode.startswith("tile"):
+        return []
+    count = rank - 2 if mode == "im2col" else 2
+    return [Slot(Role.IM2COL, "i16")] * count
+
+
+def _tensor_loads(rank: int, mode: str) -> Iterator[Intrinsic]:
+    window = (*_tile(rank, mode), *_im2col_offsets(rank, mode))
+    word, end = mode.replace(".", "::"), f"{mode}.{rank}d"
+    load = f"*.tensor.{rank}d.%s.{GLOBAL}.{word}.{ON_BARRIER}{{}}"
+    group = _menu("", "cta_group::1", "cta_group::2")
+    yield _bulk(f"tensor.g2s.{end}", load % CLUSTER, *_TO_CLUSTER, *window, *_multicast("i16"), group)
+    to_cta = _bulk(f"tensor.g2s.cta.{end}", load % CTA, *_TO_CTA, *window, *_HINTED)
+    yield to_cta
+    yield _unreleased(to_cta._replace(slots=(*to_cta.slots, _PATTERN)))
+    for width in _MULTICASTS:
+        slots = (*_TO_CLUSTER, *window, *_multicast(width), group, _PATTERN)
+        yield _unreleased(_bulk(f"tensor.g2s.{end}.{width}", load % CLUSTER, *slots))
+    yield _bulk(
+        f"tensor.prefetch.{end}", f"*.prefetch.tensor.{rank}d.L2.global.{word}{{}}", *window, *_HINTED
+    )
+
+
+def _tensor_stores(rank: int, mode: str) -> Iterator[Intrinsic]:
+    word = "im2col_no_offs" if mode == "im2col" else mode.replace(".", "::")
+    end = f"{mode}.{rank}d"
+    spaces, rest = f"tensor.{rank}d.{GLOBAL}.{CTA}", f"{word}.{IN_GROUP}{{}}"
+    slots = (_FROM_CTA, *_tile(rank, mode), *_HINTED)
+    yield _bulk(f"tensor.s2g.{end}", f"*.{spaces}.{rest}", *slots)
+    if mode != "tile.scatter4":
+        for op in REDUCTIONS.split():
+            yield _bulk(f"tensor.reduce.{op}.{end}", f"cp.reduce.async.bulk.{spaces}.{op}.{rest}", *slots)
 
 
 def _scoped(name: str, order: str, scope: str, space: Space, returns: str, *slots: Slot) -> Intrinsic:
-    near = space is Space.SHARED
-    implied = scope == "cta" and order != "relaxed"
-    opcode = f"mbarrier.{name.removesuffix('.tl')}{'' if implied else f'.{order}.{scope}'}.{space}.b64"
-    relaxed = ".relaxed" * (order == "relaxed" and name not in ("expect_tx", "complete_tx"))
-    place = f"scope.{scope}.space.{'cta' if near else 'cluster'}"
-    name = f"llvm.nvvm.mbarrier.{name.replace('_', '.')}{relaxed}.{place}"
-    return Intrinsic(name, opcode, (_pointer(Role.BARRIER, space), *slots), returns)
+    is_default = scope == "cta" and order != "relaxed"
+    semantics = "" if is_default else f".{order}.{scope}"
+    opcode = f"mbarrier.{name.removesuffix('.tl')}{semantics}.{space}.b64"
+    full_name = f"llvm.nvvm.mbarrier.{name.replace('_', '.')}"
+    if order == "relaxed" and name not in ("expect_tx", "complete_tx"):
+        full_name += ".relaxed"
+    full_name += f".scope.{scope}.space.{'cta' if space is Space.SHARED else 'cluster'}"
+    return Intrinsic(full_name, opcode, (_pointer(Role.BARRIER, space), *slots), returns)
 
 
 def _scoped_mbarriers() -> Iterator[Intrinsic]:
@@ -237,12 +254,14 @@ def _fences() -> Iterator[Intrinsic]:
         yield Intrinsic(f"llvm.nvvm.{opcode.replace('::', '_')}", opcode, slots)
 
 
+def _of_builtins() -> Iterator[Intrinsic]:
+    for builtin in BUILTINS.values():
+        yield _intrinsic_of(builtin)
+        if builtin.size:
+            yield _intrinsic_of(builtin, src_size=True)
+
+
 @cache
 def all_intrinsics() -> tuple[Intrinsic, ...]:
-    """A name occurs twice where a later LLVM changed its parameters; the released one comes first."""
-    of_builtins = (
-        intrinsic_of(each, more)
-        for each in BUILTINS.values()
-        for more in (False, True)[: 1 + bool(each.size)]
-    )
-    return (*of_builtins, *_bulk_copies(), *_tensor_copies(), *_scoped_mbarriers(), *_fences())
+    """Every intrinsic. A name occurs twice where a later LLVM changed it; the released one comes first."""
+    return (*_of_builtins(), *_bulk_copies(), *_tensor_copies(), *_scoped_mbarriers(), *_fences())

@@ -34,49 +34,45 @@ class _Opt(NamedTuple):
 
 
 def compile_mlir(path: str, text: str, to: str, arch: Arch, ptx: PtxVersion) -> str:
-    """`text` is the file's. Lines of the result refer to `path`."""
+    """Lower the text of a file. The lines that the result names are those of `path`."""
     opt = _Opt(tools.require("mlir-opt"))
-    scripted = _SCRIPT in re.sub(r"//.*", "", text)
-    first = "transform-interpreter" if scripted else "convert-nvgpu-to-nvvm"
-    split = re.search(r"^// -----", text, re.MULTILINE) is not None
-    lowered = opt(first, text, *["--split-input-file"] * split).replace('"<stdin>"', _quoted(path))
-    chunks = [
-        _without(chunk, r"module[^\n]*transform\.with_named_sequence|transform\.named_sequence")
-        for chunk in lowered.split("// -----")
-    ]
+    chunks = _to_nvvm(opt, path, text)
     if to == "nvvm":
         return "// -----\n".join(tools.run([opt.path], chunk) for chunk in chunks)
     translate = [tools.require("mlir-translate", opt.path), "--mlir-to-llvmir"]
     modules = [tools.run(translate, each) for chunk in chunks for each in _to_llvm_dialect(opt, chunk)]
     if to == "llvm":
         return "\n; -----\n".join(modules)
-    llc = [
-        tools.require("llc", opt.path),
-        "-mtriple=nvptx64-nvidia-cuda",
-        f"-mcpu={arch}",
-        f"-mattr={ptx.feature}",
-    ]
+    target = ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={arch}", f"-mattr={ptx.feature}"]
+    llc = [tools.require("llc", opt.path), *target]
     return "\n// -----\n".join(tools.run(llc, module) for module in modules)
 
 
+def _to_nvvm(opt: _Opt, path: str, text: str) -> list[str]:
+    """Each part of a split file with its `nvgpu` ops lowered, by its own script if it has one."""
+    scripted = _SCRIPT in re.sub(r"//.*", "", text)
+    passes = "transform-interpreter" if scripted else "convert-nvgpu-to-nvvm"
+    flags = ["--split-input-file"] if re.search(r"^// -----", text, re.MULTILINE) else []
+    lowered = opt(passes, text, *flags).replace('"<stdin>"', _quoted(path))
+    script = r"module[^\n]*transform\.with_named_sequence|transform\.named_sequence"
+    return [_without(chunk, script) for chunk in lowered.split("// -----")]
+
+
 def _quoted(path: str) -> str:
-    return (
-        '"'
-        + "".join(
-            chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}"
-            for byte in os.fsencode(path)
-        )
-        + '"'
-    )
+    text = ""
+    for byte in os.fsencode(path):
+        is_plain = 32 <= byte < 127 and chr(byte) not in '"\\'
+        text += chr(byte) if is_plain else f"\\{byte:02X}"
+    return f'"{text}"'
 
 
 def _block(opening: str) -> str:
-    """Printed MLIR closes a nested op at the indentation where it opened."""
+    """The pattern of a nested op, which printed MLIR closes at the indentation where it opened."""
     return rf"(?ms)^( +)(?:{opening})[^\n]*\{{\n(.*?)^\1\}}[^\n]*\n"
 
 
 def _without(text: str, opening: str) -> str:
-    """If one module is all that is left in the outermost, it takes that one's place."""
+    """The text less some ops. If only one module is left in the outermost, it takes that one's place."""
     text = re.sub(_block(opening), "", text)
     lone = re.fullmatch(r"(?s)\s*module \{\n(  module (?:(?!\n  \S).)*\n  \}[^\n]*\n)\}[^\n]*\s*", text)
     return textwrap.dedent(lone[1]) if lone else text
@@ -90,4 +86,5 @@ def _to_llvm_dialect(opt: _Opt, text: str) -> list[str]:
     static = not re.search(r"gpu\.func[^\n]*memref<[^\n]*(?:\?|strided)|gpu\.launch ", text)
     text = opt(_TO_LLVM % str(static).lower(), text)
     bodies = [body.replace("gpu.module_end", "// ") for _, body in re.findall(_block(r"gpu\.module"), text)]
-    return [opt(_FINISH, module) for module in [f"module {{\n{body}}}\n" for body in bodies] or [text]]
+    modules = [f"module {{\n{body}}}\n" for body in bodies] or [text]
+    return [opt(_FINISH, module) for module in modules]
