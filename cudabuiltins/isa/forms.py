@@ -1,4 +1,4 @@
-"""Every asynchronous instruction of PTX: one table. `ptx/matching.py` is its one reader of grammar.
+"""Every asynchronous instruction of PTX: one table. The `ptx` package matches text against it.
 
 Where the manual and ptxas differ, the table follows ptxas.
 """
@@ -143,7 +143,8 @@ def _reduce(to: str) -> Form:
         links.append(together("noftz", "f32", since(90, "9.4")))
     summary = "Starts to combine shared memory into the destination, element by element and atomically."
     form = _directed("cp.reduce.async.bulk", to, CTA, summary, *choices)
-    return _linear(form, *[_POLICY] * (to == GLOBAL))._replace(links=tuple(links))
+    policy = [_POLICY] if to == GLOBAL else []
+    return _linear(form, *policy)._replace(links=tuple(links))
 
 
 def _bulk_copies() -> Iterator[Form]:

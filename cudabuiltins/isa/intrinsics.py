@@ -31,6 +31,12 @@ class Slot(NamedTuple):
     #: The qualifier that each value of that constant selects.
     selects: tuple[str, ...] = ()
 
+    @property
+    def choices(self) -> str:
+        """What each value selects, in words."""
+        words = [f"`.{word}`" if word else "none" for word in self.selects]
+        return ", ".join(f"{value} for {word}" for value, word in enumerate(words))
+
 
 class Intrinsic(NamedTuple):
     name: str

@@ -73,10 +73,7 @@ def explain_intrinsic(overloads: list[Intrinsic]) -> Explanation:
 def _slot_meaning(slot: Slot) -> str:
     if slot.role:
         return f"`{slot.role}`: {ROLE_MEANINGS[slot.role]}"
-    choices = (
-        f"{value} for `.{word}`" if word else f"{value} for none" for value, word in enumerate(slot.selects)
-    )
-    return f"a constant that selects a qualifier: {', '.join(choices)}"
+    return f"a constant that selects a qualifier: {slot.choices}"
 
 
 def _forms_begun_by(text: str) -> list[Form]:

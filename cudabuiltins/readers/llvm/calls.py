@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from cudabuiltins.isa.intrinsics import Intrinsic, Slot, all_intrinsics
 from cudabuiltins.isa.operations import Role
@@ -14,9 +15,17 @@ from cudabuiltins.readers.common.role_site import site_of_roles
 
 #: The names of the intrinsics that are asynchronous operations.
 FAMILY = r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*"
-#: An argument's type, and the argument.
-Argument = tuple[str, Value]
 _SHARED, _CLUSTER = "ptr addrspace(3)", "ptr addrspace(7)"
+_UNRELEASED = Flaw(
+    "unreleased-intrinsic",
+    "no released LLVM has this intrinsic with these operands; it came with pull request 222323",
+    "build with LLVM's main branch, or use the PTX that `emit` prints",
+)
+
+
+class Argument(NamedTuple):
+    type: str
+    value: Value
 
 
 @cache
@@ -32,93 +41,105 @@ def _overloads() -> dict[str, list[Intrinsic]]:
 def site_of_intrinsic(
     name: str, returns: str, arguments: list[Argument], span: Span, function: Function
 ) -> Site:
-    overloads = _overloads().get(name)
-    if overloads is None:
-        cure = suggestion(name, _overloads()) or "use inline asm for an instruction that has none"
-        flaw = Flaw(
-            "unknown-instruction", f"LLVM has no intrinsic `{name}`, and would call it as a function", cure
-        )
-        return Site(span, Spelling.LLVM, name, name, None, (), None, function, flaws=(flaw,))
-    intrinsic = next((each for each in overloads if len(each.slots) == len(arguments)), overloads[0])
-    remarks = []
-    unified = bool(intrinsic.size) and len(intrinsic.slots) == 2 and len(arguments) == 3
-    if unified:
-        [intrinsic] = _overloads()[f"{name}.s"]
-        message = (
-            "a third operand on the unsuffixed copy is the `unified` form, which no released LLVM accepts"
-        )
-        remarks.append(Flaw("unified-form", message, f"call `{name}.s`; `cudabuiltins emit` converts it"))
-    if not intrinsic.released:
-        message = "no released LLVM has this intrinsic with these operands; it came with pull request 222323"
-        remarks.append(
-            Flaw(
-                "unreleased-intrinsic",
-                message,
-                "build with LLVM's main branch, or use the PTX that `emit` prints",
-            )
-        )
-    flaws = list(_signature_flaws(intrinsic, returns, arguments))
-    if flaws:
+    if name not in _overloads():
+        return Site(span, Spelling.LLVM, name, name, None, (), None, function, flaws=(_unknown(name),))
+    intrinsic = _overload(name, len(arguments))
+    if flaws := tuple(_signature_flaws(intrinsic, returns, arguments)):
         site = site_of_roles(intrinsic.instruction([]), {}, span, Spelling.LLVM, function)
-        return site._replace(name=name, operands=(), flaws=tuple(flaws))
-    roles: dict[Role, list[Value]] = {}
-    selected = []
-    for slot, (kind, value) in zip(intrinsic.slots, arguments, strict=True):
-        if slot.role:
-            masked = slot.role in (Role.CTA_MASK, Role.BYTE_MASK)
-            roles.setdefault(slot.role, []).append(
-                value._replace(expr=wrap(value.expr, int(kind[1:]), False)) if masked else value
-            )
-        else:
-            selected.append(slot.selects[abs(value.expr.constant or 0)])
-    if intrinsic.size:
-        roles[Role.SIZE] = [Value(str(intrinsic.size), span, UNTYPED, const(intrinsic.size))]
-        if (
-            unified and arguments[2][1].expr.constant == intrinsic.size
-        ):  # That is how this form says "implicit".
+        return site._replace(name=name, operands=(), flaws=flaws)
+    roles = _roles(intrinsic, arguments, span)
+    remarks = [] if intrinsic.released else [_UNRELEASED]
+    if intrinsic.name != name:
+        remarks.append(_unified_form(name))
+        if arguments[-1].value.expr.constant == intrinsic.size:  # That is how this form says "implicit".
             del roles[Role.SRC_SIZE]
-    site = site_of_roles(intrinsic.instruction(selected), roles, span, Spelling.LLVM, function)
+    opcode = intrinsic.instruction(_selected(intrinsic, arguments))
+    site = site_of_roles(opcode, roles, span, Spelling.LLVM, function)
     return site._replace(name=name, flaws=(*remarks, *site.flaws))
 
 
+def _overload(name: str, count: int) -> Intrinsic:
+    """The intrinsic that a call with so many arguments means: for the `unified` form, the `.s` one."""
+    overloads = _overloads()[name]
+    if count == 3 and f"{name}.s" in _overloads():
+        return _overloads()[f"{name}.s"][0]
+    return next((each for each in overloads if len(each.slots) == count), overloads[0])
+
+
+def _unknown(name: str) -> Flaw:
+    message = f"LLVM has no intrinsic `{name}`, and would call it as a function"
+    cure = suggestion(name, _overloads()) or "use inline asm for an instruction that has none"
+    return Flaw("unknown-instruction", message, cure)
+
+
+def _unified_form(name: str) -> Flaw:
+    message = "a third operand on the unsuffixed copy is the `unified` form, which no released LLVM accepts"
+    return Flaw("unified-form", message, f"call `{name}.s`; `cudabuiltins emit` converts it")
+
+
+def _roles(intrinsic: Intrinsic, arguments: list[Argument], span: Span) -> dict[Role, list[Value]]:
+    roles: dict[Role, list[Value]] = {}
+    for slot, (kind, value) in zip(intrinsic.slots, arguments, strict=True):
+        if slot.role in (Role.CTA_MASK, Role.BYTE_MASK):
+            value = value._replace(expr=wrap(value.expr, int(kind[1:]), False))
+        if slot.role:
+            roles.setdefault(slot.role, []).append(value)
+    if intrinsic.size:
+        roles[Role.SIZE] = [Value(str(intrinsic.size), span, UNTYPED, const(intrinsic.size))]
+    return roles
+
+
+def _selected(intrinsic: Intrinsic, arguments: list[Argument]) -> list[str]:
+    """The qualifiers that the constant arguments select."""
+    pairs = zip(intrinsic.slots, arguments, strict=True)
+    return [slot.selects[abs(each.value.expr.constant or 0)] for slot, each in pairs if slot.selects]
+
+
 def _signature_flaws(intrinsic: Intrinsic, returns: str, arguments: list[Argument]) -> Iterator[Flaw]:
-    cure = f"call it as `{intrinsic.signature}`"
     expected, count = len(intrinsic.slots), len(arguments)
     if count != expected:
         amount = "many" if count > expected else "few"
-        yield Flaw(
-            f"too-{amount}-arguments",
-            f"too {amount} arguments to the intrinsic, expected {expected}, have {count}",
-            cure,
-        )
+        message = f"too {amount} arguments to the intrinsic, expected {expected}, have {count}"
+        yield Flaw(f"too-{amount}-arguments", message, _cure(intrinsic))
         return
     if returns != intrinsic.returns:
-        yield Flaw(
-            "wrong-argument-type", f"the intrinsic returns `{intrinsic.returns}`, not `{returns}`", cure
-        )
-    for position, (slot, (kind, value)) in enumerate(zip(intrinsic.slots, arguments, strict=True), 1):
-        what = f"`{slot.role}`" if slot.role else f"operand {position}"
-        upgraded = (
-            (kind, slot.type) == (_SHARED, _CLUSTER)
-            and slot.role is Role.DST
-            and "cta.to" not in intrinsic.name
-        )
-        if kind != slot.type and not upgraded:
-            yield Flaw(_type_rule(slot, kind), f"{what} must be `{slot.type}`, but is `{kind}`", cure, value)
-        elif slot.attributes == "immarg" and (value.text[0] == "%" or value.expr.constant is None):
-            yield Flaw(
-                "non-constant-operand",
-                f"{what} must be a constant",
-                "it is part of the instruction; write a literal",
-                value,
-            )
-        elif slot.selects and kind != "i1" and not 0 <= (value.expr.constant or 0) < len(slot.selects):
-            choices = ", ".join(
-                f"{at} for {f'`.{word}`' if word else 'none'}" for at, word in enumerate(slot.selects)
-            )
-            yield Flaw(
-                "invalid-operand", f"{what} is {value.text}, which selects nothing", f"pass {choices}", value
-            )
+        message = f"the intrinsic returns `{intrinsic.returns}`, not `{returns}`"
+        yield Flaw("wrong-argument-type", message, _cure(intrinsic))
+    for index, argument in enumerate(arguments):
+        if flaw := _argument_flaw(intrinsic, index, argument):
+            yield flaw
+
+
+def _cure(intrinsic: Intrinsic) -> str:
+    return f"call it as `{intrinsic.signature}`"
+
+
+def _argument_flaw(intrinsic: Intrinsic, index: int, argument: Argument) -> Flaw | None:
+    slot = intrinsic.slots[index]
+    kind, value = argument
+    if kind != slot.type and not _is_upgraded(intrinsic, slot, kind):
+        message = f"{_named(slot, index)} must be `{slot.type}`, but is `{kind}`"
+        return Flaw(_type_rule(slot, kind), message, _cure(intrinsic), value)
+    if slot.attributes != "immarg":
+        return None
+    number = value.expr.constant
+    if number is None or value.text.startswith("%"):
+        cure = "it is part of the instruction; write a literal"
+        return Flaw("non-constant-operand", f"{_named(slot, index)} must be a constant", cure, value)
+    if slot.selects and kind != "i1" and not 0 <= number < len(slot.selects):
+        message = f"{_named(slot, index)} is {value.text}, which selects nothing"
+        return Flaw("invalid-operand", message, f"pass {slot.choices}", value)
+    return None
+
+
+def _named(slot: Slot, index: int) -> str:
+    return f"`{slot.role}`" if slot.role else f"operand {index + 1}"
+
+
+def _is_upgraded(intrinsic: Intrinsic, slot: Slot, kind: str) -> bool:
+    """Whether it is a destination in shared memory, which older IR passed for one in the cluster's."""
+    is_old_destination = slot.role is Role.DST and kind == _SHARED and slot.type == _CLUSTER
+    return is_old_destination and "cta.to" not in intrinsic.name
 
 
 def _type_rule(slot: Slot, kind: str) -> str:

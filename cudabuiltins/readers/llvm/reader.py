@@ -111,7 +111,7 @@ class LlvmReader:
             kind, value = split_operand(" ".join(part.split()))
             start = self._text.find(part, start) + len(part)
             span = self._source.token(start - len(part), len(part.partition("\n")[0].rstrip()))
-            yield kind, Value(value, span, UNTYPED, values.of(value))
+            yield Argument(kind, Value(value, span, UNTYPED, values.of(value)))
 
     @cached_property
     def _metadata(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ _COMMENT = re.compile(r";[^\r\n]*")
 
 
 def without_comments(text: str) -> str:
-    """Every offset stays the same."""
+    """The text with spaces for its comments, so that offsets hold."""
     parts: list[str] = []
     done = at = 0
     while comment := _COMMENT.search(text, at):
@@ -25,17 +25,15 @@ def without_comments(text: str) -> str:
 
 
 def check_syntax(source: Source, text: str) -> None:
-    """The NVVM intrinsics are disguised as functions, so that a wrong call is left to our own rules."""
+    """Parse the text with its NVVM intrinsics as plain functions, which leaves a wrong call to our rules."""
     text = text.replace("@llvm.nvvm.", "@xlvm.nvvm.")
-    text = text.replace(
-        '"Debug Info Version"', '"Debug Info Ignored"'
-    )  # With it, the parser verifies and aborts.
+    # With this flag, the parser verifies the module and may abort.
+    text = text.replace('"Debug Info Version"', '"Debug Info Ignored"')
     used = set(re.findall(r"@xlvm\.nvvm\.[\w.]+", text))
     declared = set(re.findall(r"declare [^@\n]*(@xlvm\.nvvm\.[\w.]+)", text))
+    declarations = "".join(f"\ndeclare void {name}()" for name in used - declared)
     try:
-        llvm.parse_assembly(
-            "".join([text, *(f"\ndeclare void {name}()" for name in used - declared)])
-        ).close()
+        llvm.parse_assembly(text + declarations).close()
     except RuntimeError as error:
         place = re.search(r":(\d+):(\d+): error: (.*)", str(error))
         line, column, message = place.groups() if place else ("1", "1", str(error))

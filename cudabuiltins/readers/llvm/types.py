@@ -8,7 +8,9 @@ from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
 from cudabuiltins.readers.common.lists import closing, split_list
 
 NAME = r'(?:[\w$.-]++|"[^"]*+")'
-_SCALARS = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
+_SCALARS = {"half": 2, "bfloat": 2, "float": 4, "double": 8} | {
+    f"i{8 * size}": size for size in (1, 2, 4, 8, 16)
+}
 _START = re.compile(rf"%{NAME}|\w+")
 _POINTER = re.compile(r"(?:\s*addrspace\((\d+)\))?\s*\*|\s+addrspace\((\d+)\)")
 _ATTRIBUTE = re.compile(
@@ -50,9 +52,9 @@ def bits_of(kind: str) -> int:
 
 class Layouts:
     def __init__(self, text: str) -> None:
-        self._named = (
-            dict(re.findall(rf"\n[ \t]*+(%{NAME}) = type (.*)", "\n" + text)) if " = type " in text else {}
-        )
+        self._named: dict[str, str] = {}
+        if " = type " in text:
+            self._named.update(re.findall(rf"\n[ \t]*+(%{NAME}) = type (.*)", "\n" + text))
         self._known: dict[str, Layout | None] = {}
 
     def of(self, kind: str) -> Layout | None:
@@ -64,25 +66,40 @@ class Layouts:
     def _layout(self, kind: str) -> Layout | None:
         if kind.startswith("ptr") or kind.endswith("*"):
             return Layout(8, 8)
-        if size := _SCALARS.get(kind) or (
-            bits_of(kind) // 8 if re.fullmatch(r"i(?:8|16|32|64|128)", kind) else 0
-        ):
+        if size := _SCALARS.get(kind):
             return Layout(size, size)
-        if repeated := re.fullmatch(r"([\[<])(\d+) x (.*)[\]>]", kind):
-            element = self.of(repeated[3])
-            size = element.size * int(repeated[2]) if element else 0
-            if element is None or (repeated[1] == "<" and size.bit_count() != 1):
-                return None
-            return Layout(
-                size, size if repeated[1] == "<" else element.align, ((0, repeated[3]),), array=True
-            )
-        if not (record := re.fullmatch(r"(<?)\{(.*)\}>?", kind)):
+        if array := re.fullmatch(r"\[(\d+) x (.*)\]", kind):
+            return self._array(int(array[1]), array[2])
+        if vector := re.fullmatch(r"<(\d+) x (.*)>", kind):
+            return self._vector(int(vector[1]), vector[2])
+        if record := re.fullmatch(r"(<?)\{(.*)\}>?", kind):
+            return self._record(split_list(record[2]), packed=bool(record[1]))
+        return None
+
+    def _array(self, length: int, element: str) -> Layout | None:
+        layout = self.of(element)
+        return layout and Layout(length * layout.size, layout.align, ((0, element),), array=True)
+
+    def _vector(self, length: int, element: str) -> Layout | None:
+        layout = self._array(length, element)
+        if layout is None or layout.size.bit_count() != 1:
             return None
-        end, align, members = 0, 1, []
-        for member in split_list(record[2]):
-            if (layout := self.of(member)) is None:
+        return layout._replace(align=layout.size)
+
+    def _record(self, kinds: list[str], packed: bool) -> Layout | None:
+        end, align = 0, 1
+        members = []
+        for kind in kinds:
+            layout = self.of(kind)
+            if layout is None:
                 return None
-            step = 1 if record[1] else layout.align
-            members.append((end + -end % step, member))
-            end, align = members[-1][0] + layout.size, max(align, step)
-        return Layout(end + -end % align, align, tuple(members))
+            member_align = 1 if packed else layout.align
+            offset = _rounded_up(end, member_align)
+            members.append((offset, kind))
+            end = offset + layout.size
+            align = max(align, member_align)
+        return Layout(_rounded_up(end, align), align, tuple(members))
+
+
+def _rounded_up(size: int, align: int) -> int:
+    return size + -size % align

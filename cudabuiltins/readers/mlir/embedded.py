@@ -6,7 +6,7 @@ from collections.abc import Callable
 from cudabuiltins.model.site import Function, Gap, Site, Value
 from cudabuiltins.readers.common.lists import split_list
 from cudabuiltins.readers.common.scanning import offsets
-from cudabuiltins.readers.llvm.calls import FAMILY, site_of_intrinsic
+from cudabuiltins.readers.llvm.calls import FAMILY, Argument, site_of_intrinsic
 from cudabuiltins.readers.llvm.inline import read_asm, template_of
 from cudabuiltins.readers.mlir.document import Document
 from cudabuiltins.readers.mlir.values import Values
@@ -49,7 +49,7 @@ def read_embedded(
             gaps += missed
         else:
             types = map(_llvm_type, split_list(document.expanded(op["types"], start)))
-            arguments = list(zip(types, map(_literal, uses), strict=False))
+            arguments = list(map(Argument, types, map(_literal, uses)))
             own = [
                 site_of_intrinsic(intrinsic, _llvm_type(op["result"]), arguments, span, function_at(start))
             ]

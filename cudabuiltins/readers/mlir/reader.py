@@ -9,10 +9,11 @@ from cudabuiltins.model.site import Flaw, Function, Reading, Side, Site, Spellin
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.common.scanning import any_between, offsets
 from cudabuiltins.readers.common.stated_target import stated_target
-from cudabuiltins.readers.mlir.document import USE, Document, Op, Region
+from cudabuiltins.readers.mlir.document import Document, Op, Region
 from cudabuiltins.readers.mlir.embedded import read_embedded
 from cudabuiltins.readers.mlir.lowering import Lowering
 from cudabuiltins.readers.mlir.parts import take_apart
+from cudabuiltins.readers.mlir.tokens import USE
 from cudabuiltins.readers.mlir.values import Values
 
 _FAMILY = re.compile(
@@ -91,4 +92,8 @@ class MlirReader:
             is_async = "async" in parts.attributes.get("kind", "async")
             self._lowerings[shape] = Lowering(self._document, op, known, parts) if is_async else None
         lowering = self._lowerings[shape]
-        return lowering.site(op, span, function, self._values) if lowering else None
+        if lowering is None:
+            return None
+        start = op.start + len(op.name) + 2 * op.generic
+        uses = self._values.uses(start, start + len(op.text))
+        return lowering.site(op, span, function, uses, self._values.guards(op.start))

@@ -13,6 +13,11 @@ _NAMED_SPACES |= {"private": Space.LOCAL, "shared_cluster": Space.CLUSTER}
 Number = int | None  # None for `?`
 
 
+class _Layout(NamedTuple):
+    strides: tuple[Number, ...]
+    offset: Number
+
+
 class MemRef(NamedTuple):
     text: str
     shape: tuple[Number, ...]
@@ -25,7 +30,7 @@ class MemRef(NamedTuple):
 
 
 def scalar_bits(text: str) -> int:
-    """0 for anything but an integer or a float."""
+    """The width of an integer or a float, and 0 for any other type."""
     match = re.fullmatch(r"(?:[su]?i|b?f|tf)(\d{1,4})(?:E\w+)?", text)
     return int(match[1]) if match else 0
 
@@ -48,47 +53,61 @@ def memref(text: str) -> MemRef | None:
         return None
     shape = tuple(map(_number, re.findall(r"\d+|\?", match[1])))
     element, *rest = split_list(match[2]) or [""]
-    inner = [shape[at + 1 :] for at in range(len(shape))]
-    strides = tuple(None if None in rest else prod(length or 0 for length in rest) for rest in inner)
-    offset: Number = 0
     layout = rest.pop(0) if rest and rest[0].startswith(("strided", "affine_map")) else ""
-    if strided := re.match(r"strided\s*<\s*\[(.*?)\](?:\s*,\s*offset\s*:([^>]+))?", layout, re.DOTALL):
-        strides, offset = tuple(map(_number, split_list(strided[1]))), _number(strided[2] or "0")
-    elif layout:
-        strides, offset = _affine_layout(layout, strides)
+    strides, offset = _layout(layout, shape)
+    if len(strides) != len(shape):
+        return None
     space = _space(rest[0]) if rest else Space.GENERIC
     bits = scalar_bits(element)
-    size = 0 if layout or bits % 8 else prod(length or 0 for length in shape) * bits // 8
-    return (
-        MemRef(text, shape, element, strides, offset, space, bits, size or None)
-        if len(strides) == len(shape)
-        else None
-    )
+    size = None if layout else _size(shape, bits)
+    return MemRef(text, shape, element, strides, offset, space, bits, size)
 
 
-def _affine_layout(text: str, identity: tuple[Number, ...]) -> tuple[tuple[Number, ...], Number]:
-    match = re.match(r"affine_map\s*<\s*\((.*?)\).*?->\s*\((.*)\)\s*>", text, re.DOTALL)
-    dimensions, results = (split_list(match[1]), split_list(match[2])) if match else ([], ["?"])
-    if dimensions == results:
-        return identity, 0
-    terms = (
-        [re.split(r"\s*\*\s*", term.strip()) for term in results[0].split("+")] if len(results) == 1 else []
-    )
-    factors = {term[0]: _number(term[1]) if term[1:] else 1 for term in terms}
-    constants = [_number(name) for name in factors if name not in dimensions]
-    return tuple(factors.get(name) for name in dimensions), constants[0] if len(
-        constants
-    ) == 1 else None if constants else 0
+def _product(lengths: tuple[Number, ...]) -> Number:
+    known = [length for length in lengths if length is not None]
+    return prod(known) if len(known) == len(lengths) else None
+
+
+def _size(shape: tuple[Number, ...], bits: int) -> int | None:
+    count = _product(shape)
+    if not (count and bits) or bits % 8:
+        return None
+    return count * bits // 8
+
+
+def _layout(text: str, shape: tuple[Number, ...]) -> _Layout:
+    identity = _Layout(tuple(_product(shape[at + 1 :]) for at in range(len(shape))), 0)
+    if strided := re.match(r"strided\s*<\s*\[(.*?)\](?:\s*,\s*offset\s*:([^>]+))?", text, re.DOTALL):
+        return _Layout(tuple(map(_number, split_list(strided[1]))), _number(strided[2] or "0"))
+    if affine := re.match(r"affine_map\s*<\s*\((.*?)\).*?->\s*\((.*)\)\s*>", text, re.DOTALL):
+        dimensions, results = split_list(affine[1]), split_list(affine[2])
+        return identity if dimensions == results else _affine_layout(dimensions, results)
+    return _Layout((), 0) if text else identity
+
+
+def _affine_layout(dimensions: list[str], results: list[str]) -> _Layout:
+    """The layout of a map whose one result is a sum of dimensions with their strides, and an offset."""
+    if len(results) != 1:
+        return _Layout((None,) * len(dimensions), 0)
+    factors: dict[str, Number] = {}
+    for term in results[0].split("+"):
+        name, *factor = re.split(r"\s*\*\s*", term.strip())
+        factors[name] = _number(factor[0]) if factor else 1
+    strides = tuple(factors.get(name) for name in dimensions)
+    others = [name for name in factors if name not in dimensions]
+    if len(others) > 1:
+        return _Layout(strides, None)
+    return _Layout(strides, _number(others[0]) if others else 0)
 
 
 @lru_cache(maxsize=1024)
 def pointer_space(text: str) -> Space | None:
-    """Of `!llvm.ptr`, typed or not."""
+    """The space of an `!llvm.ptr`, typed or not."""
     match = re.fullmatch(r"!llvm\.ptr(?:\s*<(?:.*,)?\s*(\d{1,9})\s*>|\s*<.*>)?", text, re.DOTALL)
     return NUMBERED_SPACES.get(int(match[1] or 0)) if match else None
 
 
 def parameters(text: str) -> dict[str, str]:
-    """Of a type such as `!nvgpu.mbarrier.group<memorySpace = 3, num_barriers = 2>`."""
+    """The parameters of a type such as `!nvgpu.mbarrier.group<memorySpace = 3, num_barriers = 2>`."""
     pairs = (part.partition("=") for part in split_list(text.partition("<")[2].rpartition(">")[0]))
     return {name.strip(): value.strip() for name, _, value in pairs}

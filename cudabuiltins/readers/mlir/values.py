@@ -28,7 +28,8 @@ from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.integers import ARITHMETIC, compared, computed, resized
 from cudabuiltins.readers.common.lists import split_list
 from cudabuiltins.readers.common.scanning import any_between, offsets
-from cudabuiltins.readers.mlir.document import USE, VALUE, Document, Op, Region
+from cudabuiltins.readers.mlir.document import Document, Op, Region
+from cudabuiltins.readers.mlir.tokens import USE, VALUE
 from cudabuiltins.readers.mlir.types import pointer_space, scalar_bits
 
 _ARITH = {

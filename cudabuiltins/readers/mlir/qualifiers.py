@@ -1,0 +1,50 @@
+"""The PTX qualifiers that an `nvvm` op's attributes and operands stand for."""
+
+from cudabuiltins.isa.forms import CLUSTER, CTA
+from cudabuiltins.isa.operations import Role, Space
+from cudabuiltins.readers.mlir.parts import Parts
+
+_MODES = {"im2col_w": "im2col::w", "im2col_w_128": "im2col::w::128"}
+_FENCED_SPACES = {"cta": CTA, "cluster": CLUSTER}
+
+
+def fence_qualifiers(parts: Parts) -> list[str]:
+    if space := _FENCED_SPACES.get(parts.word("space")):
+        return [space]
+    return ["global"] if parts.word("kind") == "global" else []
+
+
+def barrier_qualifiers(opcode: str, parts: Parts, space: Space | None) -> list[str]:
+    words = []
+    if parts.word("relaxed") or parts.word("scope") == "cluster":
+        words += [_semantics(opcode, parts), parts.word("scope") or "cta"]
+    if parts.word("noinc"):
+        words.append("noinc")
+    if space in (Space.SHARED, Space.CLUSTER):
+        words.append(str(space))
+    return [*words, "b64"]
+
+
+def _semantics(opcode: str, parts: Parts) -> str:
+    if parts.word("relaxed") or opcode in ("mbarrier.expect_tx", "mbarrier.complete_tx"):
+        return "relaxed"
+    return "acquire" if "wait" in opcode else "release"
+
+
+def tensor_qualifiers(parts: Parts) -> list[str]:
+    mode = _tensor_mode(parts)
+    rank = 2 if mode.startswith("tile::") else len(parts.values.get(Role.COORDINATE, ()))
+    words = [f"{rank}d", mode]
+    if group := parts.word("group"):
+        words.append(f"cta_group::{group[-1]}")
+    if reduction := parts.word("redKind"):
+        words.append(reduction)
+    return words
+
+
+def _tensor_mode(parts: Parts) -> str:
+    implied = "im2col" if Role.IM2COL in parts.values else "tile"
+    mode = parts.word("mode") or implied
+    if mode == "im2col" and Role.SRC in parts.values:
+        return "im2col_no_offs"
+    return _MODES.get(mode) or mode.replace("tile_", "tile::")
