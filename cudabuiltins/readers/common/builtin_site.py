@@ -12,7 +12,7 @@ from cudabuiltins.model.source import Span
 def site_of_call(
     name: str, arguments: Sequence[Value] | None, span: Span, function: Function, plain_c: bool = False
 ) -> Site:
-    """With `arguments` None, the name is used without being called."""
+    """Make the Site of a builtin's use. With `arguments` None, its name is used without being called."""
     builtin = BUILTINS.get(name)
     values = tuple(arguments or ())
     call = Call(builtin, values, plain_c, called=arguments is not None, result=unknown())

@@ -4,7 +4,6 @@ A name's type is not known here, so nothing is held against it. Literals and cas
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pycparser import c_parser
@@ -25,6 +24,7 @@ from cudabuiltins.model.expr import (
 )
 from cudabuiltins.model.site import INT, Category, CType, Function, Side, Site, Value
 from cudabuiltins.model.source import Span
+from cudabuiltins.ptx.terms import split_operands
 from cudabuiltins.readers.common.builtin_site import site_of_call
 
 FILE = "<command line>"
@@ -42,6 +42,7 @@ def _integer(spelling: str, bits: int, signed: bool) -> CType:
 
 
 _SIZE = _integer("size_t", 64, False)
+_INTEGER_BITS = {"char": 8, "short": 16, "long": 64}
 _ELEMENT_BITS = {"char": 8, "short": 16, "half": 16, "int": 32, "uint": 32, "float": 32, "double": 64}
 _TYPEDEFS = {
     "$": _UNKNOWN,
@@ -76,6 +77,8 @@ _OPERATORS = {
     "==": "eq",
     "!=": "ne",
 }
+#: Each unary operator as a binary one, with its left operand.
+_SIGNS = {"+": ("add", 0), "-": ("sub", 0), "~": ("sub", -1)}
 #: What turns the C++ that people paste into C. Every pointer type becomes `$ *`.
 _INTO_C = (
     (r"__attribute__\s*\(\(\s*\w+\s*\(\s*\d+\s*\)\s*\)\)", ""),
@@ -110,25 +113,15 @@ def site_of_text(text: str) -> Site:
     builtin = BUILTINS.get(call[1])
     pointers = sum(param.space is not None for param in builtin.params) if builtin else 0
     values: list[Value] = []
-    for start, written in _arguments(call[2], call.start(2)):
+    for start, written in split_operands(call[2]):
         ctype, expr = _parse(written)
         if ctype is _POINTER and len(values) < pointers:
             ctype = _UNKNOWN  # Its address space takes a declaration to know.
         known = True if expr.constant is not None else None
-        span = Span(FILE, 1, start + 1, len(written))
+        span = Span(FILE, 1, call.start(2) + start + 1, len(written))
         values.append(Value(written, span, ctype, expr, known, null_literal=written == "0"))
     span = Span(FILE, 1, call.start(1) + 1, call.end(2) + 1 - call.start(1))
     return site_of_call(call[1], values, span, Function("call", span, Side.DEVICE, emitted=True))
-
-
-def _arguments(text: str, offset: int) -> Iterator[tuple[int, str]]:
-    start = depth = 0
-    for index, character in enumerate(text + ",") if text.strip() else ():
-        depth += (character in "([{") - (character in ")]}")
-        if (character == "," and depth == 0) or index == len(text):
-            part = text[start:index]
-            yield offset + index - len(part.lstrip()), part.strip()
-            start = index + 1
 
 
 def _parse(text: str) -> _Typed:
@@ -174,10 +167,15 @@ def _literal(kind: str, text: str) -> _Typed:
         return _Typed(_FLOAT if kind == "float" else _DOUBLE, unknown())
     digits = text.rstrip("uUlL")
     value = int(digits, 8 if re.fullmatch(r"0\d+", digits) else 0)
-    decimal, unsigned = digits[0] != "0", "unsigned" in kind
-    if "long" in kind or value >= (2**31 if decimal and not unsigned else 2**32):
-        return _converted(const(value), _integer("unsigned long" if unsigned else "long", 64, not unsigned))
-    return _Typed(_integer("unsigned int", 32, False) if unsigned or value >= 2**31 else INT, const(value))
+    return _converted(const(value), _literal_type(value, kind, is_decimal=digits[0] != "0"))
+
+
+def _literal_type(value: int, kind: str, is_decimal: bool) -> CType:
+    unsigned = "unsigned" in kind
+    limit = 2**31 if is_decimal and not unsigned else 2**32
+    if "long" in kind or value >= limit:
+        return _integer("unsigned long" if unsigned else "long", 64, not unsigned)
+    return _integer("unsigned int", 32, False) if unsigned or value >= 2**31 else INT
 
 
 def _name(name: str) -> _Typed:
@@ -195,7 +193,7 @@ def _type(node: Any) -> CType:
     named = {**_TYPEDEFS, "float": _FLOAT, "double": _DOUBLE, "void": CType("void", Category.VOID)}
     if words[-1] in named:
         return named[words[-1]]
-    bits = 8 if "char" in words else 16 if "short" in words else 64 if "long" in words else 32
+    bits = next((_INTEGER_BITS[word] for word in words if word in _INTEGER_BITS), 32)
     return _integer(" ".join(words), bits, "unsigned" not in words)
 
 
@@ -210,14 +208,15 @@ def _converted(expr: Expr, ctype: CType) -> _Typed:
 def _unary(op: str, operand: Any) -> _Typed:
     if op in ("sizeof", "_Alignof"):
         bits = (_type(operand) if type(operand).__name__ == "Typename" else _evaluate(operand).type).bits
-        return _Typed(
-            _SIZE, const(bits // 8 if op == "sizeof" else min(bits // 8, 16)) if bits else unknown()
-        )
+        if not bits:
+            return _Typed(_SIZE, unknown())
+        return _Typed(_SIZE, const(bits // 8 if op == "sizeof" else min(bits // 8, 16)))
     inner = _evaluate(operand)
     if op == "!":
         return _Typed(_BOOL, negate(inner.expr))
-    if op in ("+", "-", "~"):
-        return _binary("add" if op == "+" else "sub", _Typed(INT, const(-(op == "~"))), inner)
+    if op in _SIGNS:
+        operation, left = _SIGNS[op]
+        return _binary(operation, _Typed(INT, const(left)), inner)
     return _Typed(_POINTER if op == "&" else _UNKNOWN, unknown())
 
 

@@ -14,6 +14,7 @@ from cudabuiltins.readers.common.instruction_site import UNTYPED, site_of_instru
 from cudabuiltins.readers.ptx.registers import Registers, Step
 
 _SPECIAL = re.compile(r"%(?:n?tid|n?ctaid|n?clusterid|cluster_\w+|laneid|warpid|\w*smem_size)\b")
+_GROUPS = {"{": Shape.VECTOR, "|": Shape.PAIR, "(": Shape.OTHER}
 
 
 class Operands:
@@ -26,7 +27,7 @@ class Operands:
         span_of: Callable[[int, int], Span],
         foreign: Callable[[Name, Value], Given | None],
     ) -> None:
-        """`foreign` describes a name that has no declaration, or gives None if that is an error."""
+        """Set up. `foreign` describes a name that has no declaration, or gives None if that is an error."""
         self._registers = registers
         self._instruction = instruction
         self._span_of = span_of
@@ -34,52 +35,57 @@ class Operands:
         self._flaws: list[Flaw] = []
 
     def site(self, step: Step, text: str, spelling: Spelling, function: Function) -> Site:
-        """`text` is all that was parsed, without its comments."""
+        """Make the Site. `text` is all that was parsed, without its comments."""
         instruction = self._instruction
-        after = instruction.start + len(instruction.opcode)
-        given = []
-        if instruction.fault:
-            cure = "separate operands with `,`, and end each instruction with `;`"
-            self._flaws.append(
-                Flaw("malformed-ptx", f"cannot read the instruction: {instruction.fault}", cure)
-            )
-        else:
-            parts = split_operands(text[after : instruction.end - 1])
-            for term, (offset, written) in zip(instruction.operands, parts, strict=True):
-                span = self._span_of(after + offset, after + offset + len(written))
-                given.append(self._given(term, Value(" ".join(written.split()), span, UNTYPED, unknown())))
         span = self._span_of(instruction.start, instruction.end)
+        given = self._operands(text)
         if instruction.guard:
-            guard = self._given(instruction.guard, Value(instruction.guard.text, span, UNTYPED, unknown()))
-            if guard.shape not in (Shape.PREDICATE, Shape.ANY):
-                self._flaw(
-                    f"the guard `{guard.value.text}` is no predicate", "set one with `setp`", guard.value
-                )
+            self._check_guard(instruction.guard, span)
         written = " ".join(text[instruction.start : instruction.end].split())[:1000]
         site = site_of_instruction(instruction.opcode, given, span, spelling, function, written, self._flaws)
         return site._replace(guards=step.guards)
 
+    def _operands(self, text: str) -> list[Given]:
+        instruction = self._instruction
+        if instruction.fault:
+            message = f"cannot read the instruction: {instruction.fault}"
+            cure = "separate operands with `,`, and end each instruction with `;`"
+            self._flaws.append(Flaw("malformed-ptx", message, cure))
+            return []
+        start = instruction.start + len(instruction.opcode)
+        parts = split_operands(text[start : instruction.end - 1])
+        given = []
+        for term, (offset, written) in zip(instruction.operands, parts, strict=True):
+            span = self._span_of(start + offset, start + offset + len(written))
+            given.append(self._given(term, " ".join(written.split()), span))
+        return given
+
+    def _check_guard(self, name: Name, span: Span) -> None:
+        guard = self._given(name, name.text, span)
+        if guard.shape not in (Shape.PREDICATE, Shape.ANY):
+            self._flaw(f"the guard `{guard.value.text}` is no predicate", "set one with `setp`", guard.value)
+
     def _flaw(self, message: str, cure: str, value: Value) -> None:
         self._flaws.append(Flaw("invalid-operand", message, cure, value))
 
-    def _given(self, term: Term, value: Value) -> Given:
+    def _given(self, term: Term, text: str, span: Span) -> Given:
         if isinstance(term, Address):
-            base = self._given(term.base, value._replace(text=value.text.strip("[] ").partition(",")[0]))
-            if base.shape in (Shape.LITERAL, Shape.PREDICATE, Shape.SINK):
-                self._flaw(f"an address cannot be {base.shape.value}", "use a register or a variable", value)
-            rest = tuple(self._given(each, value) for each in term.rest)
-            return Given(Shape.TENSOR if rest else Shape.ADDRESS, base.value, base.bits, rest)
+            return self._address(term, text, span)
         if isinstance(term, Group):
-            texts = (item.text if isinstance(item, Name) else str(item) for item in term.items)
-            items = tuple(
-                self._given(item, value._replace(text=text))
-                for item, text in zip(term.items, texts, strict=True)
-            )
-            return Given({"{": Shape.VECTOR, "|": Shape.PAIR}.get(term.opener, Shape.OTHER), value, 0, items)
-        value = value._replace(expr=self._registers.value(term, self._instruction.scope))
+            items = tuple(self._given(item, _text_of(item), span) for item in term.items)
+            return Given(_GROUPS[term.opener], Value(text, span, UNTYPED, unknown()), items=items)
+        value = Value(text, span, UNTYPED, self._registers.value(term, self._instruction.scope))
         if isinstance(term, Name):
             return self._named(term, value)
         return Given(Shape.LITERAL if isinstance(term, int) else Shape.OTHER, value)
+
+    def _address(self, address: Address, text: str, span: Span) -> Given:
+        base = self._given(address.base, text.strip("[] ").partition(",")[0], span)
+        if base.shape in (Shape.LITERAL, Shape.PREDICATE, Shape.SINK):
+            whole = Value(text, span, UNTYPED, unknown())
+            self._flaw(f"an address cannot be {base.shape.value}", "use a register or a variable", whole)
+        rest = tuple(self._given(each, text, span) for each in address.rest)
+        return Given(Shape.TENSOR if rest else Shape.ADDRESS, base.value, base.bits, rest)
 
     def _named(self, name: Name, value: Value) -> Given:
         variable = self._instruction.scope.find(name.text)
@@ -89,12 +95,15 @@ class Operands:
             if given := self._foreign(name, value):
                 return given
             if not _SPECIAL.match(name.text):
-                self._flaw(
-                    f"`{name.text}` is not declared", "declare it with `.reg`, or mend its name", value
-                )
+                cure = "declare it with `.reg`, or mend its name"
+                self._flaw(f"`{name.text}` is not declared", cure, value)
             return Given(Shape.OTHER, value)
         if variable.type == "pred":
             return Given(Shape.PREDICATE, value)
         if variable.space != "reg" or variable.type[0] == "f" or name.negated:
             return Given(Shape.OTHER, value)
         return Given(Shape.REGISTER, value, variable.bits)
+
+
+def _text_of(term: Term) -> str:
+    return term.text if isinstance(term, Name) else str(term)
