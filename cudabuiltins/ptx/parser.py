@@ -20,7 +20,7 @@ from cudabuiltins.ptx.syntax import (
     SyntaxFault,
     Term,
 )
-from cudabuiltins.ptx.terms import IDENTIFIER, BadTerm, parse_operands, split_operands
+from cudabuiltins.ptx.terms import IDENTIFIER, BadTerm, TooDeep, parse_operands, split_operands
 
 MAX_NESTING = 200
 T = TypeVar("T")
@@ -30,20 +30,23 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.ASCII)
 
 
-_COMMENT = _pattern(r'"[^"\n]*"|//[^\r\n]*|/\*(?s:.*?)\*/')
+_COMMENT = _pattern(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|"[^"\n]*"|//[^\r\n]*|/\*(?s:.*?)\*/')
 _SPACE = _pattern(r"\s*")
 # instruction = ("@" "!"? name)? opcode operands ";"
 _INSTRUCTION = _pattern(
     rf"\s*(?:@\s*(!?)\s*({IDENTIFIER})\s+)?([A-Za-z_]\w*+(?!\s*:)(?:\s*\.\w++(?:::\w++)*+)*+)([^;]*)(;?)"
 )
 _LABEL = _pattern(rf"({IDENTIFIER})\s*:")
+_BRANCH_TARGETS = _pattern(r"\s*\.branchtargets\b([^;]*);")
 _DIRECTIVE = _pattern(r"\.(\w+)")
 _LINE = _pattern(r"[^\r\n]*")
 _STATEMENT = _pattern(r"([^;]*);")
 _LOC = _pattern(
     r"\s+(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})(?:\s*,\s*function_name\s+[^,]+,\s*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?"
 )
-_FILE = _pattern(r'\s+(\d{1,9})\s+"([^"\n]*)"[^\r\n]*')
+_FILE = _pattern(r'\s+(\d{1,9})\s+"((?:[^"\\\n]|\\.)*+|[^"\n]*)"[^\r\n]*')
+_ESCAPE = _pattern(r"""\\(?:[0-3][0-7]{0,2}|[4-7][0-7]?|x[0-9a-fA-F]{2}|[abfnrtv\\"'])""")
+_NAMES = _pattern(r"[\w$%,\s]*;")
 _SECTION = _pattern(r"[^{};]*\{[^{}]*\}")
 _SIGNATURE = _pattern(
     rf"\s*(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?(?:\(([^()]*)\)\s*)?({IDENTIFIER})\s*(?:\(([^()]*)\))?"
@@ -51,7 +54,13 @@ _SIGNATURE = _pattern(
 )
 _SPACES = frozenset({"reg", "shared", "global", "const", "local", "param", "tex"})
 _LINKAGE = frozenset({"visible", "extern", "weak", "common"})
-_PASSED_OVER = frozenset({"pragma", "alias", "callprototype", "calltargets", "branchtargets"})
+#: The directives that mean nothing here, with what follows each.
+_PASSED_OVER = {
+    "pragma": _pattern(r'\s*"[^"]*"(?:\s*,\s*"[^"]*")*\s*;'),
+    "alias": _NAMES,
+    "calltargets": _NAMES,
+    "callprototype": _STATEMENT,
+}
 
 
 def without_comments(text: str) -> str:
@@ -65,9 +74,20 @@ def parse_module(text: str) -> Module:
 
 def parse_template(text: str) -> Function:
     """Parse an asm template, which may leave a scope open, or close one, for another to match."""
-    function = Function("", 0, Scope())
-    _Parser(without_comments(text)).body(function, fragment=True)
+    function = Function("", 0, Scope(), is_template=True)
+    _Parser(without_comments(text)).body(function)
     return function
+
+
+def _unescaped(name: str) -> str:
+    """A file's name without C's escapes. Any other backslash is kept, as that of a Windows path."""
+    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), name)
+
+
+def _series(text: str) -> list[str]:
+    """The names that `L<3>` stands for, or else the one that is written."""
+    series = re.fullmatch(r"\s*([^<\s]+)\s*<\s*(\d{1,4})\s*>\s*", text)
+    return [f"{series[1]}{at}" for at in range(int(series[2]))] if series else [text.strip()]
 
 
 class _Parser:
@@ -127,13 +147,13 @@ class _Parser:
             self._function(entry=name == "entry")
         elif name == "file":
             file = self._take(_FILE, "a number and a file's name")
-            self._module.files[int(file[1])] = file[2]
+            self._module.files[int(file[1])] = _unescaped(file[2])
         elif name == "address_size":
             self._module.address_size = int(self._take(_pattern(r"\s+(32|64)\b"), "32 or 64")[1])
         elif name == "section":
             self._take(_SECTION, "a section in braces")
         elif name in _PASSED_OVER:
-            self._take(_STATEMENT, "`;`")
+            self._take(_PASSED_OVER[name], "the rest of the directive, and `;`")
         elif name in _LINKAGE:
             self._peek()
             self._directive_after_linkage(scope)
@@ -166,13 +186,16 @@ class _Parser:
                 variables += declare(text, match.start(group) + offset, function.scope)
         for name, numbers in re.findall(r"\.(\w+)([\d\s,]*)", match[4]):
             function.directives[name] = tuple(map(int, re.findall(r"\d{1,9}", numbers)))
+        if "noreturn" in function.directives:
+            self._module.no_return.add(function.name)
         if match[5] == "{":
             self._loc = None
             self.body(function)
             self._module.functions[function.name] = function
 
     # body = "{" (label ":" | directive | instruction | body)* "}"
-    def body(self, function: Function, fragment: bool = False) -> None:
+    def body(self, function: Function) -> None:
+        fragment = function.is_template
         scopes = [function.scope]
         function.scopes.append(function.scope)
         while scopes:
@@ -193,8 +216,16 @@ class _Parser:
                     scopes.pop()
                 self._at += 1
             else:
-                label = self._take(_LABEL, "an instruction or `}`")[1]
-                scopes[-1].labels[label] = len(function.body)
+                self._label(scopes[-1], len(function.body))
+
+    # label ":" (".branchtargets" target ("," target)* ";")?
+    def _label(self, scope: Scope, index: int) -> None:
+        label = self._take(_LABEL, "an instruction or `}`")[1]
+        if listed := _BRANCH_TARGETS.match(self._text, self._at):
+            self._at = listed.end()
+            scope.target_lists[label] = [name for part in listed[1].split(",") for name in _series(part)]
+        else:
+            scope.labels[label] = index
 
     def _open_scope(self, function: Function, outer: list[Scope]) -> Scope:
         if len(outer) >= MAX_NESTING:
@@ -211,6 +242,8 @@ class _Parser:
         fault = "" if closed else "expected `;`, found the end of the asm template"
         try:
             operands = parse_operands(rest)
+        except TooDeep as error:
+            raise SyntaxFault(match.start(3), str(error)) from None
         except BadTerm as error:
             fault = str(error)
         predicate = Name(guard, 0, bool(negated)) if guard else None

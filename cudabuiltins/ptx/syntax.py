@@ -77,6 +77,8 @@ class Scope:
         self.series: dict[str, tuple[int, Variable]] = {}
         #: Each label, with the index of the instruction that follows it.
         self.labels: dict[str, int] = {}
+        #: The labels that each `.branchtargets` lists.
+        self.target_lists: dict[str, list[str]] = {}
 
     def find(self, name: str) -> Variable | None:
         """A name's declaration. It is the same object at every use, so it can stand for the register."""
@@ -96,6 +98,12 @@ class Scope:
         while scope and name not in scope.labels:
             scope = scope.outer
         return scope.labels[name] if scope else None
+
+    def branch_targets(self, name: str) -> list[str]:
+        scope: Scope | None = self
+        while scope and name not in scope.target_lists:
+            scope = scope.outer
+        return scope.target_lists[name] if scope else []
 
 
 class Loc(NamedTuple):
@@ -118,6 +126,11 @@ class Instruction(NamedTuple):
     #: Why its operands could not be read.
     fault: str = ""
 
+    @property
+    def name(self) -> str:
+        """The opcode without its qualifiers."""
+        return self.opcode.partition(".")[0].rstrip()
+
 
 @dataclass(eq=False)
 class Function:
@@ -125,6 +138,7 @@ class Function:
     start: int
     scope: Scope
     entry: bool = False
+    is_template: bool = False
     params: list[Variable] = field(default_factory=list)
     results: list[Variable] = field(default_factory=list)
     body: list[Instruction] = field(default_factory=list)
@@ -143,4 +157,7 @@ class Module:
     scope: Scope = field(default_factory=Scope)
     #: The functions that have a body.
     functions: dict[str, Function] = field(default_factory=dict)
+    #: The names of the functions, with a body or not, that are marked `.noreturn`.
+    no_return: set[str] = field(default_factory=set)
+    #: The name of each source file, with one character for each byte.
     files: dict[int, str] = field(default_factory=dict)

@@ -22,7 +22,11 @@ _MAX_DEPTH = 100
 
 
 class BadTerm(Exception):
-    pass
+    """An operand cannot be read."""
+
+
+class TooDeep(BadTerm):
+    """An operand may be valid, but is past a limit of this parser."""
 
 
 def split_operands(text: str) -> list[tuple[int, str]]:
@@ -97,7 +101,7 @@ class _Parser:
     def _deeper(self) -> None:
         self._depth += 1
         if self._depth > _MAX_DEPTH:
-            raise BadTerm(f"an operand nests deeper than the limit of {_MAX_DEPTH}")
+            raise TooDeep(f"an operand nests deeper than the limit of {_MAX_DEPTH}")
 
     # term = address | "{" terms "}" | "(" terms ")" | name ("|" name)? | float | constant
     def term(self) -> Term:
