@@ -162,7 +162,7 @@ def _literal(kind: str, text: str) -> _Typed:
     if kind == "string":
         return _Typed(_POINTER, unknown())
     if "'" in text:
-        return _Typed(INT, const(ord(text[1])) if len(text) == 3 else unknown())
+        return _Typed(INT, _character(text))
     if "int" not in kind:
         return _Typed(_FLOAT if kind == "float" else _DOUBLE, unknown())
     digits = text.rstrip("uUlL")
@@ -170,8 +170,16 @@ def _literal(kind: str, text: str) -> _Typed:
     return _converted(const(value), _literal_type(value, kind, is_decimal=digits[0] != "0"))
 
 
+def _character(text: str) -> Expr:
+    """The value of a literal that is one `char`, which has a sign."""
+    if not re.fullmatch(r"""'(?:[ -\[\]-~]|\\(?:[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}|[abfnrtv\\"']))'""", text):
+        return unknown()
+    return wrap(const(ord(text[1:-1].encode().decode("unicode_escape"))), 8, True)
+
+
 def _literal_type(value: int, kind: str, is_decimal: bool) -> CType:
-    unsigned = "unsigned" in kind
+    """The first of C's types for a literal that can hold it."""
+    unsigned = "unsigned" in kind or value >= 2**63
     limit = 2**31 if is_decimal and not unsigned else 2**32
     if "long" in kind or value >= limit:
         return _integer("unsigned long" if unsigned else "long", 64, not unsigned)
@@ -221,14 +229,17 @@ def _unary(op: str, operand: Any) -> _Typed:
 
 
 def _binary(op: str, a: _Typed, b: _Typed) -> _Typed:
-    expr = binary(op, a.expr, b.expr)
-    if op in CONDITIONS or op in ("gt", "ge"):
-        return _Typed(_BOOL, expr)
-    return _converted(expr, _common(a.type, INT if op in ("shl", "shr") else b.type))
+    if op in ("both", "either"):
+        return _Typed(_BOOL, binary(op, a.expr, b.expr))
+    if op in ("shl", "shr"):
+        return _converted(binary(op, a.expr, b.expr), _common(a.type))
+    common = _common(a.type, b.type)
+    expr = binary(op, _converted(a.expr, common).expr, _converted(b.expr, common).expr)
+    return _Typed(_BOOL, expr) if op in CONDITIONS or op in ("gt", "ge") else _converted(expr, common)
 
 
 def _common(*types: CType) -> CType:
-    """C's usual arithmetic conversions. Any integer name gives way to a 64-bit operand."""
+    """The type that C's usual arithmetic conversions give. Any integer name gives way to a 64-bit operand."""
     for category in (Category.POINTER, Category.FLOAT):
         if chosen := [each for each in types if each.category is category]:
             return max(chosen, key=lambda each: each.bits)
