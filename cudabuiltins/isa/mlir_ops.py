@@ -197,3 +197,15 @@ MLIR_OPS = {
 }
 #: The qualifier that each optional operand brings.
 OPERAND_QUALIFIERS = {"policy": "L2::cache_hint", "cta_mask": "multicast::cluster", "byte_mask": "cp_mask"}
+
+#: The opcodes of the ops for tensor cores that are not named like them. Some only compute a number.
+_TENSOR_CORE_OPCODES = {
+    "nvgpu.warpgroup.mma": "wgmma.mma_async",
+    "nvvm.setmaxregister": "setmaxnreg",
+    "nvvm.tcgen05.mma_smem_desc": "",
+}
+
+
+def tensor_core_opcode(name: str) -> str:
+    """How the opcode of an op for tensor cores starts. For any other op, it is no such opcode."""
+    return _TENSOR_CORE_OPCODES.get(name, name.removeprefix("nvvm."))

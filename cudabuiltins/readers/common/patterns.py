@@ -10,6 +10,7 @@ from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
 from cudabuiltins.model.site import Function, Operand, Side, Site, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED, implicit_src_size
+from cudabuiltins.readers.common.integers import narrow_address
 
 NOWHERE = Span("", 0, 0)
 NO_FUNCTION = Function("", NOWHERE, Side.DEVICE)
@@ -79,8 +80,11 @@ class _Filling:
             role, _, space, implicit, bits = slot.operand
             if implicit:
                 operands.append(implicit_src_size(operands))
-            else:
-                operands.append(Operand(role, self._value(slot), space, False, bits))
+                continue
+            value = self._value(slot)
+            if space and bits == 32:
+                value = value._replace(expr=narrow_address(value.expr))
+            operands.append(Operand(role, value, space, False, bits))
         return tuple(operands)
 
     def _value(self, slot: _Slot) -> Value:

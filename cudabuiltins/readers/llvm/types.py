@@ -46,6 +46,12 @@ def space_of(kind: str) -> Space | None:
     return NUMBERED_SPACES.get(int(number[1])) if number else Space.GENERIC
 
 
+def is_global_pointer(kind: str) -> bool:
+    """Whether a kernel's parameter of this type points to global memory."""
+    return kind.startswith("ptr") and space_of(kind) in (Space.GENERIC, Space.GLOBAL)
+
+
+@lru_cache(maxsize=1024)
 def bits_of(kind: str) -> int:
     return int(kind[1:]) if re.fullmatch(r"i\d+", kind) else 64
 
@@ -56,6 +62,9 @@ class Layouts:
         if " = type " in text:
             self._named.update(re.findall(rf"\n[ \t]*+(%{NAME}) = type (.*)", "\n" + text))
         self._known: dict[str, Layout | None] = {}
+
+    def is_named(self, kind: str) -> bool:
+        return kind in self._named
 
     def of(self, kind: str) -> Layout | None:
         if kind not in self._known:

@@ -7,6 +7,7 @@ ops are, and then only the parts that an asynchronous op leads to are read.
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from cudabuiltins.model.source import Source
 from cudabuiltins.readers.common.lists import closing
 from cudabuiltins.readers.common.scanning import offsets
 from cudabuiltins.readers.mlir.tokens import BRACKET, OP_NAME, PARTNERS, RESULTS, USE
-from cudabuiltins.readers.mlir.wellformed import Checks, not_mlir
+from cudabuiltins.readers.mlir.wellformed import MAX_NESTING, Checks, not_mlir
 
 _INERT = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|//[^\r\n]*')
 _NEXT_OP = rf"{RESULTS}|{OP_NAME}(?![\w.]|\s*=)|\^|return\b|[#!]\w+\s*="
@@ -28,9 +29,15 @@ _DEFINITION = re.compile(
     rf"(%((?<!,%)(?<!, %))?[\w$.-]++)(?:\s*+=\s*+(?(2)({OP_NAME})?)|:\d++\s*+=)", re.ASCII
 )
 _ALIAS = re.compile(r"\n[ \t]*+([#!][\w$]+)\s*=\s*([^<\n]*)")
+_ALIAS_USE = re.compile(r"[#!][A-Za-z_][\w$]*(?![\w$.<])")
+_LONGEST_TYPE = 100_000
 _OPENERS = tuple(PARTNERS.values())
 _LOCATION = re.compile(r"loc\((?<=\bloc\()")
 _FUNCTION = re.compile(r"\.(?:(?<=\w\.)func|(?<=\bgpu\.)launch)\b")
+_AFTER_REGION = re.compile(rf"\}}\s*(?=(?:{RESULTS}\s*)?{OP_NAME}(?![\w.]|\s*=))")
+_ANY_OP = re.compile(rf"\s*(?:{RESULTS}\s*)?(?:{OP_NAME}|call)")
+#: What follows a name where it is introduced.
+_INTRODUCES = re.compile(r"(?::\d+)?(?:\s*,\s*%[\w$.-]+(?::\d+)?)*\s*=")
 _OWNER = re.compile(rf"\s*(?:\}}|(?:{RESULTS}\s*)?(?:{OP_NAME}(?![\w.]|\s*=)|module))")
 
 
@@ -40,6 +47,10 @@ class Op(NamedTuple):
     #: All after its name, up to the next op.
     text: str
     generic: bool
+
+    @property
+    def text_start(self) -> int:
+        return self.start + len(self.name) + (2 if self.generic else 0)
 
 
 class Header(NamedTuple):
@@ -75,6 +86,12 @@ def _blanked(text: str) -> str:
 def _emptied(text: str) -> str:
     """A string with its contents blanked, unless they may be a name."""
     return text if re.fullmatch(r'"[\w.]*"', text) else f'"{"_" * (len(text) - 2)}"'
+
+
+def _header(start: int, text: str) -> Header:
+    """The header in a text that may start with other ops, and their regions, on the same line."""
+    earlier = max(map(re.Match.end, _AFTER_REGION.finditer(text)), default=0)
+    return Header(start + earlier, text[earlier:], _FUNCTION.search(text, earlier) is not None)
 
 
 class Document:
@@ -133,6 +150,11 @@ class Document:
         checks.ending(after_brace)
         return regions
 
+    @property
+    def regions(self) -> Iterable[Region]:
+        """All the regions, in the order in which they start."""
+        return dict.fromkeys(filter(None, self._regions))
+
     def region_at(self, offset: int) -> Region | None:
         return self._regions[bisect_right(self._starts, offset)]
 
@@ -143,7 +165,7 @@ class Document:
             start = max(line, region.outer.start + 1 if region.outer else 0)
             text = self.text[start : region.start]
             if start > line or line == 0 or _OWNER.match(text):
-                region.header = Header(start, text, bool(_FUNCTION.search(text)))
+                region.header = _header(start, text)
             at = line - 1
         return region.header
 
@@ -164,6 +186,34 @@ class Document:
                     break
         return plain.end() if plain else at
 
+    def statement_end(self, start: int) -> int:
+        """Where the op at an offset ends, with all its regions. It takes in the rest of that line."""
+        outer = self.region_at(start)
+        limit = outer.end if outer else len(self.text)
+        name = _ANY_OP.match(self.text, start)
+        end = self._op_end(name.end()) if name else start
+        while (end := self.text.find("\n", end, limit)) >= 0:
+            region = self.region_at(end)
+            if region is None or region is outer:
+                return end
+            end = region.end
+        return limit
+
+    def introduction(self, name: str, use: int) -> int | None:
+        """The start of the op that last gave a name to one of its results or to an argument of its own."""
+        name = name.partition("#")[0]
+        start = self._top_level_start(use)
+        while (use := self.text.rfind(name, start, use)) >= 0:
+            if _INTRODUCES.match(self.text, use + len(name)):
+                return self.text.rfind("\n", 0, use) + 1
+        return None
+
+    def _top_level_start(self, offset: int) -> int:
+        region = self.region_at(offset)
+        while region and region.outer:
+            region = region.outer
+        return self.header(region).start if region else 0
+
     def aliases_before(self, offset: int) -> int:
         """How many aliases are defined so far. Where that is the same, so is the meaning of each."""
         return bisect_left(self._alias_starts, offset)
@@ -180,11 +230,14 @@ class Document:
                 raise self.fault(offset, f"the alias `{use[0]}` is not defined")
             return known[index][1]
 
-        for _ in range(8):
-            text, count = re.subn(r"[#!][A-Za-z_][\w$]*(?![\w$.<])", meaning, text)
-            if not count or len(text) > 100_000:
+        for _ in range(MAX_NESTING):
+            if not _ALIAS_USE.search(text):
+                return text
+            if len(text) > _LONGEST_TYPE:
                 break
-        return text
+            text = _ALIAS_USE.sub(meaning, text)
+        limits = f"{MAX_NESTING} levels or {_LONGEST_TYPE:,} characters"
+        raise self.source.fault(offset, f"this op's aliases expand past the limit of {limits}")
 
     def definition(self, name: str, use: int) -> re.Match[str] | None:
         """The text from a value's name to its op's, if it is the one result of an op that is in scope."""
@@ -192,19 +245,28 @@ class Document:
         index = bisect_left(matches, use, key=re.Match.start)
         if not index or (match := matches[index - 1]).lastindex != 3:
             return None
-        region = self.region_at(match.start())
-        return match if (region.end > use if region else self.region_at(use) is None) else None
+        region = self._regions[bisect_right(self._starts, match.start())]
+        is_in_scope = region.end > use if region else self.region_at(use) is None
+        return match if is_in_scope else None
 
     def op_of(self, definition: re.Match[str]) -> Op:
         return self.op_at(definition.start(3), definition[3])
 
     def mentions(self, name: str, use: int) -> bool:
-        """Whether a value's name stands earlier in the same op of the top level."""
-        region, name = self.region_at(use), name.partition("#")[0]
-        while region and region.outer:
-            region = region.outer
-        start = self.header(region).start if region else 0
-        while (use := self.text.rfind(name, start, use)) >= 0:
-            if (whole := USE.match(self.text, use)) and whole[0].partition("#")[0] == name:
+        """Whether a value's name stands where it may be defined: earlier, or in a later block."""
+        name = name.partition("#")[0]
+        if self._stands_between(name, self._top_level_start(use), use):
+            return True
+        region = self.region_at(use)
+        while region:
+            label = self.text.find("^", use, region.end)
+            if label >= 0 and self._stands_between(name, label, region.end):
+                return True
+            region = None if self.header(region).function else region.outer
+        return False
+
+    def _stands_between(self, name: str, start: int, end: int) -> bool:
+        while (end := self.text.rfind(name, start, end)) >= 0:
+            if (whole := USE.match(self.text, end)) and whole[0].partition("#")[0] == name:
                 return True
         return False

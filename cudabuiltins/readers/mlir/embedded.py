@@ -1,15 +1,25 @@
-"""Makes Sites of the inline asm and the LLVM intrinsics that an MLIR file holds as strings."""
+"""The inline asm and the LLVM intrinsics that an MLIR file holds as strings."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 
+from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.model.expr import ONE, ZERO, Expr, truth
 from cudabuiltins.model.site import Function, Gap, Site, Value
 from cudabuiltins.readers.common.lists import split_list
 from cudabuiltins.readers.common.scanning import offsets
-from cudabuiltins.readers.llvm.calls import FAMILY, Argument, site_of_intrinsic
-from cudabuiltins.readers.llvm.inline import read_asm, template_of
+from cudabuiltins.readers.common.unknowns import Unknowns
+from cudabuiltins.readers.llvm.inline import asm_goes_on, asm_of, gap_of, read_asm
+from cudabuiltins.readers.llvm.intrinsics import (
+    FAMILY,
+    STOPS,
+    Argument,
+    requirement_of_intrinsic,
+    site_of_intrinsic,
+)
 from cudabuiltins.readers.mlir.document import Document
 from cudabuiltins.readers.mlir.values import Values
+from cudabuiltins.readers.ptx.template import Unreadable
 
 _STARTS = r"llvm\.inline_asm\b", r"llvm\.call_intrinsic\b", r"nvvm\.inline_ptx\b"
 _OP = re.compile(
@@ -19,46 +29,83 @@ _OP = re.compile(
 _STRING = re.compile(r'(?:(\w+)\s*=\s*)?"([^"]*)"')
 
 
-def read_embedded(
-    document: Document, values: Values, function_at: Callable[[int], Function]
-) -> tuple[list[Site], list[Gap]]:
-    sites: list[Site] = []
-    gaps: list[Gap] = []
-    source, text = document.source, document.text
-    for start in offsets(text, *_STARTS):
-        op = _OP.match(text, start)
+def embedded_in(document: Document) -> Iterator["Embedded"]:
+    for start in offsets(document.text, *_STARTS):
+        op = _OP.match(document.text, start)
         assert op
-        found = list(_STRING.finditer(text, *op.span("head")))
-        named = {each[1]: document.raw[slice(*each.span(2))] for each in found}
-        plain = [document.raw[slice(*each.span(2))] for each in found if not each[1]]
+        yield Embedded(document, op)
+
+
+class Embedded:
+    """One such op, in its own syntax or in the generic one."""
+
+    def __init__(self, document: Document, op: re.Match[str]) -> None:
+        self._document = document
+        self._op = op
+        self.start = op.start()
+        named: dict[str, str] = {}
+        plain: list[str] = []
+        for string in _STRING.finditer(document.text, *op.span("head")):
+            contents = document.raw[slice(*string.span(2))]
+            if string[1]:
+                named[string[1]] = contents
+            else:
+                plain.append(contents)
         first, second, *_ = *plain, "", ""
-        intrinsic, template = (
-            named.get("intrin", first),
-            named.get("asm_string") or named.get("ptxCode", first),
-        )
-        if not (re.fullmatch(FAMILY, intrinsic) or template_of(template)):
-            continue
-        span = source.token(start, len(op["name"]))
-        if op["name"].startswith("nvvm") or op["types"] is None:
-            reason = f"this form of `{op['name']}` is not read; check the output of `emit --whole`"
-            gaps.append(Gap(span, reason, (span.file, start)))
-            continue
-        uses = values.uses(*op.span("head"))
-        if op["name"].endswith("asm"):
-            own, missed = read_asm(template, named.get("constraints", second), uses, span, function_at(start))
-            gaps += missed
-        else:
-            types = map(_llvm_type, split_list(document.expanded(op["types"], start)))
-            arguments = list(map(Argument, types, map(_literal, uses)))
-            own = [
-                site_of_intrinsic(intrinsic, _llvm_type(op["result"]), arguments, span, function_at(start))
+        is_intrinsic = op["name"].endswith("intrinsic")
+        self._intrinsic = named.get("intrin", first) if is_intrinsic else ""
+        self._template = "" if is_intrinsic else named.get("asm_string") or named.get("ptxCode", first)
+        self._constraints = named.get("constraints", second)
+
+    @property
+    def is_operation(self) -> bool:
+        return asm_of(self._template).has_operation or FAMILY.fullmatch(self._intrinsic) is not None
+
+    @property
+    def may_stop(self) -> bool:
+        return asm_of(self._template).may_stop or self._intrinsic in (*STOPS, "llvm.assume")
+
+    @property
+    def requirements(self) -> frozenset[Requirement]:
+        needs = requirement_of_intrinsic(self._intrinsic)
+        return frozenset([needs]) if needs else asm_of(self._template).requirements
+
+    @property
+    def _is_readable(self) -> bool:
+        return self._op["name"].startswith("llvm") and self._op["types"] is not None
+
+    def goes_on(self, values: Values, unknowns: Unknowns) -> Expr:
+        """The condition under which a thread gets past the op."""
+        if self._intrinsic in STOPS:
+            return ZERO
+        if not self._is_readable:
+            return unknowns.condition_on(values.named_in_op(self.start))
+        arguments = [each.expr for each in values.uses(*self._op.span("head"))]
+        if self._intrinsic:
+            return truth(arguments[0]) if arguments else ONE
+        return asm_goes_on(self._template, self._constraints, arguments, unknowns)
+
+    def read(self, values: Values, function: Function) -> list[Site] | Gap:
+        name = self._op["name"]
+        span = self._document.source.token(self.start, len(name))
+        if not self._is_readable:
+            reason = f"this form of `{name}` is not read; check the output of `emit --whole`"
+            return Gap(span, reason, (span.file, self.start))
+        uses = values.uses(*self._op.span("head"))
+        if self._intrinsic:
+            types = split_list(self._document.expanded(self._op["types"], self.start))
+            arguments = list(map(Argument, map(_llvm_type, types), map(_literal, uses)))
+            return [
+                site_of_intrinsic(self._intrinsic, _llvm_type(self._op["result"]), arguments, span, function)
             ]
-        sites += (each._replace(guards=(*values.guards(start), *each.guards)) for each in own)
-    return sites, gaps
+        try:
+            return read_asm(self._template, self._constraints, uses, span, function)
+        except Unreadable as problem:
+            return gap_of(problem, span, self.start)
 
 
 def _literal(value: Value) -> Value:
-    """A constant is a value like any other here, and a literal in LLVM IR."""
+    """A value as LLVM IR would write it, in which a constant is a literal and has no name."""
     return value if value.expr.constant is None else value._replace(text=str(value.expr.constant))
 
 

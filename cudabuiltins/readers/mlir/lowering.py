@@ -9,7 +9,6 @@ from cudabuiltins.isa.forms import CLUSTER, CTA
 from cudabuiltins.isa.mlir_ops import OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.expr import Expr, Storage, binary, const, convert, truth, unknown
-from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.site import Bound, Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
@@ -53,11 +52,10 @@ class Lowering:
         self._roles = [(Role(name), places) for name, places in self._operands.items() if name in _ROLES]
         self._limits = list(self._index_limits())
 
-    def site(self, op: Op, span: Span, function: Function, uses: list[Value], guards: Guards) -> Site:
-        """Make the Site of an op, given the values that it uses and the conditions that lead to it."""
+    def site(self, op: Op, span: Span, function: Function, uses: list[Value]) -> Site:
+        """Make the Site of an op, given the values that it uses. Its only guard is its own predicate."""
         site = site_of_roles(self._instruction, self._values(op, span, uses), span, Spelling.MLIR, function)
-        for at in self._operands.get("predicate", ()):
-            guards += (truth(uses[at].expr),)
+        guards = tuple([truth(uses[at].expr) for at in self._operands.get("predicate", ())])
         flaws = [flaw if at is None else flaw._replace(value=uses[at]) for flaw, at in self._flaws]
         bounds = [Bound(role, uses[at], length) for role, at, length in self._limits]
         written = " ".join(f"{op.name}{op.text.partition(' : ')[0]}".split())
@@ -78,12 +76,11 @@ class Lowering:
 
     def _address(self, value: Value, buffer: MemRef, indices: list[Value], user: Op) -> Value:
         storage = self._storage(value, buffer, user)
-        offset = _static(buffer.offset)
-        for index, stride in zip(indices, buffer.strides, strict=False):
-            offset = binary("add", offset, binary("mul", index.expr, _static(stride)))
         # MLIR steps a whole byte for each element, however narrow.
-        in_bytes = binary("mul", offset, const(buffer.bits // 8 or 1))
-        address = binary("add", Expr("object", (), storage), in_bytes)
+        size = buffer.bits // 8 or 1
+        address = binary("add", Expr("object", (), storage), _in_units(buffer.offset, size))
+        for index, stride in zip(indices, buffer.strides, strict=False):
+            address = binary("add", address, binary("mul", index.expr, _in_units(stride, size)))
         return Value(value.text, value.span, UNTYPED, convert(address, storage.space))
 
     def _storage(self, value: Value, buffer: MemRef, user: Op) -> Storage:
@@ -215,8 +212,9 @@ class Lowering:
         return [f"{min(max(count, 1), 5)}d"]
 
 
-def _static(number: int | None) -> Expr:
-    return unknown() if number is None else const(number)
+def _in_units(count: int | None, size: int) -> Expr:
+    """The bytes in a count of elements, which may be dynamic."""
+    return binary("mul", unknown(), const(size)) if count is None else const(count * size)
 
 
 def _in_bytes(count: Value, bits: int) -> Value:

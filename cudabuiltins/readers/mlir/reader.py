@@ -1,89 +1,130 @@
 """Makes Sites of the asynchronous ops in an MLIR file."""
 
 import re
+from collections.abc import Iterator
 
-from cudabuiltins.isa.mlir_ops import MLIR_OPS
+from cudabuiltins.isa.mlir_ops import MLIR_OPS, MlirOp, tensor_core_opcode
 from cudabuiltins.isa.operations import Kind
+from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.errors import suggestion
-from cudabuiltins.model.site import Flaw, Function, Reading, Side, Site, Spelling
-from cudabuiltins.model.source import Source
-from cudabuiltins.readers.common.scanning import any_between, offsets
+from cudabuiltins.model.site import Flaw, Function, Gap, Reading, Side, Site, Spelling
+from cudabuiltins.model.source import Source, Span
+from cudabuiltins.readers.common.scanning import any_between, matches, offsets
 from cudabuiltins.readers.common.stated_target import stated_target
+from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.mlir.document import Document, Op, Region
-from cudabuiltins.readers.mlir.embedded import read_embedded
+from cudabuiltins.readers.mlir.embedded import Embedded, embedded_in
+from cudabuiltins.readers.mlir.flow import Flow
+from cudabuiltins.readers.mlir.functions import Functions
 from cudabuiltins.readers.mlir.lowering import Lowering
 from cudabuiltins.readers.mlir.parts import take_apart
 from cudabuiltins.readers.mlir.tokens import USE
-from cudabuiltins.readers.mlir.values import Values
 
-_FAMILY = re.compile(
-    r"nv(?:gpu\.(?:device_a|mbar|tma\.)|vm\.(?:cp\.|mbar|fence\.(?:mbar|proxy(?![\w.]))))[\w.]*"
+_FAMILY = r"nv(?:gpu\.(?:device_a|mbar|tma\.)|vm\.(?:cp\.|mbar|fence\.(?:mbar|proxy(?![\w.]))))[\w.]*"
+_TENSOR_CORES = (
+    r"nvgpu\.warpgroup\.[\w.]*",
+    r"nvvm\.wgmma\.[\w.]*",
+    r"nvvm\.t(?:cgen05|ensormap)\.[\w.]*",
+    r"nvvm\.setmaxreg\w*",
 )
 _NOT_BEFORE_AN_OP = frozenset('_#!.<"@%')
-_KERNEL = re.compile(r"gpu\.launch|kernel\b(?<![@\w%\"]kernel)")
-_SYMBOL = re.compile(r'@([\w$.]+)|sym_name = "([\w.]+)"')
 
 
 class MlirReader:
     def __init__(self, source: Source) -> None:
         self._document = document = Document(source)
-        self._values = Values(document)
-        self._functions: dict[Region | None, Function] = {}
+        self._unknowns = Unknowns()
+        self._functions = Functions(document)
+        self._embedded = list(embedded_in(document))
+        self._flow = Flow(document, self._functions, self._embedded, self._unknowns)
+        self._owners: dict[Region | None, Function] = {}
         self._lowerings: dict[object, Lowering | None] = {}
-        stated = re.search(r"#nvvm\.target<[^>]*>", document.text)
+        stated = next(matches(document.text, r"#nvvm\.target<[^>]*>"), None)
         self.target = stated_target(document.raw[slice(*stated.span())] if stated else "")
 
     def read(self) -> Reading:
-        document = self._document
-        sites: list[Site] = []
-        for match in _FAMILY.finditer(document.text):
-            before = document.text[match.start() - 1 : match.start()]
-            generic = before == '"' and document.text.startswith('"(', match.end())
-            if generic or not (before.isalnum() or before in _NOT_BEFORE_AN_OP):
-                name = f'"{match[0]}"' if generic else match[0]
-                if site := self._site(document.op_at(match.start() - generic, name)):
-                    sites.append(site)
-        embedded, gaps = read_embedded(document, self._values, self._function)
-        sites = sorted([*sites, *embedded], key=lambda site: site.span) if embedded else sites
+        sites = list(filter(None, map(self._site, self._ops(_FAMILY))))
+        gaps: list[Gap] = []
+        for op in self._embedded:
+            if op.is_operation:
+                sites += self._embedded_sites(op, gaps)
+        if self._embedded:
+            sites.sort(key=lambda site: site.span)
         self._survey_kernels(sites)
-        return Reading(sites, sites, gaps, set())
+        return Reading(sites, sites, gaps, set(), requirements=frozenset(self._requirements()))
+
+    def _ops(self, *names: str) -> Iterator[Op]:
+        """The ops whose names fit some patterns, and not the types and attributes that are named alike."""
+        text = self._document.text
+        for match in matches(text, *names):
+            before = text[match.start() - 1 : match.start()]
+            if before == '"' and text.startswith('"(', match.end()):
+                yield self._document.op_at(match.start() - 1, f'"{match[0]}"')
+            elif not (before.isalnum() or before in _NOT_BEFORE_AN_OP):
+                yield self._document.op_at(match.start(), match[0])
+
+    def _requirements(self) -> Iterator[Requirement]:
+        for embedded in self._embedded:
+            yield from embedded.requirements
+        for op in self._ops(*_TENSOR_CORES):
+            qualifiers = re.findall(r"<(\w+)>", op.text)
+            if needs := requirement_of(f"{tensor_core_opcode(op.name)}.{'.'.join(qualifiers)}"):
+                yield needs
 
     def _survey_kernels(self, sites: list[Site]) -> None:
+        """Note the kinds of the operations in each kernel that calls nothing."""
         kinds: dict[Function, set[Kind | None]] = {}
         for site in sites:
             kinds.setdefault(site.function, set()).add(site.kind)
         unseen = offsets(self._document.text, r"call(?:(?<=\bcall)\b|_in)", "inline_")
-        for region, function in self._functions.items():
+        for region, function in self._owners.items():
             whole = region and not any_between(unseen, region.start, region.end)
             if whole and function.side is Side.KERNEL and None not in kinds.get(function, {None}):
                 function.operations = frozenset(filter(None, kinds[function]))
 
-    def _function(self, offset: int) -> Function:
-        region = self._document.region_at(offset)
-        while region and not self._document.header(region).function:
-            region = region.outer
-        if region not in self._functions:
-            start, header, _ = self._document.header(region) if region else (0, "", False)
-            after = self._document.text[region.end : region.end + 2000].partition("\n")[0] if region else ""
-            name = _SYMBOL.search(header + after)
-            kernel = _KERNEL.search(header + after)
-            span = self._document.source.span(start + len(header) - len(header.lstrip()), start + len(header))
-            label = name[1] or name[2] if name else "launch" if kernel else "module"
-            self._functions[region] = Function(
-                label, span, Side.KERNEL if kernel else Side.DEVICE, emitted=True
-            )
-        return self._functions[region]
+    def _owner(self, offset: int) -> Function:
+        region = self._functions.around(offset)
+        if region not in self._owners:
+            self._owners[region] = self._function(region)
+        return self._owners[region]
+
+    def _function(self, body: Region | None) -> Function:
+        source = self._document.source
+        if body is None:
+            return Function("module", source.span(0, 0), Side.DEVICE, emitted=True)
+        start, header, _ = self._document.header(body)
+        is_kernel = self._functions.is_kernel(body)
+        return Function(
+            name=self._functions.name(body) or ("launch" if is_kernel else "module"),
+            span=source.span(start + len(header) - len(header.lstrip()), start + len(header)),
+            side=Side.KERNEL if is_kernel else Side.DEVICE,
+            emitted=True,
+            block=self._flow.launch_bounds(body).block,
+        )
+
+    def _embedded_sites(self, op: Embedded, gaps: list[Gap]) -> list[Site]:
+        found = op.read(self._flow.values, self._owner(op.start))
+        if isinstance(found, Gap):
+            gaps.append(found)
+            return []
+        guards = self._flow.guards(op.start)
+        return [self._unknowns.finished(site, guards) for site in found]
 
     def _site(self, op: Op) -> Site | None:
-        span = self._document.source.token(op.start, len(op.name) + 2 * op.generic)
-        function = self._function(op.start)
-        known = MLIR_OPS.get(op.name) or MLIR_OPS.get(
-            op.name.removesuffix(".shared") if "mbarrier" in op.name else ""
-        )
+        span = self._document.source.token(op.start, op.text_start - op.start)
+        function = self._owner(op.start)
+        known = _known(op.name)
         if known is None:
-            cure = suggestion(op.name, MLIR_OPS) or "`cudabuiltins explain` lists the ops"
-            flaw = Flaw("unknown-instruction", f"MLIR has no op `{op.name}`", cure)
-            return Site(span, Spelling.MLIR, op.name, op.name, None, (), None, function, flaws=(flaw,))
+            return _unknown_op(op.name, span, function)
+        lowering = self._lowering(op, known)
+        if lowering is None:
+            return None
+        uses = self._flow.values.uses(op.text_start, op.text_start + len(op.text))
+        return self._unknowns.finished(lowering.site(op, span, function, uses), self._flow.guards(op.start))
+
+    def _lowering(self, op: Op, known: MlirOp) -> Lowering | None:
+        """How an op is lowered, if it is an operation."""
         if not known.opcode:
             return None
         shape = op.name, op.generic, USE.sub("%", op.text), self._document.aliases_before(op.start)
@@ -91,9 +132,15 @@ class MlirReader:
             parts = take_apart(self._document, op, known)
             is_async = "async" in parts.attributes.get("kind", "async")
             self._lowerings[shape] = Lowering(self._document, op, known, parts) if is_async else None
-        lowering = self._lowerings[shape]
-        if lowering is None:
-            return None
-        start = op.start + len(op.name) + 2 * op.generic
-        uses = self._values.uses(start, start + len(op.text))
-        return lowering.site(op, span, function, uses, self._values.guards(op.start))
+        return self._lowerings[shape]
+
+
+def _known(name: str) -> MlirOp | None:
+    """An op of the catalog. Older releases had a twin of each mbarrier op for shared memory."""
+    return MLIR_OPS.get(name.removesuffix(".shared") if "mbarrier" in name else name)
+
+
+def _unknown_op(name: str, span: Span, function: Function) -> Site:
+    cure = suggestion(name, MLIR_OPS) or "`cudabuiltins explain` lists the ops"
+    flaw = Flaw("unknown-instruction", f"MLIR has no op `{name}`", cure)
+    return Site(span, Spelling.MLIR, name, name, None, (), None, function, flaws=(flaw,))

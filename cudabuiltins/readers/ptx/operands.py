@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable
 
 from cudabuiltins.isa.grammar import Shape
-from cudabuiltins.model.expr import unknown
+from cudabuiltins.model.expr import const, unknown
 from cudabuiltins.model.site import Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.ptx.matching import Given
-from cudabuiltins.ptx.syntax import Address, Group, Instruction, Name, Term
+from cudabuiltins.ptx.syntax import Address, Group, Name, Term
 from cudabuiltins.ptx.terms import split_operands
 from cudabuiltins.readers.common.instruction_site import UNTYPED, site_of_instruction
-from cudabuiltins.readers.ptx.registers import Registers, Step
+from cudabuiltins.readers.common.integers import narrow_address
+from cudabuiltins.readers.ptx.walk import Step
 
 _SPECIAL = re.compile(r"%(?:n?tid|n?ctaid|n?clusterid|cluster_\w+|laneid|warpid|\w*smem_size)\b")
 _GROUPS = {"{": Shape.VECTOR, "|": Shape.PAIR, "(": Shape.OTHER}
@@ -22,19 +23,18 @@ class Operands:
 
     def __init__(
         self,
-        registers: Registers,
-        instruction: Instruction,
+        step: Step,
         span_of: Callable[[int, int], Span],
         foreign: Callable[[Name, Value], Given | None],
     ) -> None:
         """Set up. `foreign` describes a name that has no declaration, or gives None if that is an error."""
-        self._registers = registers
-        self._instruction = instruction
+        self._step = step
+        self._instruction = step.instruction
         self._span_of = span_of
         self._foreign = foreign
         self._flaws: list[Flaw] = []
 
-    def site(self, step: Step, text: str, spelling: Spelling, function: Function) -> Site:
+    def site(self, text: str, spelling: Spelling, function: Function) -> Site:
         """Make the Site. `text` is all that was parsed, without its comments."""
         instruction = self._instruction
         span = self._span_of(instruction.start, instruction.end)
@@ -43,7 +43,7 @@ class Operands:
             self._check_guard(instruction.guard, span)
         written = " ".join(text[instruction.start : instruction.end].split())[:1000]
         site = site_of_instruction(instruction.opcode, given, span, spelling, function, written, self._flaws)
-        return site._replace(guards=step.guards)
+        return site._replace(guards=self._step.guards)
 
     def _operands(self, text: str) -> list[Given]:
         instruction = self._instruction
@@ -74,10 +74,11 @@ class Operands:
         if isinstance(term, Group):
             items = tuple(self._given(item, _text_of(item), span) for item in term.items)
             return Given(_GROUPS[term.opener], Value(text, span, UNTYPED, unknown()), items=items)
-        value = Value(text, span, UNTYPED, self._registers.value(term, self._instruction.scope))
         if isinstance(term, Name):
-            return self._named(term, value)
-        return Given(Shape.LITERAL if isinstance(term, int) else Shape.OTHER, value)
+            return self._named(term, Value(text, span, UNTYPED, self._step.values[term]))
+        if isinstance(term, int):
+            return Given(Shape.LITERAL, Value(text, span, UNTYPED, const(term)))
+        return Given(Shape.OTHER, Value(text, span, UNTYPED, unknown()))
 
     def _address(self, address: Address, text: str, span: Span) -> Given:
         base = self._given(address.base, text.strip("[] ").partition(",")[0], span)
@@ -85,7 +86,8 @@ class Operands:
             whole = Value(text, span, UNTYPED, unknown())
             self._flaw(f"an address cannot be {base.shape.value}", "use a register or a variable", whole)
         rest = tuple(self._given(each, text, span) for each in address.rest)
-        return Given(Shape.TENSOR if rest else Shape.ADDRESS, base.value, base.bits, rest)
+        value = base.value._replace(expr=narrow_address(base.value.expr)) if base.bits == 32 else base.value
+        return Given(Shape.TENSOR if rest else Shape.ADDRESS, value, base.bits, rest)
 
     def _named(self, name: Name, value: Value) -> Given:
         variable = self._instruction.scope.find(name.text)

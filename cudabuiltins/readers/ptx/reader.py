@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
-from cudabuiltins.isa.forms import OPCODE, SPACES
+from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.operations import Kind
-from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.expr import Expr, Storage, Symbol, convert, special
-from cudabuiltins.model.site import Function, Reading, Side, Site, Spelling
-from cudabuiltins.model.source import Source, Span, decode
+from cudabuiltins.isa.targets import Requirement, Target
+from cudabuiltins.isa.tensor_cores import requirement_of
+from cudabuiltins.model.expr import ZERO, truth, unknown
+from cudabuiltins.model.site import Function, Operand, Reading, Side, Site, Spelling
+from cudabuiltins.model.source import Source, Span, decode_part
 from cudabuiltins.ptx import syntax
 from cudabuiltins.ptx.parser import parse_module, without_comments
+from cudabuiltins.readers.common.debug_info import origin_notes
+from cudabuiltins.readers.common.unknowns import Unknowns
+from cudabuiltins.readers.ptx.module import WholeModule, launch_bounds
 from cudabuiltins.readers.ptx.operands import Operands
-from cudabuiltins.readers.ptx.registers import SPECIAL, Registers
+from cudabuiltins.readers.ptx.walk import is_operation
 
 
 def parse_source(source: Source) -> tuple[str, syntax.Module]:
@@ -32,72 +36,62 @@ class PtxReader:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._text, self._module = parse_source(source)
+        self._unknowns = Unknowns()
+        self._whole = WholeModule(source, self._module, self._unknowns)
         assert self._module.version
         self.target = Target(self._module.arch, self._module.version)
 
     def read(self) -> Reading:
         found = {function: list(self._sites(function)) for function in self._module.functions.values()}
-        for function, sites in found.items():
-            if function.entry and sites:
-                sites[0].function.operations = self._company(function, found)
-        everything = [site for sites in found.values() for site in sites]
-        return Reading(everything, everything, [], set())
+        for function, own in found.items():
+            if function.entry and own:
+                own[0].function.operations = self._operations(function, found)
+        sites = [site for own in found.values() for site in own]
+        return Reading(sites, sites, [], set(), requirements=self._requirements())
 
-    def _company(
+    def _requirements(self) -> frozenset[Requirement]:
+        opcodes = set[str]().union(*self._whole.opcodes.values())
+        return frozenset(filter(None, (requirement_of("".join(each.split())) for each in opcodes)))
+
+    def _operations(
         self, kernel: syntax.Function, found: dict[syntax.Function, list[Site]]
     ) -> frozenset[Kind] | None:
-        reached = [kernel]
-        for function in reached:
-            for call in (each for each in function.body if each.opcode.startswith("call")):
-                name = next((term.text for term in call.operands if isinstance(term, syntax.Name)), "")
-                callee = self._module.functions.get(name)
-                if callee is None and name not in ("vprintf", "__assertfail"):
-                    return None
-                reached += [callee] if callee and callee not in reached else []
-        kinds = [site.kind for function in reached for site in found[function]]
+        """The kinds of all the operations that a kernel reaches, if all are known."""
+        reached = self._whole.reached_from(kernel)
+        if reached is None:
+            return None
+        kinds = {site.kind for function in reached for site in found[function]}
         return None if None in kinds else frozenset(filter(None, kinds))
 
     def _sites(self, function: syntax.Function) -> Iterator[Site]:
-        if not any(OPCODE.match(instruction.opcode) for instruction in function.body):
+        if not any(map(is_operation, self._whole.opcodes[function])):
             return
         span = self._source.span(function.start, function.start + len(function.name))
         owner = Function(function.name, span, Side.KERNEL if function.entry else Side.DEVICE, emitted=True)
-        if size := function.directives.get("reqntid"):
-            x, y, z = (*size, 1, 1)[:3]
-            owner.block = (x, y, z) if 0 < x * y * z <= 1024 else None
-        registers = Registers(function, self._outside)
-        registers.load = lambda instruction: _parameter(function, instruction)
-        for step in registers.run():
-            operands = Operands(registers, step.instruction, self._source.span, lambda *_: None)
-            site = operands.site(step, self._text, Spelling.PTX, owner)
-            yield site._replace(notes=tuple(self._origins(step.instruction.loc)))
+        owner.block = launch_bounds(function).block
+        entry_guards = self._whole.entry_guards(function)
+        for step in self._whole.walk(function).steps:
+            site = Operands(step, self._source.span, lambda *_: None).site(self._text, Spelling.PTX, owner)
+            site = self._unknowns.finished(site, entry_guards)
+            if ZERO in site.guards:
+                site = _as_assembled(site)
+            if step.instruction.loc:
+                site = site._replace(notes=origin_notes(self._origins(step.instruction.loc)))
+            yield site
 
-    def _outside(self, name: str, scope: syntax.Scope) -> Expr | None:
-        variable = scope.find(name)
-        if variable is None:
-            return special(name[1:]) if SPECIAL.fullmatch(name) else None
-        if variable.space not in SPACES:
-            return None
-        span = self._source.span(variable.start, variable.start + len(name))
-        storage = Storage(name, SPACES[variable.space], variable.size, variable.align, span)
-        return convert(Expr("object", data=storage), storage.space)
-
-    def _origins(self, loc: syntax.Loc | None) -> Iterator[tuple[Span, str]]:
-        what = "compiled from this line"
+    def _origins(self, loc: syntax.Loc | None) -> Iterator[Span | None]:
         while loc:
-            if loc.line and loc.file in self._module.files:
-                name = decode(self._module.files[loc.file].encode("latin-1"))
-                yield Span(name, loc.line, max(loc.column, 1)), what
-            loc, what = loc.inlined_at, "inlined here"
+            name = self._module.files.get(loc.file)
+            yield Span(decode_part(name), loc.line, max(loc.column, 1)) if name and loc.line else None
+            loc = loc.inlined_at
 
 
-def _parameter(function: syntax.Function, load: syntax.Instruction) -> Expr | None:
-    address = load.operands[-1]
-    if not (function.entry and isinstance(address, syntax.Address) and isinstance(address.base, syntax.Name)):
-        return None
-    variable = load.scope.find(address.base.text)
-    if variable is None or variable not in function.params or ".f" in load.opcode:
-        return None
-    return Expr(
-        "input", data=Symbol(variable.start << 32 | address.base.offset, variable.name, variable.pointer)
-    )
+def _as_assembled(site: Site) -> Site:
+    """A site that no thread reaches. Only its literals count, which ptxas judges wherever they stand."""
+    return site._replace(operands=tuple(map(_if_literal, site.operands)), guards=(truth(unknown()),))
+
+
+def _if_literal(operand: Operand) -> Operand:
+    if operand.bits == 0 and operand.space is None:
+        return operand
+    return operand._replace(value=operand.value._replace(expr=unknown()))

@@ -1,180 +1,161 @@
-"""Follows integers and addresses through the registers of a PTX function or an asm template.
+"""What the registers of a PTX function or an asm template hold, as a walk goes through it.
 
-It goes through the instructions once. A register that is written once keeps its value everywhere. Any
-other keeps it only up to the next label. Forward branches become guards, and where paths join in a way
-that is not followed, an unknown guard stands in.
+A register that is written once keeps its value wherever that write has run. Any other keeps it only until
+paths join.
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from cudabuiltins.isa.forms import OPCODE, SPACES
-from cudabuiltins.isa.operations import Space
-from cudabuiltins.model.expr import (
-    ONE,
-    ZERO,
-    Expr,
-    binary,
-    const,
-    convert,
-    negate,
-    select,
-    shuffled,
-    truth,
-    unknown,
-    wrap,
-)
+from cudabuiltins.model.expr import Expr, binary, const, negate, special
 from cudabuiltins.model.ranges import Guards
-from cudabuiltins.ptx.syntax import Function, Group, Instruction, Name, Scope, Term, type_bits
-from cudabuiltins.readers.common.paths import joined, with_guard
+from cudabuiltins.ptx.syntax import Address, Function, Group, Instruction, Name, Scope, Term, Variable
+from cudabuiltins.readers.common.unknowns import Unknowns, memory_inputs
 
-#: The special registers that analysis knows.
-SPECIAL = re.compile(r"%(n?tid\.[xyz]|n?ctaid\.[xyz]|laneid)")
-_ARITHMETIC = frozenset({"add", "sub", "mul", "shl", "and", "or", "xor"})
-_ORDERED = frozenset({"shr", "div", "rem", "min", "max"})
-_COMPARISONS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"} | {
-    name: name for name in ("eq", "ne", "lt", "le", "gt", "ge")
-}
-_LOGIC = {"and": "both", "or": "either", "xor": "ne"}
-_LEAVES = frozenset({"ret", "exit", "trap"})
+_SPECIAL = re.compile(r"%(n?tid\.[xyz]|n?ctaid\.[xyz]|laneid)")
 #: These have a register first that they only read.
-_READ_ONLY = frozenset({"bra", "brx", "bar", "nanosleep"})
+_READ_ONLY = re.compile(r"(?:bra|brx|nanosleep|tcgen05\.dealloc|stackrestore)\b|bar(?:rier)?\b(?!.*\.red)")
+#: Gives the value of a name that nothing has written, if that is known.
+Outside = Callable[[str, Scope], Expr | None]
 
-#: What identifies a register: its declaration, or for one that has none its name.
-Key = object
+
+def special_register(name: str) -> Expr | None:
+    """The value of one of the special registers that analysis knows."""
+    return special(name[1:]) if _SPECIAL.fullmatch(name) else None
 
 
-class Step(NamedTuple):
-    """An instruction, at a moment when the registers hold what it reads."""
-
-    instruction: Instruction
+class _Write(NamedTuple):
+    value: Expr
+    block: int
     guards: Guards
 
 
+@dataclass(eq=False, slots=True)
+class Register:
+    """A register, or anything else that has a name."""
+
+    name: str
+    scope: Scope
+    #: Whether it has a value before any instruction writes it, as a parameter or an asm operand has.
+    is_incoming: bool
+    #: How many instructions write it.
+    writers: int = 0
+    writes: list[_Write] = field(default_factory=list)
+    #: Its value, which holds until paths next join, and how often they had joined when it got that.
+    value: Expr | None = None
+    epoch: int = 0
+
+
 class Registers:
-    def __init__(self, function: Function, outside: Callable[[str, Scope], Expr | None]) -> None:
-        """`outside` gives the value of a name that nothing here has written."""
-        self._function = function
+    def __init__(
+        self,
+        function: Function,
+        outside: Outside,
+        deciders: Callable[[Iterable[int]], list[Expr]],
+        unknowns: Unknowns,
+    ) -> None:
+        """Count the writes. `deciders` gives the conditions that choose between some blocks."""
+        self._params = {*function.params}
         self._outside = outside
-        self._writes = Counter(key for each in function.body for key in _written(each))
-        self._stable: dict[Key, Expr] = {}
-        self._recent: dict[Key, Expr] = {}
-        self._straight = True  # No label has been passed.
-        #: What a load gives, for a reader that knows.
-        self.load: Callable[[Instruction], Expr | None] = lambda _: None
-        #: After `run`, the guards under which a thread gets past the last instruction. None if none does.
-        self.guards_at_end: Guards | None = ()
+        self._deciders = deciders
+        self._unknowns = unknowns
+        self._registers: dict[Variable | str, Register] = {}
+        self._epoch = 0
+        #: Where the walk is.
+        self.block = 0
+        self.guards: Guards = ()
+        #: What each instruction writes.
+        self.destinations = [self._destinations(each) for each in function.body]
+
+    def _destinations(self, instruction: Instruction) -> list[Register]:
+        if not instruction.operands or _is_read_only(instruction.opcode):
+            return []
+        first = instruction.operands[0]
+        terms = first.items if isinstance(first, Group) else (first,)
+        # To write `v.x` is to write part of `v`.
+        names = [term.text.partition(".")[0] for term in terms if isinstance(term, Name)]
+        registers = [self.register(name, instruction.scope) for name in names]
+        for register in registers:
+            register.writers += 1
+        return registers
+
+    def register(self, name: str, scope: Scope) -> Register:
+        key = scope.find(name) or name
+        register = self._registers.get(key)
+        if register is None:
+            is_incoming = isinstance(key, str) or key in self._params
+            register = self._registers[key] = Register(name, scope, is_incoming)
+        return register
+
+    def forget(self) -> None:
+        """Note that paths join here."""
+        self._epoch += 1
+
+    def write(self, register: Register, value: Expr) -> None:
+        register.writes.append(_Write(value, self.block, self.guards))
+        register.value = value
+        register.epoch = self._epoch
 
     def value(self, term: Term, scope: Scope) -> Expr:
         if isinstance(term, int):
             return const(term)
-        if not isinstance(term, Name):
-            return unknown()
-        key = scope.find(term.text) or term.text
-        value = self._recent.get(key) or self._stable.get(key)
-        if value is None:
-            unwritten = self._straight or key not in self._writes
-            value = (unwritten and self._outside(term.text, scope)) or unknown()
-            (self._recent if key in self._writes else self._stable)[key] = value
-        return negate(value) if term.negated else binary("add", value, const(term.offset))
+        if not isinstance(term, Name) or _is_element(term.text):
+            return self._unknowns.made_from(partial(self.inputs, [term], scope))
+        value = self.read(self.register(term.text, scope))
+        if term.negated:
+            return negate(value)
+        return binary("add", value, const(term.offset)) if term.offset else value
 
-    def run(self) -> Iterator[Step]:
-        """Yields the asynchronous instructions."""
-        labels = {index for scope in self._function.scopes for index in scope.labels.values()}
-        jumps: dict[int, list[Guards]] = {}
-        guards: Guards | None = ()
-        for index, instruction in enumerate(self._function.body):
-            if index in labels:
-                self._recent.clear()
-                self._straight = False
-                guards = joined([*jumps.pop(index, ()), *([] if guards is None else [guards])])
-            here = (truth(unknown()),) if guards is None else guards
-            guard = truth(self.value(instruction.guard, instruction.scope)) if instruction.guard else ONE
-            if OPCODE.match(instruction.opcode):
-                yield Step(instruction, with_guard(here, guard))
-            name = instruction.opcode.partition(".")[0]
-            if name == "bra" and instruction.operands and isinstance(label := instruction.operands[0], Name):
-                target = instruction.scope.label(label.text)
-                if target is not None and target > index:
-                    jumps.setdefault(target, []).append(with_guard(here, guard))
-                elif guard != ONE:
-                    continue  # A loop is taken to end.
-            if name in ("bra", "brx") or name in _LEAVES:
-                guards = None if guard == ONE else with_guard(here, negate(guard))
-            elif written := _written(instruction):
-                self._assign(instruction, written, guard)
-        self.guards_at_end = guards
-        if len(self._function.body) in labels:
-            self._recent.clear()
-            self._straight = False
+    def read(self, register: Register) -> Expr:
+        if register.value is None or (register.epoch != self._epoch and register.writers):
+            register.value = self._lasting(register) or self._unknowns.made_from(
+                partial(self._ever, register)
+            )
+            register.epoch = self._epoch
+        return register.value
 
-    def _assign(self, instruction: Instruction, written: Sequence[Key], guard: Expr) -> None:
-        first = instruction.operands[0]
-        value = self._result(instruction) if isinstance(first, Name) else None
-        if value and guard != ONE:
-            value = select(guard, value, self.value(first, instruction.scope), merged=True)
-        for key in written:
-            self._recent.pop(key, None)
-            once = self._writes[key] == 1 and not isinstance(key, str)
-            (self._stable if once else self._recent)[key] = value or unknown()
-
-    def _result(self, instruction: Instruction) -> Expr | None:
-        name, *words = instruction.opcode.split(".")
-        if name == "ld":
-            return self.load(instruction)
-        kind = words[-1] if words else ""
-        if kind[:1] not in ("b", "s", "u", "p") or not type_bits(kind) or "x" in kind or kind == "bf16":
+    def _lasting(self, register: Register) -> Expr | None:
+        """The value of a register that nothing has written since paths last joined, if it is known."""
+        if self._epoch == 0 or not register.writers:
+            return self._outside(register.name, register.scope)
+        if register.writers > 1 or register.is_incoming or not register.writes:
             return None
-        if {"hi", "sat", "cc", "relu"} & set(words[:-1]) and name != "setp":
-            return None
-        values = [self.value(term, instruction.scope) for term in instruction.operands[1:]]
-        return _compute(name, words, values)
+        value, _, guards = register.writes[0]
+        has_run = guards == self.guards[: len(guards)]
+        # Otherwise the value may be that of an earlier iteration.
+        return value if has_run or value.is_understood else None
+
+    def inputs(self, terms: Iterable[Term], scope: Scope) -> Iterator[Expr]:
+        """All that the registers in some operands ever hold. The walk must be over."""
+        for term in terms:
+            if isinstance(term, Group):
+                yield from self.inputs(term.items, scope)
+            elif isinstance(term, Address):
+                yield from memory_inputs(self.inputs([term.base], scope))
+            elif isinstance(term, Name):
+                name = term.text.partition(".")[0] if _is_element(term.text) else term.text
+                register = self.register(name, scope)
+                yield from self._ever(register)
+                if not register.writers:
+                    yield self.read(register)
+
+    def _ever(self, register: Register) -> Iterator[Expr]:
+        """The values that a register is given, and the conditions that choose between them."""
+        yield from (write.value for write in register.writes)
+        if register.is_incoming and (incoming := self._outside(register.name, register.scope)):
+            yield incoming
+        if register.writers > 1 or register.is_incoming:
+            yield from self._deciders(write.block for write in register.writes)
 
 
-def _compute(name: str, words: list[str], values: list[Expr]) -> Expr | None:
-    kind = words[-1]
-    typed = [_as(value, kind) for value in values]
-    match name, values:
-        case "mov", [a]:
-            return a
-        case "cvta", [a]:
-            space = next((SPACES[word] for word in words if word in SPACES), None)
-            return convert(a, space if "to" in words else Space.GENERIC) if space else None
-        case "cvt", [_] if len(words) == 2 and words[0][0] in "su" and type_bits(words[0]):
-            return _as(typed[0], words[0])
-        case "selp", [a, b, condition]:
-            return select(condition, a, b)
-        case "setp", [_, _] if len(words) == 2 and words[0] in _COMPARISONS:
-            return binary(_COMPARISONS[words[0]], typed[0], typed[1])
-        case "not", [a]:
-            return negate(a) if kind == "pred" else binary("sub", const(-1), a)
-        case "shfl", [a, *_]:
-            return shuffled(a)
-        case "neg", [a]:
-            return binary("sub", ZERO, a)
-        case _, [a, b] if kind == "pred" and name in _LOGIC:
-            return binary(_LOGIC[name], truth(a), truth(b))
-        case "mul" | "mad", [a, b, *rest]:
-            a, b = typed[:2] if "wide" in words else (a, b)
-            return binary("add", binary("mul", a, b), rest[0] if rest else ZERO)
-        case _, [a, b] if name in _ARITHMETIC:
-            return binary(name, a, b)
-        case _, [_, b] if name in _ORDERED:
-            return binary(name, typed[0], b if name == "shr" else typed[1])
-        case "bfe", [_, start, length] if kind[0] == "u" and 0 <= (length.constant or -1) < 64:
-            return binary("and", binary("shr", typed[0], start), const((1 << length.data) - 1))
-    return None
+@lru_cache(maxsize=4096)
+def _is_read_only(opcode: str) -> bool:
+    return _READ_ONLY.match(opcode) is not None
 
 
-def _as(value: Expr, kind: str) -> Expr:
-    return value if kind == "pred" else wrap(value, type_bits(kind), kind[0] == "s")
-
-
-def _written(instruction: Instruction) -> list[Key]:
-    first = instruction.operands[0] if instruction.operands else None
-    terms = first.items if isinstance(first, Group) else (first,)
-    if instruction.opcode.partition(".")[0] in _READ_ONLY and ".red" not in instruction.opcode:
-        return []
-    return [instruction.scope.find(term.text) or term.text for term in terms if isinstance(term, Name)]
+def _is_element(name: str) -> bool:
+    """Whether a name is part of a register, as `v.x` is."""
+    return "." in name and not _SPECIAL.fullmatch(name)

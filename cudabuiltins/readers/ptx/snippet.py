@@ -10,8 +10,9 @@ from cudabuiltins.ptx.matching import Given
 from cudabuiltins.ptx.parser import parse_template, without_comments
 from cudabuiltins.ptx.syntax import Name, SyntaxFault
 from cudabuiltins.readers.common.snippet import FILE, LONGEST
+from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.ptx.operands import Operands
-from cudabuiltins.readers.ptx.registers import Registers
+from cudabuiltins.readers.ptx.walk import Surroundings, Walk
 
 _CUSTOMARY_WIDTHS = {"rs": 16, "r": 32, "rd": 64}
 
@@ -24,12 +25,11 @@ def site_of_ptx(text: str) -> Site:
         function = parse_template(text)
     except SyntaxFault as fault:
         raise Error(f"cannot read the instruction: {fault}") from None
-    registers = Registers(function, lambda *_: None)
-    step = next(registers.run(), None)
-    if step is None or len(function.body) > 1:
+    steps = Walk(function, Surroundings(), Unknowns()).steps
+    if not steps or len(function.body) > 1:
         raise Error("give one asynchronous instruction at a time")
     owner = Function("instruction", _span(0, 1), Side.DEVICE, emitted=True)
-    return Operands(registers, step.instruction, _span, _undeclared).site(step, text, Spelling.PTX, owner)
+    return Operands(steps[0], _span, _undeclared).site(text, Spelling.PTX, owner)
 
 
 def _span(start: int, end: int) -> Span:
@@ -37,7 +37,7 @@ def _span(start: int, end: int) -> Span:
 
 
 def _undeclared(name: Name, value: Value) -> Given:
-    """A register with a compiler's usual name has the usual type, and nothing is held against any other."""
+    """Describe a register. A compiler's usual name gives its type, and nothing is held against any other."""
     if name.negated or re.fullmatch(r"%?p\d*", name.text):
         return Given(Shape.PREDICATE, value)
     usual = re.fullmatch(r"%(r[sd]?)\d+", name.text)

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.grammar import Shape
-from cudabuiltins.model.expr import ONE, ZERO, Expr, conjunction, special, truth, unknown
+from cudabuiltins.model.expr import ONE, Expr, Rewriter, conjunction
 from cudabuiltins.model.site import Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.ptx import syntax
 from cudabuiltins.ptx.matching import Given
 from cudabuiltins.ptx.parser import parse_template, without_comments
+from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.ptx.operands import Operands
-from cudabuiltins.readers.ptx.registers import SPECIAL, Registers
+from cudabuiltins.readers.ptx.registers import special_register
+from cudabuiltins.readers.ptx.walk import Surroundings, Walk
 
 #: The start of an asynchronous instruction, as far as it is spelt out.
 INSTRUCTION = re.compile(
@@ -22,6 +24,8 @@ INSTRUCTION = re.compile(
     r"|fence\.(?:proxy\.(?:async|tensormap)|mbarrier_init))[\w.:]*"
 )
 WIDTHS = {"c": 8, "h": 16, "r": 32, "l": 64, "q": 128, "f": 32, "d": 64}
+#: What each constraint gives, other than a register of integers.
+_SHAPES = {"n": Shape.LITERAL, "i": Shape.LITERAL, "b": Shape.PREDICATE, "f": Shape.OTHER, "d": Shape.OTHER}
 _ESCAPE = re.compile(r"\$(?:(\d+)|\{(\d+):(\w)\}|(\{:uid\})|\$)|%%")
 #: An operand that is part of something larger: a qualifier, an offset or a constant expression.
 _SPLICED = re.compile(r"(?:(?<=[\w.:])|[-+*/(<>|&~]\s*)%(\d+)|%(\d+)(?=[A-Za-z.]|\s*[-+*/)<>|&])")
@@ -32,6 +36,11 @@ UNINSTANTIATED = (
 
 class Unreadable(Exception):
     """The template cannot be judged. With no message, the cause is an operand that did not compile."""
+
+    @property
+    def blocking(self) -> bool:
+        """Whether the cause is text that does not compile, and not this configuration."""
+        return str(self) != UNINSTANTIATED
 
 
 class Binding(NamedTuple):
@@ -65,47 +74,55 @@ def _always(span: Span, _start: int, _end: int) -> Span:
 
 
 def _swallows(text: str, instruction: syntax.Instruction) -> bool:
-    return not OPCODE.match(instruction.opcode) and bool(
-        INSTRUCTION.search(text, instruction.start, instruction.end)
-    )
+    """Whether an instruction that lacks its `;` runs on into an asynchronous one."""
+    if not instruction.fault or OPCODE.match(instruction.opcode):
+        return False
+    return INSTRUCTION.search(text, instruction.start, instruction.end) is not None
 
 
-class Template:
+class Template(Surroundings):
     def __init__(self, text: str, bindings: Sequence[Binding]) -> None:
         self._bound = {f"%{index}": binding for index, binding in enumerate(bindings)}
+        self._unknowns = Unknowns()
         try:
             self._text, self._parsed = _parsed(_SPLICED.sub(self._spliced, text))
         except syntax.SyntaxFault as fault:
             raise Unreadable(f"its asm template cannot be read ({fault}); mend the template") from None
-        self._registers = Registers(self._parsed, self._outside)
+
+    @cached_property
+    def _walk(self) -> Walk:
+        return Walk(self._parsed, self, self._unknowns)
 
     def sites(self, function: Function | None, place: Callable[[str], Span]) -> list[Site]:
-        """Run through it. `place` is asked for the span of each asynchronous opcode in turn."""
-        if any(each.fault and _swallows(self._text, each) for each in self._parsed.body):
+        """Make the Sites in a function. `place` is asked for the span of each asynchronous opcode in turn."""
+        if any(_swallows(self._text, each) for each in self._parsed.body):
             raise Unreadable("the instruction before it in the asm template lacks its `;`; add that")
+        if function is None:
+            return []
         sites = []
-        for step in self._registers.run():
-            if function:
-                span_of = partial(_always, place(step.instruction.opcode))
-                operands = Operands(self._registers, step.instruction, span_of, self._operand)
-                site = operands.site(step, self._text, Spelling.ASM, function)
-                sites.append(site._replace(text=re.sub(r"%\d+\b", self._operand_text, site.text)))
+        for step in self._walk.steps:
+            span_of = partial(_always, place(step.instruction.opcode))
+            site = Operands(step, span_of, self._operand).site(self._text, Spelling.ASM, function)
+            site = self._unknowns.finished(site, ())
+            sites.append(site._replace(text=re.sub(r"%\d+\b", self._operand_text, site.text)))
         return sites
 
     def output(self, index: int) -> Expr:
-        """An operand's value after `sites` has run."""
-        return self._registers.value(syntax.Name(f"%{index}"), self._parsed.scope)
+        """The value that the template leaves in an operand."""
+        value = self._walk.output(f"%{index}")
+        if self._unknowns.is_followed(value):
+            return value
+        unfollowed = [atom for atom in value.atoms if atom.op == "unknown"]
+        return Rewriter({atom: self._unknowns.opaque(atom) for atom in unfollowed})(value)
 
     def goes_on(self) -> Expr:
-        """After `sites` has run, the condition under which no `exit` or `trap` ends the thread."""
-        opcodes = {each.opcode for each in self._parsed.body}
-        if opcodes.isdisjoint(("exit", "trap")):
+        """The condition under which a thread gets past the template, and does not trap, exit or return."""
+        names = {each.name for each in self._parsed.body}
+        if names.isdisjoint(("exit", "trap", "ret", "call")):
             return ONE
-        if any(scope.labels for scope in self._parsed.scopes):
-            # A `trap` in a loop is the time limit of a wait, which says nothing of any value.
-            return truth(unknown()) if "exit" in opcodes else ONE
-        guards = self._registers.guards_at_end
-        return ZERO if guards is None else conjunction(guards)
+        if names.isdisjoint(("exit", "ret")) and self._walk.has_loop:
+            return ONE  # A `trap` in a loop is the time limit of a wait, which says nothing of any value.
+        return conjunction(self._unknowns.guards(self._walk.guards_at_end))
 
     def _spliced(self, match: re.Match[str]) -> str:
         name = f"%{match[1] or match[2]}"
@@ -119,24 +136,18 @@ class Template:
     def _operand_text(self, name: re.Match[str]) -> str:
         return self._bound[name[0]].value.text if name[0] in self._bound else name[0]
 
-    def _outside(self, name: str, _: syntax.Scope) -> Expr | None:
+    def value(self, name: str, scope: syntax.Scope) -> Expr | None:
         if bound := self._bound.get(name):
             return None if bound.constraint.startswith("=") else bound.value.expr
-        return special(name[1:]) if SPECIAL.fullmatch(name) else None
+        return special_register(name)
 
     def _operand(self, name: syntax.Name, value: Value) -> Given | None:
         bound = self._bound.get(name.text)
         if bound is None:  # Another asm statement may have declared it.
             return None if re.fullmatch(r"%\d+", name.text) else Given(Shape.ANY, value)
         value = bound.value._replace(expr=value.expr)
-        if bound.letter in ("n", "i"):
-            return Given(Shape.LITERAL, value)
-        if bound.letter == "b":
-            return Given(Shape.PREDICATE, value)
-        if bound.letter in ("f", "d"):
-            return Given(Shape.OTHER, value)
-        return (
-            Given(Shape.REGISTER, value, WIDTHS[bound.letter])
-            if bound.letter in WIDTHS
-            else Given(Shape.ANY, value)
-        )
+        if bound.letter in _SHAPES:
+            return Given(_SHAPES[bound.letter], value)
+        if bound.letter in WIDTHS:
+            return Given(Shape.REGISTER, value, WIDTHS[bound.letter])
+        return Given(Shape.ANY, value)

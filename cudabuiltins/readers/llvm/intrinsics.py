@@ -1,11 +1,14 @@
 """Makes a Site of a call of an intrinsic, and checks it against the intrinsic's signature."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from cudabuiltins.isa.intrinsics import Intrinsic, Slot, all_intrinsics
 from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.errors import suggestion
 from cudabuiltins.model.expr import const, wrap
 from cudabuiltins.model.site import Flaw, Function, Site, Spelling, Value
@@ -14,7 +17,9 @@ from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.role_site import site_of_roles
 
 #: The names of the intrinsics that are asynchronous operations.
-FAMILY = r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*"
+FAMILY = re.compile(r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*")
+#: The intrinsics that end the thread.
+STOPS = frozenset({"llvm.trap", "llvm.ubsantrap", "llvm.nvvm.exit"})
 _SHARED, _CLUSTER = "ptr addrspace(3)", "ptr addrspace(7)"
 _UNRELEASED = Flaw(
     "unreleased-intrinsic",
@@ -26,6 +31,11 @@ _UNRELEASED = Flaw(
 class Argument(NamedTuple):
     type: str
     value: Value
+
+
+def requirement_of_intrinsic(name: str) -> Requirement | None:
+    """What an intrinsic for tensor cores or tensor maps needs of the target. They are named like opcodes."""
+    return requirement_of(name.removeprefix("llvm.nvvm.")) if name.startswith("llvm.nvvm.") else None
 
 
 @cache
