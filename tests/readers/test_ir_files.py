@@ -113,6 +113,8 @@ def test_llvm(check, body):
         ": (!llvm.ptr<3>, !llvm.ptr<1>, i32) -> () // expect-error: oversized-src-size",
         'llvm.call_intrinsic "llvm.nvvm.cp.async.wait.group"(%c4) : (i32) -> ()\n'
         'nvvm.inline_ptx "cp.async.wait_all;" // expect-unanalysed',
+        '%r = llvm.call_intrinsic "llvm.nvvm.mbarrier.arrive.shared"(%n) '
+        ": (!llvm.ptr<3> {llvm.nonnull, llvm.align = 8 : i64}) -> (i64 {llvm.noundef})",
         f"mine.repeat [weird] <syntax> {{\n{FETCH}[%t, %c0], 4 : !In to !Tile\n}}",
         "%x = nvgpu.device_async_copy %odd[%t, %c0], %tile[%c0, %c0], 4 "
         "// expect-error: misaligned-address\n"

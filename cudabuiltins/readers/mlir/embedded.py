@@ -24,7 +24,7 @@ from cudabuiltins.readers.ptx.template import Unreadable
 _STARTS = r"llvm\.inline_asm\b", r"llvm\.call_intrinsic\b", r"nvvm\.inline_ptx\b"
 _OP = re.compile(
     r'(?P<name>[\w.]+)"?(?P<head>(?:[^:{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)'
-    r"(?::\s*\((?P<types>[^()]*)\)\s*->\s*(?P<result>[^\s}]+))?"
+    r"(?::\s*\((?P<types>[^()]*)\)\s*->\s*(?:\((?!\)))?(?P<result>[^\s}]+))?"
 )
 _STRING = re.compile(r'(?:(\w+)\s*=\s*)?"([^"]*)"')
 
@@ -110,6 +110,8 @@ def _literal(value: Value) -> Value:
 
 
 def _llvm_type(text: str) -> str:
+    """A type as LLVM IR writes it, without any attributes that follow it."""
+    text = text.partition("{")[0].strip()
     if pointer := re.fullmatch(r"!llvm\.ptr(?:<(\d+)>)?", text):
         return f"ptr addrspace({pointer[1]})" if pointer[1] not in (None, "0") else "ptr"
     return "void" if text in ("()", "!llvm.void") else text

@@ -35,7 +35,8 @@ class Globals:
             return None
         assert space
         stated = re.search(r"alignment = (\d{1,9})", declared[2])
-        size = _sizes(declared[2].rpartition(":")[2])[0]
+        kind = declared[2].rpartition(":")[2].partition("{")[0]  # An initializer may follow.
+        size = _sizes(kind)[0]
         span = self._document.source.span(*declared.span(1))
         storage = Storage(declared[1], space, size or None, int(stated[1]) if stated else None, span)
         return convert(Expr("object", data=storage), space)
