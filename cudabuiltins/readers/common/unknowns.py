@@ -139,7 +139,7 @@ class Unknowns:
         return operand._replace(value=operand.value._replace(expr=self._amounts[value]))
 
     def _amount(self, value: Expr) -> Expr:
-        """What can be told of a `src_size`. A loop's condition may bound it, though no guard shows that."""
+        """What can be told of a `src_size`. A loop may bound a remainder, though no guard shows that."""
         if self.is_followed(value):
             return value
         if value.op in CONDITIONS:
@@ -147,6 +147,12 @@ class Unknowns:
         if value.op == "select":
             condition, then, otherwise = map(self._amount, value.args)
             return select(condition, then, otherwise, merged=value.data or condition != value.args[0])
+        if not any(map(_subtracts, value.walk())):
+            return value
         low, high = facts_of(()).range(wrap(value, 32, True))
         never_fits = high < 0 or low > _LARGEST_COPY
         return value if never_fits else self.opaque(value)
+
+
+def _subtracts(part: Expr) -> bool:
+    return part.op == "sub" or (part.op == "mul" and (part.args[1].constant or 0) < 0)
