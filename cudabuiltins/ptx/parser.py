@@ -195,26 +195,20 @@ class _Parser:
 
     # body = "{" (label ":" | directive | instruction | body)* "}"
     def body(self, function: Function) -> None:
-        fragment = function.is_template
         scopes = [function.scope]
         function.scopes.append(function.scope)
         while scopes:
             if match := _INSTRUCTION.match(self._text, self._at):
                 self._at = match.end()
-                function.body.append(self._instruction(match, scopes[-1], fragment))
+                function.body.append(self._instruction(match, scopes[-1], function.is_template))
                 continue
             mark = self._peek()
             if mark == ".":
                 self._directive(scopes[-1])
-            elif not mark and fragment:
+            elif not mark and function.is_template:
                 return
-            elif mark == "{":
-                scopes.append(self._open_scope(function, scopes))
-            elif mark in ("}", ";"):
-                closes_outer_template = fragment and len(scopes) == 1
-                if mark == "}" and not closes_outer_template:
-                    scopes.pop()
-                self._at += 1
+            elif mark in ("{", "}", ";"):
+                self._punctuation(mark, function, scopes)
             else:
                 self._label(scopes[-1], len(function.body))
 
@@ -227,16 +221,21 @@ class _Parser:
         else:
             scope.labels[label] = index
 
-    def _open_scope(self, function: Function, outer: list[Scope]) -> Scope:
-        if len(outer) >= MAX_NESTING:
+    def _punctuation(self, mark: str, function: Function, scopes: list[Scope]) -> None:
+        """Open or close a scope at a brace."""
+        closes_earlier_template = function.is_template and len(scopes) == 1
+        if mark == "{":
+            scopes.append(Scope(scopes[-1]))
+            function.scopes.append(scopes[-1])
+        elif mark == "}" and not closes_earlier_template:
+            scopes.pop()
+        if len(scopes) > MAX_NESTING:
             raise SyntaxFault(self._at, f"braces nest deeper than the limit of {MAX_NESTING}")
         self._at += 1
-        function.scopes.append(Scope(outer[-1]))
-        return function.scopes[-1]
 
-    def _instruction(self, match: re.Match[str], scope: Scope, fragment: bool) -> Instruction:
+    def _instruction(self, match: re.Match[str], scope: Scope, in_template: bool) -> Instruction:
         negated, guard, opcode, rest, closed = match.groups()
-        if not (closed or fragment):
+        if not (closed or in_template):
             raise SyntaxFault(match.start(3), "the file ends inside this instruction")
         operands: tuple[Term, ...] = ()
         fault = "" if closed else "expected `;`, found the end of the asm template"

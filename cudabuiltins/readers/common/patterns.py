@@ -3,6 +3,7 @@
 A compiler repeats a few intrinsics, ops and asm templates many times, and matching each anew is slow.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,15 +31,29 @@ class _Slot(NamedTuple):
     unchanged: bool
 
 
+class _Blank(NamedTuple):
+    site: Site
+    slots: list[_Slot]
+    #: The site's text, as a format that takes the arguments.
+    text: str
+
+
 class Pattern:
     """Sites whose values are stand-ins."""
 
     def __init__(self, sites: Sequence[Site], stand_ins: Sequence[Value]) -> None:
         self._stand_ins = [each.expr for each in stand_ins]
         indices = {each.text: index for index, each in enumerate(stand_ins)}
-        self._sites = [(site, [self._slot(each, indices) for each in site.operands]) for site in sites]
+        self._sites = [self._blank(site, indices) for site in sites]
         #: A flaw's message quotes the operands, so a pattern that has one cannot be filled in.
         self.is_flawed = any(site.flaws for site in sites)
+
+    def _blank(self, site: Site, indices: dict[str, int]) -> _Blank:
+        def field(name: re.Match[str]) -> str:
+            return f"{{{indices[name[0]]}.text}}" if name[0] in indices else name[0]
+
+        text = re.sub(r"%\d+\b", field, site.text.replace("{", "{{").replace("}", "}}"))
+        return _Blank(site, [self._slot(each, indices) for each in site.operands], text)
 
     def _slot(self, operand: Operand, indices: dict[str, int]) -> _Slot:
         index = indices.get(operand.value.text)
@@ -52,8 +67,9 @@ class Pattern:
                 function=function,
                 operands=filling.operands(slots),
                 guards=tuple(map(filling.expr, site.guards)),
+                text=text.format(*arguments),
             )
-            for site, slots in self._sites
+            for site, slots, text in self._sites
         ]
 
 

@@ -19,7 +19,6 @@ from cudabuiltins.readers.ptx.template import INSTRUCTION, Binding, Template, Un
 _ESCAPE = re.compile(r'\\(?:([0-9a-fA-F]{2})|([\\"nt]))')
 _LETTERS = {"\\": "\\", '"': '"', "n": "\n", "t": "\t"}
 _STOP = re.compile(r"(?<![\w.%$])(?:trap|exit|ret)\s*;")
-_OPERAND = re.compile(r"%(\d+)\b")
 
 
 def unescaped(text: str) -> str:
@@ -44,21 +43,40 @@ def asm_of(escaped: str) -> Asm:
     return Asm(from_llvm(text), has_operation, _STOP.search(code) is not None, requirements_in(code))
 
 
-def _bindings(constraints: str, arguments: Iterable[Value], span: Span) -> list[Binding]:
+@lru_cache(maxsize=1024)
+def _operand_constraints(constraints: str) -> tuple[str, ...]:
+    return tuple(each for each in constraints.split(",") if each and not each.startswith("~"))
+
+
+def _operands(constraints: Sequence[str], arguments: Iterable[Value], span: Span) -> list[Value]:
+    """The value of each operand of the template. An output is no argument of the call."""
     inputs = iter(arguments)
-    result = Value("result", span, UNTYPED, unknown())
-    return [
-        Binding(each, result if each.startswith("=") else next(inputs, result))
-        for each in constraints.split(",")
-        if each and not each.startswith("~")
-    ]
+    values = [None if each.startswith("=") else next(inputs, None) for each in constraints]
+    return [each or Value("result", span, UNTYPED, unknown()) for each in values]
 
 
-def read_asm(
-    escaped: str, constraints: str, arguments: list[Value], span: Span, function: Function
-) -> list[Site]:
-    """Make the Sites of inline asm, or raise `Unreadable`."""
-    return _sites(span, asm_of(escaped).template, _bindings(constraints, arguments, span), function)
+def _template(escaped: str, constraints: Sequence[str], values: Sequence[Value]) -> Template:
+    return Template(asm_of(escaped).template, list(map(Binding, constraints, values)))
+
+
+def read_asm(escaped: str, listed: str, arguments: list[Value], span: Span, function: Function) -> list[Site]:
+    """Make the Sites of inline asm with these constraints, or raise `Unreadable`."""
+    constraints = _operand_constraints(listed)
+    values = _operands(constraints, arguments, span)
+    pairs = zip(constraints, values, strict=True)
+    immediates = [value.expr.constant if each in ("n", "i") else None for each, value in pairs]
+    pattern = _pattern(escaped, constraints, tuple(immediates))
+    if pattern.is_flawed:
+        return _template(escaped, constraints, values).sites(function, lambda _: span)
+    return pattern.filled(values, span, function)
+
+
+@lru_cache(maxsize=1024)
+def _pattern(escaped: str, constraints: tuple[str, ...], immediates: tuple[int | None, ...]) -> Pattern:
+    stand_ins = [stand_in(index, number) for index, number in enumerate(immediates)]
+    return Pattern(
+        _template(escaped, constraints, stand_ins).sites(NO_FUNCTION, lambda _: NOWHERE), stand_ins
+    )
 
 
 def gap_of(problem: Unreadable, span: Span, offset: int) -> Gap:
@@ -66,32 +84,11 @@ def gap_of(problem: Unreadable, span: Span, offset: int) -> Gap:
     return Gap(span, reason, (span.file, offset), problem.blocking)
 
 
-def asm_goes_on(escaped: str, constraints: str, arguments: list[Expr], unknowns: Unknowns) -> Expr:
-    """The condition under which a thread gets past inline asm."""
-    values = [Value("", NOWHERE, UNTYPED, each) for each in arguments]
+def asm_goes_on(escaped: str, listed: str, arguments: list[Expr], unknowns: Unknowns) -> Expr:
+    """The condition under which a thread gets past inline asm with these constraints."""
+    constraints = _operand_constraints(listed)
+    values = _operands(constraints, (Value("", NOWHERE, UNTYPED, each) for each in arguments), NOWHERE)
     try:
-        return Template(asm_of(escaped).template, _bindings(constraints, values, NOWHERE)).goes_on()
+        return _template(escaped, constraints, values).goes_on()
     except Unreadable:
         return unknowns.condition_on(arguments)
-
-
-def _sites(span: Span, template: str, bindings: Sequence[Binding], function: Function) -> list[Site]:
-    constraints = tuple(each.constraint for each in bindings)
-    immediates = tuple(value.expr.constant if each in ("n", "i") else None for each, value in bindings)
-    pattern = _pattern(template, constraints, immediates)
-    if pattern.is_flawed:
-        return Template(template, bindings).sites(function, lambda _: span)
-    values = [each.value for each in bindings]
-
-    def operand_text(name: re.Match[str]) -> str:
-        return values[int(name[1])].text if int(name[1]) < len(values) else name[0]
-
-    sites = pattern.filled(values, span, function)
-    return [site._replace(text=_OPERAND.sub(operand_text, site.text)) for site in sites]
-
-
-@lru_cache(maxsize=1024)
-def _pattern(template: str, constraints: tuple[str, ...], immediates: tuple[int | None, ...]) -> Pattern:
-    stand_ins = [stand_in(index, number) for index, number in enumerate(immediates)]
-    bindings = [Binding(*pair) for pair in zip(constraints, stand_ins, strict=True)]
-    return Pattern(Template(template, bindings).sites(NO_FUNCTION, lambda _: NOWHERE), stand_ins)

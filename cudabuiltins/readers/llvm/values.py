@@ -45,7 +45,9 @@ class Values:
         """The value of a name, a literal or a constant expression."""
         value = self._known.get(text)
         if value is None:
-            value = self._known[text] = self._evaluate(text)
+            is_local = text[:1] == "%"
+            value = self._result(self._take_definition(text)) if is_local else self._constant(text)
+            self._known[text] = value
         return value
 
     def typed(self, operand: str) -> Expr:
@@ -53,9 +55,7 @@ class Values:
         kind, text = split_operand(" ".join(operand.split()))
         return held(self.of(text), bits_of(kind))
 
-    def _evaluate(self, text: str) -> Expr:
-        if text[:1] == "%":
-            return self._result(self._take_definition(text))
+    def _constant(self, text: str) -> Expr:
         if text[:1] == "@":
             return self._globals.address(text) or self._unknowns.arbitrary()
         if integer := _INTEGER.fullmatch(text):

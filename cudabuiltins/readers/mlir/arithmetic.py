@@ -75,15 +75,25 @@ def result(operation: str, text: str, values: list[Expr]) -> Expr | None:
         case "select", [condition, a, b]:
             return chosen(condition, a, b, last)
         case "icmp", [a, b]:
-            word = _PREDICATE.search(USE.sub("", text))
-            return word and compared(word[2] or _PREDICATES[int(word[1])], a, b, first)
+            predicate = _predicate(text)
+            return compared(predicate, a, b, first) if predicate else None
         case "sext" | "zext" | "trunc", [a]:
             return resized(a, first, last, signed=operation == "sext")
+        case "inttoptr", [a] if first == 32:
+            return narrow_address(a)
         case "ptrtoint" | "inttoptr", [a]:
-            return narrow_address(a) if (operation, first) == ("inttoptr", 32) else held(a, last)
+            return held(a, last)
         case _, [a, b] if operation in ARITHMETIC:
             return computed(operation, a, b, first)
     return None
+
+
+def _predicate(text: str) -> str | None:
+    """The predicate of a comparison, which the generic syntax gives as a number."""
+    word = _PREDICATE.search(USE.sub("", text))
+    if word is None:
+        return None
+    return word[2] or _PREDICATES[int(word[1])]
 
 
 @lru_cache(maxsize=1024)

@@ -63,6 +63,8 @@ class Values:
         self._results: dict[re.Match[str], Expr] = {}
         self._arguments: dict[tuple[Region | None, str], Expr] = {}
         self._known_arguments: dict[Region, dict[str, Expr]] = {}
+        #: Within one region a name has one meaning, which spares a search for its definition.
+        self._in_regions: dict[Region, dict[str, Expr]] = {}
         self._loops: dict[Region, Loop | None] = {}
 
     def of(self, name: str, use: int) -> Expr:
@@ -83,10 +85,14 @@ class Values:
     def uses(self, start: int, end: int) -> list[Value]:
         """The values that a stretch of the text names."""
         token = self._document.source.token
+        region = self._document.region_at(start)
+        known = self._in_regions.setdefault(region, {}) if region else {}
         values = []
         for use in USE.finditer(self._document.text, start, end):
             name, at = use[0], use.start()
-            values.append(Value(name, token(at, len(name)), UNTYPED, self.of(name, at)))
+            if name not in known:
+                known[name] = self.of(name, at)
+            values.append(Value(name, token(at, len(name)), UNTYPED, known[name]))
         return values
 
     def named_in_op(self, start: int) -> list[Expr]:

@@ -1,6 +1,6 @@
 """Splits the body of a PTX function into basic blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,11 +26,8 @@ def blocks_of(function: Function, never_returns: Callable[[Instruction], bool]) 
     """The blocks in order, between empty ones: the entry, and then the end and all that is out of sight."""
     body = function.body
     transfers = _transfers(function, never_returns)
-    labels = set()
-    if function.is_template:  # Another asm statement may jump into it.
-        labels = {index for scope in function.scopes for index in scope.labels.values()}
-    targets = {target for transfer in transfers.values() for target in transfer.targets if target is not None}
-    starts = sorted({0, len(body), *labels, *targets, *(index + 1 for index in transfers)})
+    labels = _exposed_labels(function)
+    starts = sorted({0, len(body), *labels, *_block_starts(transfers)})
     numbers: dict[int | None, int] = {start: number for number, start in enumerate(starts, 1)}
     numbers[None] = len(starts) + 1
     blocks = [Block(0, 0, [1])]
@@ -43,6 +40,13 @@ def blocks_of(function: Function, never_returns: Callable[[Instruction], bool]) 
     return [*blocks, Block(len(body), len(body), [], len(body) in labels), Block(0, 0, [])]
 
 
+def _exposed_labels(function: Function) -> set[int]:
+    """Where another asm statement may jump into a template."""
+    if not function.is_template:
+        return set()
+    return {index for scope in function.scopes for index in scope.labels.values()}
+
+
 class _Transfer(NamedTuple):
     """Where a thread may go after an instruction."""
 
@@ -51,6 +55,12 @@ class _Transfer(NamedTuple):
 
 
 _FALL_THROUGH = _Transfer((), falls_through=True)
+
+
+def _block_starts(transfers: dict[int, _Transfer]) -> Iterator[int]:
+    for index, transfer in transfers.items():
+        yield index + 1
+        yield from (target for target in transfer.targets if target is not None)
 
 
 def _transfers(function: Function, never_returns: Callable[[Instruction], bool]) -> dict[int, _Transfer]:
