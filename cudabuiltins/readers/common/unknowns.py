@@ -128,7 +128,10 @@ class Unknowns:
                 operands = (*operands[:at], self._operand(operand), *operands[at + 1 :])
         if not (guards or site.guards) and operands is site.operands:
             return site
-        return site._replace(operands=operands, guards=self.guards((*guards, *site.guards)))
+        guards += site.guards
+        if any(operand.value.expr.op != "const" for operand in operands):  # No guard restricts a constant.
+            guards = self.guards(guards)
+        return site._replace(operands=operands, guards=guards)
 
     def _operand(self, operand: Operand) -> Operand:
         value = operand.value.expr

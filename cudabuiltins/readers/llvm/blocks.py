@@ -27,7 +27,7 @@ class Blocks:
         self._starts = starts
         self._numbers = {name: number for number, name in enumerate(names)}
         self.extents = list(zip(starts, [*starts[1:], function.end], strict=True))
-        targets = [_TARGET.findall(text, start, end) for start, end in self.extents]
+        targets = [_targets(text, start, end) for start, end in self.extents]
         #: False if a label was not found, as one in the middle of a line is not.
         self.is_complete = self._numbers.keys() >= set(chain.from_iterable(targets))
         self.successors = [[self._numbers.get(name, 0) for name in own] for own in targets]
@@ -48,3 +48,8 @@ def _labels(function: Definition) -> Iterator[re.Match[str]]:
         if label := _LABEL.match(text, line_start):
             yield label
         at = text.find("\n", colon) + 1 or function.end
+
+
+def _targets(text: str, start: int, end: int) -> list[str]:
+    first = text.find("label", start, end)  # This skips most of a block far faster than `re` does.
+    return _TARGET.findall(text, first, end) if first >= 0 else []

@@ -100,7 +100,8 @@ class Flow:
             return [ONE] * count
         text = self._function.text
         start, end = self._blocks.extents[block]
-        if count == 2 and (branch := _BRANCH.search(text, start, end)):
+        last_branch = max(text.rfind("br i1", start, end), start)
+        if count == 2 and (branch := _BRANCH.search(text, last_branch, end)):
             taken = truth(held(self._values.of(branch[1]), 1))
             return [taken, negate(taken)]
         if switch := _SWITCH.search(text, start, end):

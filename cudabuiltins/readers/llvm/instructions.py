@@ -49,18 +49,24 @@ class _Nameless(NamedTuple):
     places: list[tuple[int, int]]
 
 
-def recipe_of(text: str) -> Recipe | None:
-    """The recipe of an instruction or a constant expression. All that differ only in names share one."""
+def recipe_of(text: str) -> tuple[Recipe, list[str]] | None:
+    """The recipe of an instruction or a constant expression, and its operands.
+
+    All that differ only in names share one recipe, whose own operands have no names.
+    """
     pieces = _NAMES.split(text)
     found = _nameless(*pieces[::2])
     if found is None:
         return None
-    operands = found.recipe.operands.copy()
-    for index, place in found.places:
-        operands[index] = (
-            pieces[place] if place else _PLACE.sub(lambda at: pieces[int(at[1])], operands[index])
-        )
-    return Recipe(found.recipe.compute, operands, found.recipe.takes_type)
+    recipe, places = found
+    operands = recipe.operands.copy()
+    for index, place in places:
+        operands[index] = pieces[place] if place else _with_names(operands[index], pieces)
+    return recipe, operands
+
+
+def _with_names(operand: str, pieces: list[str]) -> str:
+    return _PLACE.sub(lambda place: pieces[int(place[1])], operand)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -162,17 +168,22 @@ def _element_address(kind: str, base: str, indices: list[str]) -> Recipe:
 
 def _moved(layouts: Layouts, kind: str, address: Expr, indices: list[Expr]) -> Expr:
     """An address in an array of some type, moved by an index into that and one for each level within."""
-    outer = Layout(0, 1, ((0, kind),), array=True)
-    for index in indices:
-        if outer.array:
-            kind = outer.members[0][1]
-            element = layouts.of(kind)
-            offset = binary("mul", index, const(element.size) if element else unknown())
-        elif index.op == "const" and 0 <= index.data < len(outer.members):
-            start, kind = outer.members[index.data]
-            offset = const(start)
+    if not indices:
+        return address
+    layout = layouts.of(kind)
+    address = binary("add", address, _times(indices[0], layout))
+    for index in indices[1:]:
+        if layout and layout.array:
+            layout = layouts.of(layout.members[0][1])
+            offset = _times(index, layout)
+        elif layout and index.op == "const" and 0 <= index.data < len(layout.members):
+            start, kind = layout.members[index.data]
+            layout, offset = layouts.of(kind), const(start)
         else:
-            offset = unknown()
-        address = held(binary("add", address, held(offset, 64)), 64)
-        outer = layouts.of(kind) or Layout(0, 1)
-    return address
+            layout, offset = None, unknown()
+        address = binary("add", address, offset)
+    return held(address, 64)
+
+
+def _times(index: Expr, element: Layout | None) -> Expr:
+    return binary("mul", index, const(element.size) if element else unknown())

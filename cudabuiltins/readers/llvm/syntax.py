@@ -6,6 +6,7 @@ import llvmlite.binding as llvm
 
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source
+from cudabuiltins.readers.common.scanning import matches
 
 _COMMENT = re.compile(r";[^\r\n]*")
 
@@ -14,13 +15,14 @@ def without_comments(text: str) -> str:
     """The text with spaces for its comments, so that offsets hold."""
     parts: list[str] = []
     done = at = 0
-    while comment := _COMMENT.search(text, at):
-        start, end = comment.span()
+    while (start := text.find(";", at)) >= 0:
         if text.count('"', at, start) % 2:
             at = text.find('"', start) + 1 or len(text)
         else:
-            parts += text[done:start], " " * (end - start)
-            done = at = end
+            comment = _COMMENT.match(text, start)
+            assert comment
+            parts += text[done:start], " " * len(comment[0])
+            done = at = comment.end()
     return "".join([*parts, text[done:]])
 
 
@@ -30,7 +32,7 @@ def check_syntax(source: Source, text: str) -> None:
     # With this flag, the parser verifies the module and may abort.
     text = text.replace('"Debug Info Version"', '"Debug Info Ignored"')
     used = set(re.findall(r"@xlvm\.nvvm\.[\w.]+", text))
-    declared = set(re.findall(r"declare [^@\n]*(@xlvm\.nvvm\.[\w.]+)", text))
+    declared = {each[1] for each in matches(text, r"declare [^@\n]*(@xlvm\.nvvm\.[\w.]+)")}
     declarations = "".join(f"\ndeclare void {name}()" for name in used - declared)
     try:
         llvm.parse_assembly(text + declarations).close()

@@ -59,8 +59,10 @@ def bits_of(kind: str) -> int:
 class Layouts:
     def __init__(self, text: str) -> None:
         self._named: dict[str, str] = {}
-        if " = type " in text:
-            self._named.update(re.findall(rf"\n[ \t]*+(%{NAME}) = type (.*)", "\n" + text))
+        end = text.rfind(" = type ")
+        if end >= 0:
+            head = text[: text.find("\n", end) + 1 or len(text)]
+            self._named.update(re.findall(rf"\n[ \t]*+(%{NAME}) = type (.*)", "\n" + head))
         self._known: dict[str, Layout | None] = {}
 
     def is_named(self, kind: str) -> bool:

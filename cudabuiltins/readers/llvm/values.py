@@ -77,8 +77,8 @@ class Values:
 
     def _result(self, instruction: str) -> Expr:
         value = None
-        if recipe := recipe_of(instruction):
-            compute, operands, takes_type = recipe
+        if found := recipe_of(instruction):
+            (compute, _, takes_type), operands = found
             if takes_type:
                 value = compute(self._globals, operands[0], *map(self.of, operands[1:]))
             else:
