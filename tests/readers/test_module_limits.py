@@ -6,6 +6,7 @@ import pytest
 
 import cudabuiltins
 from cudabuiltins.ptx.parser import parse_module
+from cudabuiltins.readers.common.unknowns import Unknowns
 
 PTX = ".version 9.0\n.target sm_100a\n.address_size 64\n%s\n.entry k() {\n.reg .b32 r;\n%s\n}\n"
 LLVM = "%s\ndefine void @f(i32 %%n) {\n%s\nret void\n}\n"
@@ -119,3 +120,14 @@ def test_a_long_chain_of_aliases_is_followed():
 def test_what_would_hide_an_operation_is_refused(suffix, text, message):
     with pytest.raises(cudabuiltins.Error, match=message):
         modules.read(text, suffix)
+
+
+def test_a_long_chain_of_blocks_is_searched_once(monkeypatch):
+    searched = []
+    atoms_behind = Unknowns._atoms_behind
+    monkeypatch.setattr(Unknowns, "_atoms_behind", lambda *both: searched.append(1) or atoms_behind(*both))
+    step = "%p{0} = arith.cmpi eq, %v{0}, %n : i32\ncf.cond_br %p{0}, ^x{0}, ^b{0}(%n : i32)\n^x{0}:\n"
+    step += "nvvm.mbarrier.init %n, %n : !llvm.ptr<3>, i32\ncf.br ^b{0}(%v{0} : i32)\n^b{0}(%v{1}: i32):\n"
+    body = "%v0 = gpu.thread_id x\n" + "".join(step.format(at, at + 1) for at in range(300))
+    assert len(modules.read(MLIR % body, ".mlir").sites) == 300
+    assert len(searched) < 1000

@@ -22,7 +22,7 @@ def split_list(text: str) -> list[str]:
 
 
 def closing(text: str, opened: int) -> int:
-    """Where the bracket at `opened` is closed, or the text's length."""
+    """The offset of the bracket that closes the one at `opened`, or the text's length."""
     depth = 0
     for mark in _MARKS.finditer(text, opened):
         depth += _DEPTHS.get(mark[0], 0)

@@ -23,7 +23,7 @@ def matches(text: str, *patterns: str, start: int = 0, end: int = sys.maxsize) -
 
 
 def offsets(text: str, *patterns: str) -> list[int]:
-    """Where any of the patterns matches, in order."""
+    """The offsets at which any of the patterns matches, in order."""
     return sorted(map(re.Match.start, matches(text, *patterns)))
 
 

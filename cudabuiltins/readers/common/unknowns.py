@@ -29,6 +29,9 @@ WHICH_THREAD = (*THREAD, special("laneid"))
 #: Gives the values that went into another.
 Inputs = Callable[[], Iterable[Expr]]
 _LARGEST_COPY = 16
+#: All the values that a longer search meets are taken to depend on all that it finds, so that none is
+#: searched again. That can only hide a finding.
+_LONG_SEARCH = 100
 #: The operands that decide whether a copy reads its source, and so guard that.
 _READ_GUARDS = (Role.SRC_SIZE, Role.IGNORE_SRC)
 
@@ -93,21 +96,24 @@ class Unknowns:
 
     def _sources_of(self, root: Expr) -> frozenset[Expr]:
         """The thread indices, parameters and objects behind an atom."""
-        if root not in self._sources:
-            sources: set[Expr] = set()
-            seen, pending = {root}, [root]
-            while pending:
-                atom = pending.pop()
-                if atom in self._sources:
-                    sources |= self._sources[atom]
-                elif atom in self._inputs:
-                    new = self._atoms_behind(atom) - seen
-                    seen |= new
-                    pending += new
-                elif atom.op != "unknown" and atom.op not in OPAQUE:
-                    sources.add(atom)
-            self._sources[root] = frozenset(sources)
-        return self._sources[root]
+        if root in self._sources:
+            return self._sources[root]
+        sources: set[Expr] = set()
+        seen, pending = {root}, [root]
+        while pending:
+            atom = pending.pop()
+            if atom in self._sources:
+                sources |= self._sources[atom]
+            elif atom in self._inputs:
+                new = self._atoms_behind(atom) - seen
+                seen |= new
+                pending += new
+            elif atom.op != "unknown" and atom.op not in OPAQUE:
+                sources.add(atom)
+        found = self._sources[root] = frozenset(sources)
+        if len(seen) > _LONG_SEARCH:
+            self._sources.update((atom, found) for atom in seen if atom in self._inputs)
+        return found
 
     def _atoms_behind(self, value: Expr) -> set[Expr]:
         inputs = tuple(self._inputs[value]()) or WHICH_THREAD

@@ -1,17 +1,17 @@
 """The conditions under which a thread gets to each place in an LLVM function."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
 
-from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, conjunction, const, negate, special, truth
+from cudabuiltins.model.expr import ONE, Expr, binary, conjunction, const, negate, special, truth
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.readers.common.hurdles import Hurdle, Hurdles, dead_end
 from cudabuiltins.readers.common.integers import compared, held
-from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, with_guard
+from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.llvm.blocks import Blocks
-from cudabuiltins.readers.llvm.functions import CallText, Definition
+from cudabuiltins.readers.llvm.functions import Definition
 from cudabuiltins.readers.llvm.types import NAME
 from cudabuiltins.readers.llvm.values import Values
 
@@ -23,41 +23,22 @@ _RETURN = r'ret(?<![\w%@.$"-]ret)\s'
 _INDEX_RANGE = r"range\(i32 0, (\d{1,3})\) i32 @llvm\.nvvm\.read\.ptx\.sreg\.(tid\.[xyz])"
 
 
-class _Hurdle(NamedTuple):
-    """An instruction within a block that some threads may not get past."""
-
-    offset: int
-    call: CallText | None  # None for an `unreachable`
-
-
 class Flow:
-    def __init__(
-        self,
-        function: Definition,
-        values: Values,
-        stopping_calls: Iterable[CallText],
-        gets_past: Callable[[CallText], Expr],
-        unknowns: Unknowns,
-    ) -> None:
-        """Find the blocks. `gets_past` gives the condition under which one of `stopping_calls` returns."""
+    def __init__(self, function: Definition, values: Values, calls: list[Hurdle], unknowns: Unknowns) -> None:
+        """Find the blocks of a function, given its calls that may not return."""
         self._function = function
         self._values = values
-        self._gets_past = gets_past
         self._unknowns = unknowns
         self._blocks = Blocks(function)
         self._control = ControlFlow(self._blocks.successors, self._visit, unknowns)
-        hurdles = [_Hurdle(call.start, call) for call in stopping_calls]
-        hurdles += (_Hurdle(offset, None) for offset in function.unreachables)
-        self._hurdles: dict[int, list[_Hurdle]] = {}
-        for hurdle in sorted(hurdles, key=lambda each: each.offset):
-            self._hurdles.setdefault(self._blocks.at(hurdle.offset), []).append(hurdle)
-        self._passing: dict[_Hurdle, Expr] = {}
+        self._hurdles = Hurdles([*calls, *map(dead_end, function.unreachables)], unknowns)
 
     def guards(self, offset: int) -> Guards:
         if not self._blocks.is_complete:
             return self._any_branch
         block = self._blocks.at(offset)
-        return self._past_hurdles(block, self._control.guards(block), offset)
+        start, _ = self._blocks.extents[block]
+        return self._hurdles.guards(self._control.guards(block), start, offset)
 
     def index_bounds(self) -> Guards:
         """What the `range` attributes say of the indices of all threads."""
@@ -80,18 +61,8 @@ class Flow:
             return self._conditions(latches[0])
         return self._control.deciders(blocks)
 
-    def _past_hurdles(self, block: int, guards: Guards, end: int) -> Guards:
-        for hurdle in self._hurdles.get(block, ()):
-            if hurdle.offset >= end:
-                break
-            if hurdle not in self._passing:
-                self._passing[hurdle] = self._gets_past(hurdle.call) if hurdle.call else ZERO
-            guards = with_guard(guards, self._passing[hurdle], self._unknowns)
-        return guards
-
     def _visit(self, block: int, guards: Guards) -> Exit:
-        _, end = self._blocks.extents[block]
-        return Exit(self._past_hurdles(block, guards, end), self._conditions(block))
+        return Exit(self._hurdles.guards(guards, *self._blocks.extents[block]), self._conditions(block))
 
     def _conditions(self, block: int) -> list[Expr]:
         """The condition under which a thread goes on to each of a block's successors."""

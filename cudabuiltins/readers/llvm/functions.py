@@ -43,7 +43,7 @@ class CallText:
 
     @property
     def arguments(self) -> tuple[int, int]:
-        """Where its arguments start and end."""
+        """The start and the end of its arguments."""
         return self.match.end() + 1, closing(self.match.string, self.match.end())
 
 
@@ -66,7 +66,7 @@ class Definition:
 
     @cached_property
     def start(self) -> int:
-        """Where its body starts."""
+        """The start of its body."""
         return self.text.find("{", self.params_end, self.end) + 1 or self.params_end
 
     def search(self, pattern: str) -> Iterator[re.Match[str]]:

@@ -6,6 +6,7 @@ from cudabuiltins.model.expr import ONE, ZERO, Expr, Symbol, truth
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.common.call_graph import ABORTS, HARMLESS, Call, CallGraph
+from cudabuiltins.readers.common.hurdles import Hurdle
 from cudabuiltins.readers.common.integers import held
 from cudabuiltins.readers.common.lists import split_list
 from cudabuiltins.readers.common.unknowns import Unknowns
@@ -93,9 +94,9 @@ class Module:
     def _flow(self, function: Definition) -> Flow:
         if function not in self._flows:
             values = self.values(function)
-            stopping = filter(self._may_not_return, function.calls)
-            gets_past = partial(self._gets_past, values)
-            self._flows[function] = Flow(function, values, stopping, gets_past, self.unknowns)
+            calls = filter(self._may_not_return, function.calls)
+            hurdles = [Hurdle(call.start, partial(self._gets_past, values, call)) for call in calls]
+            self._flows[function] = Flow(function, values, hurdles, self.unknowns)
         return self._flows[function]
 
     def _may_not_return(self, call: CallText) -> bool:

@@ -32,7 +32,7 @@ class Values:
         deciders: Callable[[list[str]], list[Expr]],
         unknowns: Unknowns,
     ) -> None:
-        """Set up. `deciders` gives the conditions that choose between the blocks with some labels."""
+        """Start from the parameters. `deciders` gives the conditions that choose between some blocks."""
         self._function = function
         self._globals = outside
         self._deciders = deciders

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
 
 from cudabuiltins.readers.common.lists import closing
 from cudabuiltins.readers.common.scanning import matches
@@ -72,20 +73,20 @@ class Blocks:
         )
         return self._uses(max(start, self._starts[block]), end)
 
-    def inputs_of(self, name: str) -> list[Use] | None:
-        """What the branches pass for a block's argument, and what they depend on."""
-        for block, head in self._heads.items():
-            names = [each for each, _ in self._arguments(head)]
-            if block and name in names:
-                choices = [use for each in range(len(self._jumps)) for use in self.branch_operands(each)]
-                return [*self._passed(head[0], names.index(name)), *choices]
-        return None
+    def choices(self) -> list[Use]:
+        """What all the branches depend on."""
+        return [use for block in range(len(self._jumps)) for use in self.branch_operands(block)]
 
-    def _passed(self, label: str, position: int) -> Iterator[Use]:
-        for jumps in self._jumps:
-            for jump in jumps:
-                if jump[0] == label:
-                    yield from self._arguments(jump)[position : position + 1]
+    @cached_property
+    def incoming(self) -> dict[str, list[Use]]:
+        """The values that the branches pass for each argument of a block other than the entry."""
+        heads = [head for block, head in self._heads.items() if block]
+        names = {head[0]: [name for name, _ in self._arguments(head)] for head in heads}
+        incoming: dict[str, list[Use]] = {name: [] for own in names.values() for name in own}
+        for jump in chain.from_iterable(self._jumps):
+            for name, use in zip(names.get(jump[0], ()), self._arguments(jump), strict=False):
+                incoming[name].append(use)
+        return incoming
 
 
 class BlockIndex:

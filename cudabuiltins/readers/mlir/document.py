@@ -124,7 +124,7 @@ class Document:
         return definitions
 
     def _find_aliases(self) -> dict[str, list[tuple[int, str]]]:
-        """Where each alias is defined, and as what. A split file may define one several times."""
+        """The offset and the meaning of each alias. A split file may define one several times."""
         aliases = defaultdict(list)
         for alias in _ALIAS.finditer("\n" + self.text):
             start, end = alias.start(2) - 1, alias.end() - 1
@@ -187,7 +187,7 @@ class Document:
         return plain.end() if plain else at
 
     def statement_end(self, start: int) -> int:
-        """Where the op at an offset ends, with all its regions. It takes in the rest of that line."""
+        """The end of the op at an offset, past all its regions and the rest of that line."""
         outer = self.region_at(start)
         limit = outer.end if outer else len(self.text)
         name = _ANY_OP.match(self.text, start)

@@ -1,14 +1,13 @@
 """The conditions under which a thread gets to each place in an MLIR file."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, conjunction, const, negate, special, truth
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.readers.common.call_graph import ABORTS, Call, CallGraph
+from cudabuiltins.readers.common.hurdles import Hurdle, Hurdles, dead_end
 from cudabuiltins.readers.common.launch_bounds import LaunchBounds
 from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, with_guard
 from cudabuiltins.readers.common.scanning import matches
@@ -32,13 +31,6 @@ _ELSE = re.compile(r"\}\s*(?:else|,)\s*\Z")
 _TRANSPARENT = re.compile(r"\b(?:module|scf\.execute_region)\b")
 
 
-class _Hurdle(NamedTuple):
-    """An op, or the end of a region, that some threads may not get past."""
-
-    offset: int
-    passing: Callable[[], Expr]
-
-
 class Flow:
     def __init__(
         self, document: Document, functions: Functions, embedded: list[Embedded], unknowns: Unknowns
@@ -52,7 +44,7 @@ class Flow:
         )
         calls = list(functions.calls())
         stops = [*self._stops(), *self._embedded_stops(embedded)]
-        stops += (_Hurdle(call.place, lambda: ZERO) for call, name in calls if name in ABORTS)
+        stops += (dead_end(call.place) for call, name in calls if name in ABORTS)
         # A function that is only declared is neither a callee here nor a pointer.
         followed = [call for call, name in calls if call.callee or name is None]
         stopping = filter(None, (functions.around(stop.offset) for stop in stops))
@@ -63,35 +55,35 @@ class Flow:
         self._bounds: dict[Region, LaunchBounds] = {}
         self._controls: dict[Region, ControlFlow] = {}
 
-    def _stops(self) -> Iterator[_Hurdle]:
+    def _stops(self) -> Iterator[Hurdle]:
         for op in matches(self._document.text, *_ENDS_THREAD):
-            yield _Hurdle(op.start(), lambda: ZERO)
+            yield dead_end(op.start())
         for op in matches(self._document.text, *_PROMISES):
-            yield _Hurdle(op.start(), partial(self._condition, op[1], op.start(1)))
+            yield Hurdle(op.start(), partial(self._condition, op[1], op.start(1)))
 
-    def _embedded_stops(self, embedded: list[Embedded]) -> Iterator[_Hurdle]:
+    def _embedded_stops(self, embedded: list[Embedded]) -> Iterator[Hurdle]:
         for op in embedded:
             if op.may_stop:
-                yield _Hurdle(op.start, cache(partial(op.goes_on, self.values, self._unknowns)))
+                yield Hurdle(op.start, partial(op.goes_on, self.values, self._unknowns))
 
-    def _call_hurdle(self, call: Call[Region]) -> _Hurdle:
+    def _call_hurdle(self, call: Call[Region]) -> Hurdle:
         def can_return(callee: Region) -> bool:
             return self._gets_through(callee) != ZERO
 
         arguments = partial(self.values.named_in_op, call.place)
-        return _Hurdle(call.place, cache(partial(self._graph.gets_past, call.callee, can_return, arguments)))
+        return Hurdle(call.place, partial(self._graph.gets_past, call.callee, can_return, arguments))
 
-    def _by_region(self, stops: list[_Hurdle]) -> dict[Region, list[_Hurdle]]:
-        """Each region's hurdles in order. A region that has any is a hurdle of the one around it."""
-        hurdles: dict[Region, list[_Hurdle]] = {}
+    def _by_region(self, stops: list[Hurdle]) -> dict[Region, Hurdles]:
+        """Each region's hurdles. A region that has any is a hurdle of the one around it."""
+        hurdles: dict[Region, list[Hurdle]] = {}
         pending = [(self._document.region_at(stop.offset), stop) for stop in stops]
         for region, hurdle in pending:
             if region is None:
                 continue
             if region not in hurdles and not self._document.header(region).function:
-                pending.append((region.outer, _Hurdle(region.end, cache(partial(self._gets_past, region)))))
+                pending.append((region.outer, Hurdle(region.end, partial(self._gets_past, region))))
             hurdles.setdefault(region, []).append(hurdle)
-        return {region: sorted(own, key=lambda each: each.offset) for region, own in hurdles.items()}
+        return {region: Hurdles(own, self._unknowns) for region, own in hurdles.items()}
 
     def _condition(self, name: str, use: int) -> Expr:
         return truth(self.values.of(name, use))
@@ -199,10 +191,7 @@ class Flow:
 
     def _past_hurdles(self, guards: Guards, region: Region, start: int, end: int) -> Guards:
         hurdles = self._hurdles.get(region)
-        if not hurdles:
-            return guards
-        first, last = (bisect_left(hurdles, each, key=lambda hurdle: hurdle.offset) for each in (start, end))
-        return self._with(guards, (hurdle.passing() for hurdle in hurdles[first:last]))
+        return hurdles.guards(guards, start, end) if hurdles else guards
 
     def _visit(self, region: Region, blocks: Blocks, block: int, guards: Guards) -> Exit:
         guards = self._past_hurdles(guards, region, blocks.start(block), blocks.ends[block])

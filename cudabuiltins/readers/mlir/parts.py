@@ -72,7 +72,7 @@ def _word_pattern(word: str) -> str:
 
 
 def _places(match: re.Match[str], group: str) -> range:
-    """Where the values of a group stand among all that the op uses."""
+    """The places of a group's values among all that the op uses."""
     start, end = (len(USE.findall(match.string, 0, offset)) for offset in match.span(group))
     return range(start, end)
 

@@ -1,11 +1,11 @@
 """Follows MLIR's integer and pointer values back to constants, thread indices and loop counters."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import Expr, Symbol, binary, const, counter
+from cudabuiltins.model.expr import ZERO, Expr, Symbol, binary, const, counter
 from cudabuiltins.model.site import Value
 from cudabuiltins.model.witness import THREAD
 from cudabuiltins.readers.common.instruction_site import UNTYPED
@@ -14,7 +14,7 @@ from cudabuiltins.readers.common.lists import split_list
 from cudabuiltins.readers.common.spaces import SPACE_TESTS, isspacep
 from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Unknowns, memory_inputs
 from cudabuiltins.readers.mlir import affine, arithmetic, pointers
-from cudabuiltins.readers.mlir.blocks import BlockIndex
+from cudabuiltins.readers.mlir.blocks import BlockIndex, Blocks, Use
 from cudabuiltins.readers.mlir.document import Document, Op, Region
 from cudabuiltins.readers.mlir.tokens import USE, VALUE
 
@@ -65,6 +65,7 @@ class Values:
         self._known_arguments: dict[Region, dict[str, Expr]] = {}
         #: Within one region a name has one meaning, which spares a search for its definition.
         self._in_regions: dict[Region, dict[str, Expr]] = {}
+        self._paths: dict[Blocks, Expr] = {}
         self._loops: dict[Region, Loop | None] = {}
 
     def of(self, name: str, use: int) -> Expr:
@@ -98,7 +99,10 @@ class Values:
     def named_in_op(self, start: int) -> list[Expr]:
         """The values that an op and its regions name, from an offset to its end."""
         found = USE.finditer(self._document.text, start, self._document.statement_end(start))
-        return [self._lookup(use[0], use.end()) for use in found]
+        return self._lookups((use[0], use.end()) for use in found)
+
+    def _lookups(self, uses: Iterable[Use]) -> list[Expr]:
+        return [self._lookup(name, at) for name, at in uses]
 
     def _lookup(self, name: str, at: int) -> Expr:
         """The value of a name that need not be a use, and so need not be defined."""
@@ -136,13 +140,19 @@ class Values:
         region = self._document.region_at(use)
         while region:
             blocks = self._blocks.of(region)
-            if blocks and (uses := blocks.inputs_of(name)) is not None:
-                return [self._lookup(*each) for each in uses]
+            if blocks and name in blocks.incoming:
+                return [self._path_through(blocks), *self._lookups(blocks.incoming[name])]
             if blocks and name in self._entry_arguments(region):
                 return self.named_in_op(self._document.header(region).start)
             region = region.outer
         start = self._document.introduction(name, use)
         return [*self.named_in_op(start), *WHICH_THREAD] if start is not None else []
+
+    def _path_through(self, blocks: Blocks) -> Expr:
+        """A value that stands for the branches that a thread takes in a region."""
+        if blocks not in self._paths:
+            self._paths[blocks] = self._unknowns.made_from(lambda: [ZERO, *self._lookups(blocks.choices())])
+        return self._paths[blocks]
 
     def _entry_arguments(self, region: Region) -> list[str]:
         label = _ENTRY.match(self._document.text, region.start + 1)

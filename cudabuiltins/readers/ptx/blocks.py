@@ -41,14 +41,14 @@ def blocks_of(function: Function, never_returns: Callable[[Instruction], bool]) 
 
 
 def _exposed_labels(function: Function) -> set[int]:
-    """Where another asm statement may jump into a template."""
+    """The places at which another asm statement may jump into a template."""
     if not function.is_template:
         return set()
     return {index for scope in function.scopes for index in scope.labels.values()}
 
 
 class _Transfer(NamedTuple):
-    """Where a thread may go after an instruction."""
+    """The places that a thread may go to after an instruction."""
 
     targets: tuple[int | None, ...]  # None for a label that is not in sight
     falls_through: bool

@@ -27,7 +27,7 @@ class Operands:
         span_of: Callable[[int, int], Span],
         foreign: Callable[[Name, Value], Given | None],
     ) -> None:
-        """Set up. `foreign` describes a name that has no declaration, or gives None if that is an error."""
+        """Take one step. `foreign` describes a name with no declaration, unless that is an error."""
         self._step = step
         self._instruction = step.instruction
         self._span_of = span_of
