@@ -12,7 +12,6 @@ import oracles
 import pytest
 
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.feasibility import is_feasible, may_restrict
 from cudabuiltins.rules.engine import Verdict
 
 KERNELS = 500
@@ -106,11 +105,8 @@ def is_decided(site):
     A constant that is wrong is reported under any guard, even one that is not understood and never holds.
     """
     values = [operand.value.expr for operand in site.operands if operand.role != "src"]
-    if not all(guard.is_understood for guard in site.guards):
-        is_constant = all(atom.is_base for value in values for atom in value.atoms)
-        if is_constant or any(may_restrict(guard, value) for guard in site.guards for value in values):
-            return False
-    return is_feasible(site.guards)
+    is_constant = all(atom.is_base for value in values for atom in value.atoms)
+    return not is_constant or all(guard.is_understood for guard in site.guards)
 
 
 @pytest.mark.parametrize("suffix", [".ll", ".ptx", ".mlir"])

@@ -3,7 +3,6 @@
 import margins
 
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.feasibility import may_restrict
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.languages import module_reader
 from cudabuiltins.rules.engine import Verdict
@@ -26,10 +25,8 @@ def verify(text, suffix):
 
 
 def restricted_roles(text, suffix):
-    """The operands of the first copy that a guard may restrict, in a way that analysis does not follow."""
+    """The operands of the first copy that depend on something that an opaque guard depends on too."""
     copy = next(site for site in read(text, suffix).sites if site.size)
-    return {
-        str(operand.role)
-        for operand in copy.operands
-        if any(may_restrict(guard, operand.value.expr) for guard in copy.guards)
-    }
+    hidden = [atom for guard in copy.guards for atom in guard.atoms if atom.op == "opaque"]
+    sources = {source for atom in hidden for source in atom.args}
+    return {str(operand.role) for operand in copy.operands if sources & operand.value.expr.atoms}

@@ -137,6 +137,7 @@ def if_high(stop):
         f'call void asm sideeffect "@$0 exit;", "b"(i1 %high) | {OWN}',
         f'call void asm sideeffect "@$0 exit;", "b"(i1 %low) | {OWN}{OVERRUN}',
         f"call void @picky(i32 %t) | {OWN}",
+        f"call void @picky(i32 %t) | %a = select i1 %high, i32 20, i32 16 | {OF_A}",
         f"call void @again(i1 %low) | {OWN}",
         f"call void %callee() | {OWN}",
         f"{OWN}{OVERRUN} | call void @picky(i32 %t)",

@@ -186,6 +186,7 @@ LAST = '%last = arith.cmpi ne, %a, %c4 : index | cf.assert %last, "no"'
         if_high("func.call @elsewhere() : () -> ()") + OVERRUN,
         f"scf.if %high {{ | }} else {{ | llvm.intr.trap | }} | {OWN}{OVERRUN}",
         f"func.call @picky(%low) : (i1) -> () | {OWN}",
+        f"func.call @picky(%low) : (i1) -> () | %a = arith.select %high, %c5, %c4 : index | {OF_A}",
         f"func.call @dies() : () -> () | %a = arith.addi %c0, %c5 : index | {OF_A}",
         each_row(f"{LAST} | {AT_A}"),
         each_row(f"{AT_A} | {LAST}"),

@@ -4,7 +4,6 @@ import modules
 import pytest
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, Symbol, const, special
-from cudabuiltins.model.feasibility import may_restrict
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Value
 from cudabuiltins.model.source import Span
@@ -132,6 +131,9 @@ def test_threads_that_end(body):
         f"mov.b32 a, 20; UNUSED: {OF_A}{OVERSIZED}",
         f"setp.ge.and.u32 p|q, t, 16, 1; @q {OWN}",
         f"setp.ge.and.u32 p|q, t, 16, 1; @p {OWN}{OVERRUN}",
+        # Guards that are not followed.
+        f"clz.b32 b, t; setp.gt.u32 p, b, 27; selp.b32 a, 20, 16, high; @p {OF_A}",
+        f"clz.b32 b, n; setp.gt.u32 p, b, 27; selp.b32 a, 20, 16, high; @p {OF_A}{OVERSIZED}",
         # Loops.
         f"mov.b32 i, 0; LOOP: setp.lt.s32 p, i, 8; selp.b32 a, 16, 20, p; {OF_A} "
         "add.s32 i, i, 1; setp.lt.s32 q, i, 8; @q bra LOOP;",
@@ -232,5 +234,4 @@ def test_outputs_of_inline_asm():
     assert template("add.u32 %0, %1, 0xFFFFFFF0;", result, ("r", ONE)).output(0) == const(-15)
     size = Expr("input", data=Symbol(0, "n", False))
     counted = template("popc.b32 %0, %1;", result, ("r", size)).output(0)
-    assert may_restrict(counted, size)
-    assert not may_restrict(counted, THREAD)
+    assert (counted.op, counted.args[1:]) == ("opaque", (size,))
