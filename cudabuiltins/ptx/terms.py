@@ -2,10 +2,10 @@
 
 import re
 import struct
-from collections.abc import Callable
 from functools import lru_cache
 
-from cudabuiltins.model.expr import FOLDS, wrapped
+from cudabuiltins.model.expr import wrapped
+from cudabuiltins.ptx.constants import PRECEDENCE, Constant, fold_binary, fold_unary, literal
 from cudabuiltins.ptx.syntax import Address, Float, Group, Name, Term
 
 #: In an asm template, `%3` is an operand and `%=` a number that is unique to the statement.
@@ -16,29 +16,27 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _NAME = re.compile(rf"(?!%$){IDENTIFIER}(?:\.\w+)?", re.ASCII)
-_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,30})U?")
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,30})(U?)")
+_DEPTHS = dict.fromkeys("[({", 1) | dict.fromkeys("])}", -1)
 _MAX_DEPTH = 100
-_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
-_NAMES = "either both or xor and eq ne lt le gt ge shl shr add sub mul div rem"
-_FOLDS: dict[str, Callable[[int, int], int | None]] = {
-    **FOLDS,
-    "gt": lambda a, b: int(a > b),
-    "ge": lambda a, b: int(a >= b),
-}
-_OPERATORS = {symbol: _FOLDS[name] for symbol, name in zip(_PRECEDENCE, _NAMES.split(), strict=True)}
 
 
 class BadTerm(Exception):
-    pass
+    """An operand cannot be read."""
+
+
+class TooDeep(BadTerm):
+    """An operand may be valid, but is past a limit of this parser."""
 
 
 def split_operands(text: str) -> list[tuple[int, str]]:
     """Each operand's offset and text."""
+    if not text.strip():
+        return []
     parts = []
     start = depth = 0
-    for mark in re.finditer(r"[][(){},]|\Z", text) if text.strip() else ():
-        depth += (mark[0] in ("[", "(", "{")) - (mark[0] in ("]", ")", "}"))
+    for mark in re.finditer(r"[][(){},]|\Z", text):
+        depth += _DEPTHS.get(mark[0], 0)
         if not mark[0] or (mark[0] == "," and depth == 0):
             part = text[start : mark.start()]
             parts.append((mark.start() - len(part.lstrip()), part.strip()))
@@ -64,6 +62,15 @@ def parse_term(text: str) -> Term:
     return term
 
 
+def _exact_float(digits: str, negative: bool) -> Float:
+    width = 4 * len(digits)
+    bits = int(digits, 16)
+    if negative:
+        bits ^= 1 << (width - 1)
+    [value] = struct.unpack(">f" if width == 32 else ">d", bits.to_bytes(width // 8))
+    return Float(value, bits, width)
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
@@ -74,7 +81,8 @@ class _Parser:
         return self._tokens[-1]
 
     def unexpected(self, wanted: str) -> BadTerm:
-        return BadTerm(f"expected {wanted}, found {f'`{self.next[:40]}`' if self.next else 'nothing'}")
+        found = f"`{self.next[:40]}`" if self.next else "nothing"
+        return BadTerm(f"expected {wanted}, found {found}")
 
     def accept(self, token: str) -> bool:
         return self.next == token and bool(self._tokens.pop())
@@ -83,14 +91,17 @@ class _Parser:
         if not self.accept(token):
             raise self.unexpected(f"`{token}`")
 
+    def _peek(self, ahead: int) -> str:
+        return self._tokens[-1 - ahead] if ahead < len(self._tokens) else ""
+
     def _at_name(self, ahead: int = 0) -> bool:
-        token = self._tokens[-1 - ahead] if ahead < len(self._tokens) else ""
+        token = self._peek(ahead)
         return token != "WARP_SZ" and _NAME.fullmatch(token) is not None
 
     def _deeper(self) -> None:
         self._depth += 1
         if self._depth > _MAX_DEPTH:
-            raise BadTerm(f"an operand nests deeper than the limit of {_MAX_DEPTH}")
+            raise TooDeep(f"an operand nests deeper than the limit of {_MAX_DEPTH}")
 
     # term = address | "{" terms "}" | "(" terms ")" | name ("|" name)? | float | constant
     def term(self) -> Term:
@@ -100,10 +111,10 @@ class _Parser:
             term = self.address()
         elif self.accept("{"):
             term = Group("{", self.terms("}"))
-        elif self.next == "(" and (self._at_name(1) or self._tokens[-2] == ")"):
+        elif self.next == "(" and (self._at_name(1) or self._peek(1) == ")"):
             self.expect("(")
             term = Group("(", self.terms(")"))
-        elif self._at_name(self.next == "!"):
+        elif self._at_name(1 if self.next == "!" else 0):
             term = self.name()
             if self.accept("|"):
                 term = Group("|", (term, self.name()))
@@ -144,60 +155,83 @@ class _Parser:
             raise BadTerm(f"only a constant can be added to `{text}`, and `{self.next}` is none")
         return Name(text, self.constant(), negated)
 
+    # float = "-"? (exact | decimal)
     def float(self) -> Float | None:
         negative = self.next == "-"
-        text = self._tokens[-1 - negative]
+        text = self._peek(1) if negative else self.next
         if re.fullmatch(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}", text):
-            width = 4 * (len(text) - 2)
-            bits = int(text[2:], 16) ^ negative << width - 1
-            number = Float(
-                struct.unpack(">f" if width == 32 else ">d", bits.to_bytes(width // 8))[0], bits, width
-            )
+            number = _exact_float(text[2:], negative)
         elif re.fullmatch(r"\d+(?:\.\d*(?:[eE][-+]?\d+)?|[eE]\d+)", text):
             number = Float(-float(text) if negative else float(text))
         else:
             return None
-        del self._tokens[-1 - negative :]
+        self.accept("-")
+        self._tokens.pop()
         return number
 
-    # constant = binary ("?" constant ":" constant)?
     def constant(self) -> int:
+        """A constant expression's 64 bits, as a signed number."""
+        return wrapped(self.conditional().value, 64, True)
+
+    # conditional = binary ("?" conditional ":" conditional)?
+    def conditional(self) -> Constant:
         self._deeper()
-        value = self.binary(0)
+        result = self.binary(0)
         if self.accept("?"):
-            then = self.constant()
+            then = self.conditional()
             self.expect(":")
-            otherwise = self.constant()
-            value = then if value else otherwise
+            otherwise = self.conditional()
+            result = then if result.value else otherwise
         self._depth -= 1
-        return value
+        return result
 
     # binary = unary (operator binary)*, by C's precedence
-    def binary(self, level: int) -> int:
-        value = self.unary()
-        while _PRECEDENCE.get(self.next, -1) >= level:
+    def binary(self, level: int) -> Constant:
+        left = self.unary()
+        while PRECEDENCE.get(self.next, -1) >= level:
             symbol = self._tokens.pop()
-            result = _OPERATORS[symbol](value, self.binary(_PRECEDENCE[symbol] + 1))
+            result = fold_binary(symbol, left, self.binary(PRECEDENCE[symbol] + 1))
             if result is None:
                 raise BadTerm(f"a constant expression has no value at `{symbol}`")
-            value = wrapped(result, 64, True)
-        return value
+            left = result
+        return left
 
-    # unary = ("-" | "+" | "~" | "!")* ("(" constant ")" | "WARP_SZ" | integer)
-    def unary(self) -> int:
-        signs = []
-        while self.next in ("-", "+", "~", "!"):
-            signs.append(self._tokens.pop())
+    # unary = prefix* primary
+    def unary(self) -> Constant:
+        prefixes = []
+        while prefix := self.prefix():
+            prefixes.append(prefix)
+        result = self.primary()
+        for prefix in reversed(prefixes):
+            result = fold_unary(prefix, result)
+        return result
+
+    # prefix = "-" | "+" | "~" | "!" | "(" (".s64" | ".u64") ")"
+    def prefix(self) -> str | None:
+        if self.next in ("-", "+", "~", "!"):
+            return self._tokens.pop()
+        if self.next != "(" or self._peek(1) != ".":
+            return None
+        self.expect("(")
+        self.expect(".")
+        if self.next not in ("s64", "u64"):
+            raise BadTerm("a constant can be cast only to `.s64` or `.u64`")
+        kind = self._tokens.pop()
+        self.expect(")")
+        return kind
+
+    # primary = "(" conditional ")" | "WARP_SZ" | integer
+    def primary(self) -> Constant:
         if self.accept("("):
-            value = self.constant()
+            result = self.conditional()
             self.expect(")")
-        elif self.accept("WARP_SZ"):
-            value = 32
-        elif match := _INTEGER.fullmatch(self.next):
-            self._tokens.pop()
-            value = int(match[1], 8 if re.fullmatch(r"0\d+", match[1]) else 0)
-        else:
+            return result
+        if self.accept("WARP_SZ"):
+            return Constant(32)
+        integer = _INTEGER.fullmatch(self.next)
+        if integer is None:
             raise self.unexpected("an operand")
-        for sign in reversed(signs):
-            value = {"-": -value, "+": value, "~": ~value, "!": int(not value)}[sign]
-        return wrapped(value, 64, True)
+        self._tokens.pop()
+        digits, suffix = integer.groups()
+        is_octal = digits.startswith("0") and digits.isdecimal()
+        return literal(int(digits, 8 if is_octal else 0), bool(suffix))

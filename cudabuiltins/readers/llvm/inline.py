@@ -1,92 +1,94 @@
 """Makes Sites of inline asm. A compiler repeats a few templates many times, so each is run through once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
-from cudabuiltins.model.site import Function, Gap, Operand, Side, Site, Value
+from cudabuiltins.isa.targets import Requirement
+from cudabuiltins.isa.tensor_cores import requirements_in
+from cudabuiltins.model.expr import Expr, unknown
+from cudabuiltins.model.site import Function, Gap, Site, Value
 from cudabuiltins.model.source import Span
+from cudabuiltins.ptx.parser import without_comments
 from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.common.patterns import NO_FUNCTION, NOWHERE, Pattern, stand_in
+from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.ptx.template import INSTRUCTION, Binding, Template, Unreadable, from_llvm
 
-_NOWHERE = Span("", -1, 0)
 _ESCAPE = re.compile(r'\\(?:([0-9a-fA-F]{2})|([\\"nt]))')
 _LETTERS = {"\\": "\\", '"': '"', "n": "\n", "t": "\t"}
-_OPERAND = re.compile(r"%(\d+)\b")
+_STOP = re.compile(r"(?<![\w.%$])(?:trap|exit|ret)\s*;")
 
 
 def unescaped(text: str) -> str:
-    """A string of LLVM IR or MLIR."""
+    """The contents of a string of LLVM IR or MLIR."""
     return _ESCAPE.sub(lambda code: chr(int(code[1], 16)) if code[1] else _LETTERS[code[2]], text)
 
 
+class Asm(NamedTuple):
+    """What can be told of an asm template from its text alone."""
+
+    template: str  # as C writes it
+    has_operation: bool
+    may_stop: bool
+    requirements: frozenset[Requirement]
+
+
 @lru_cache(maxsize=1024)
-def template_of(escaped: str) -> str:
-    """An asm template as C writes it, or nothing if it holds no operation."""
+def asm_of(escaped: str) -> Asm:
     text = unescaped(escaped)
-    return from_llvm(text) if INSTRUCTION.search(text) else ""
-
-
-def read_asm(
-    escaped: str, constraints: str, arguments: list[Value], span: Span, function: Function
-) -> tuple[list[Site], list[Gap]]:
-    inputs = iter(arguments)
-    blank = Value("result", span, UNTYPED, unknown())
-    bindings = [
-        Binding(each, blank if each.startswith("=") else next(inputs, blank))
-        for each in constraints.split(",")
-        if each and not each.startswith("~")
-    ]
-    try:
-        return _sites(span, template_of(escaped), bindings, function), []
-    except Unreadable as problem:
-        reason = str(problem) or "an immediate of its asm is no constant; make it one"
-        return [], [Gap(span, reason, (span.file, span.line))]
-
-
-def _sites(span: Span, template: str, bindings: Sequence[Binding], function: Function) -> list[Site]:
-    values = [each.value for each in bindings]
-    shape = [(each, value.expr.constant if each in ("n", "i") else None) for each, value in bindings]
-    blanks, patterns = _run(template, tuple(shape))
-    if any(each.flaws for each in patterns):  # Their messages quote the operands.
-        return Template(template, bindings).sites(function, lambda _: span)
-    fill = Rewriter({blank: value.expr for blank, value in zip(blanks, values, strict=True)}, _fresh)
-
-    def filled(operand: Operand) -> Operand:
-        role, blank, space, implicit, bits = operand
-        text, place = (blank.text, span) if blank.span == _NOWHERE else values[blank.span.line][:2]
-        text = blank.text if blank.text.isdecimal() else text  # As an implicit `src_size` is.
-        return Operand(role, Value(text, place, UNTYPED, fill(blank.expr)), space, implicit, bits)
-
-    def operand_text(name: re.Match[str]) -> str:
-        return values[int(name[1])].text if int(name[1]) < len(values) else name[0]
-
-    return [
-        each._replace(
-            span=span,
-            function=function,
-            operands=tuple(map(filled, each.operands)),
-            guards=tuple(map(fill, each.guards)),
-            text=_OPERAND.sub(operand_text, each.text),
-        )
-        for each in patterns
-    ]
-
-
-def _fresh(atom: Expr) -> Expr:
-    return unknown() if atom.op == "unknown" else atom
+    code = without_comments(text)
+    has_operation = INSTRUCTION.search(code) is not None
+    return Asm(from_llvm(text), has_operation, _STOP.search(code) is not None, requirements_in(code))
 
 
 @lru_cache(maxsize=1024)
-def _run(template: str, shape: tuple[tuple[str, int | None], ...]) -> tuple[list[Expr], list[Site]]:
-    """`shape` has each constraint, with an immediate's value. A blank's line is its operand's index."""
-    blanks = [Expr("param", data=Symbol(at, "", False)) for at in range(len(shape))]
-    bindings = [
-        Binding(
-            constraint,
-            Value(f"%{at}", Span("", at, 0), UNTYPED, blanks[at] if number is None else const(number)),
-        )
-        for at, (constraint, number) in enumerate(shape)
-    ]
-    return blanks, Template(template, bindings).sites(Function("", _NOWHERE, Side.DEVICE), lambda _: _NOWHERE)
+def _operand_constraints(constraints: str) -> tuple[str, ...]:
+    return tuple(each for each in constraints.split(",") if each and not each.startswith("~"))
+
+
+def _operands(constraints: Sequence[str], arguments: Iterable[Value], span: Span) -> list[Value]:
+    """The value of each operand of the template. An output is no argument of the call."""
+    inputs = iter(arguments)
+    values = [None if each.startswith("=") else next(inputs, None) for each in constraints]
+    return [each or Value("result", span, UNTYPED, unknown()) for each in values]
+
+
+def _template(escaped: str, constraints: Sequence[str], values: Sequence[Value]) -> Template:
+    return Template(asm_of(escaped).template, list(map(Binding, constraints, values)))
+
+
+def read_asm(escaped: str, listed: str, arguments: list[Value], span: Span, function: Function) -> list[Site]:
+    """Make the Sites of inline asm with these constraints, or raise `Unreadable`."""
+    constraints = _operand_constraints(listed)
+    values = _operands(constraints, arguments, span)
+    pairs = zip(constraints, values, strict=True)
+    immediates = [value.expr.constant if each in ("n", "i") else None for each, value in pairs]
+    pattern = _pattern(escaped, constraints, tuple(immediates))
+    if pattern.is_flawed:
+        return _template(escaped, constraints, values).sites(function, lambda _: span)
+    return pattern.filled(values, span, function)
+
+
+@lru_cache(maxsize=1024)
+def _pattern(escaped: str, constraints: tuple[str, ...], immediates: tuple[int | None, ...]) -> Pattern:
+    stand_ins = [stand_in(index, number) for index, number in enumerate(immediates)]
+    return Pattern(
+        _template(escaped, constraints, stand_ins).sites(NO_FUNCTION, lambda _: NOWHERE), stand_ins
+    )
+
+
+def gap_of(problem: Unreadable, span: Span, offset: int) -> Gap:
+    reason = str(problem) or "an immediate of its asm is no constant; make it one"
+    return Gap(span, reason, (span.file, offset), problem.blocking)
+
+
+def asm_goes_on(escaped: str, listed: str, arguments: list[Expr], unknowns: Unknowns) -> Expr:
+    """The condition under which a thread gets past inline asm with these constraints."""
+    constraints = _operand_constraints(listed)
+    values = _operands(constraints, (Value("", NOWHERE, UNTYPED, each) for each in arguments), NOWHERE)
+    try:
+        return _template(escaped, constraints, values).goes_on()
+    except Unreadable:
+        return unknowns.condition_on(arguments)
