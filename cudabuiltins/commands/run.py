@@ -19,7 +19,7 @@ from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Event, Finding, Related, Run, Severity, Site, Unanalysed
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.configuration import Configuration
-from cudabuiltins.ptx.matching import match_opcode
+from cudabuiltins.ptx.opcodes import match_opcode
 from cudabuiltins.readers.languages import PTX, language_of
 from cudabuiltins.readers.ptx.reader import parse_source
 

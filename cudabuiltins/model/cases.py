@@ -60,12 +60,18 @@ def _either_arm_occurs(choice: Expr, case: Case) -> bool:
     """
     condition, then, otherwise = choice.args
     if condition.is_understood:
-        return True
+        return not any(_may_decide(guard, condition) for guard in case.guards)
     if choice.data or may_restrict(condition, then) or may_restrict(condition, otherwise):
         return False
     same = {condition, negate(condition)}
     others = (guard for guard in conjuncts(case.conditions) if guard.op != "loop" and guard not in same)
     return all(guard.is_understood for guard in others)
+
+
+def _may_decide(guard: Expr, condition: Expr) -> bool:
+    """Whether a guard that is not understood rests on something that a condition does."""
+    hidden = (source for atom in guard.atoms if atom.op == "opaque" for source in atom.args)
+    return any(not source.atoms.isdisjoint(condition.atoms) for source in hidden)
 
 
 def _assuming(case: Case, taken: Expr, merged: bool) -> Case:

@@ -69,6 +69,11 @@ def _independent_groups(guards: Iterable[Expr]) -> Iterator[list[Expr]]:
     return (members for _, members in groups)
 
 
+def _may_hold(guards: list[Expr], known: dict[Expr, int]) -> bool:
+    """Whether no guard is false yet."""
+    return all(residue(guard, known).exact != 0 for guard in guards)
+
+
 class _Search:
     """Backtracks over likely values of each atom, for guards that have atoms in common."""
 
@@ -81,7 +86,7 @@ class _Search:
     def may_succeed(self) -> bool:
         atoms = sorted({atom for guard in self._guards for atom in _unknowns(guard)}, key=repr)
         domains = [(atom, self._domain(atom)) for atom in atoms]
-        return self._holds(self._placed) and self._extend(self._placed, domains)
+        return _may_hold(self._guards, self._placed) and self._extend(self._placed, domains)
 
     def _domain(self, atom: Expr) -> Iterable[int]:
         """The values to try: small ones, and those next to each constant in the guards."""
@@ -93,19 +98,16 @@ class _Search:
         values = dict.fromkeys([*small, *sorted(near), *ends, *(1 << power for power in range(7, 31))])
         return [value for value in values if low <= value <= high]
 
-    def _holds(self, known: dict[Expr, int]) -> bool:
-        """Whether no guard is false yet."""
-        return all(residue(guard, known).exact != 0 for guard in self._guards)
-
     def _extend(self, known: dict[Expr, int], domains: Sequence[tuple[Expr, Iterable[int]]]) -> bool:
         if not domains:
             return True
         (atom, values), *rest = domains
+        affected = [guard for guard in self._guards if atom in guard.atoms]
         for value in values:
             self._trials += 1
             if self._trials > _MAX_TRIALS:
                 return True
             more = known | {atom: value}
-            if self._holds(more) and self._extend(more, rest):
+            if _may_hold(affected, more) and self._extend(more, rest):
                 return True
         return False

@@ -11,8 +11,6 @@ from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.site import Feature, Flaw, Operand, Value
 from cudabuiltins.ptx.opcodes import fields_of, item_count, match_opcode
 
-__all__ = ["Given", "Match", "fields_of", "item_count", "match", "match_opcode", "usage"]
-
 _USAGES = {Shape.ADDRESS: "[%s]", Shape.TENSOR: "[%s, {coordinates}]", Shape.VECTOR: "{%s}"}
 _CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
 #: How many operands each of these qualifiers puts between a tensor map and its coordinates.

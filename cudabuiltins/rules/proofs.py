@@ -99,10 +99,12 @@ def misplaced(site: Site, operand: Operand) -> Place | None:
     needed = _needed_space(operand)
     if needed in (None, Space.GENERIC) or _spaces(operand.value.expr) <= {None, needed}:
         return None
-    places = [
-        place_of(case.expr) for case in cases(operand.value.expr, site.guards) if is_feasible(case.conditions)
+    places = [(place_of(case.expr), case) for case in cases(operand.value.expr, site.guards)]
+    wrong = [
+        place
+        for place, case in places
+        if place and place.space not in (None, needed) and is_feasible(case.conditions)
     ]
-    wrong = [place for place in places if place and place.space not in (None, needed)]
     if not wrong or (operand.role is Role.SRC and _may_go_unread(site, only_some=len(wrong) < len(places))):
         return None
     return wrong[0]

@@ -3,7 +3,7 @@
 from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.isa.grammar import Shape
 from cudabuiltins.isa.operations import Role, Space
-from cudabuiltins.ptx.matching import fields_of, item_count, match_opcode
+from cudabuiltins.ptx.opcodes import fields_of, item_count, match_opcode
 
 HEAD = """\
 .version {ptx}

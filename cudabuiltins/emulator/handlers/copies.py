@@ -11,7 +11,7 @@ from cudabuiltins.emulator.memory import LOW_BITS, SHARED_WINDOW
 from cudabuiltins.emulator.ordering import Touch, cells_of
 from cudabuiltins.isa.forms import CACHE_HINT, CLUSTER, CTA, IN_GROUP, ON_BARRIER, REDUCTIONS
 from cudabuiltins.isa.operations import BULK_LIMIT, Kind
-from cudabuiltins.ptx.matching import match_opcode
+from cudabuiltins.ptx.opcodes import match_opcode
 
 
 @executes("cp")

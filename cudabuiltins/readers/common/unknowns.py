@@ -136,7 +136,7 @@ class Unknowns:
             return site
         guards += site.guards
         if any(operand.value.expr.op != "const" for operand in operands):  # No guard restricts a constant.
-            guards = _with_hidden_choices(self.guards(guards), operands)
+            guards = self.guards(guards)
         return site._replace(operands=operands, guards=guards)
 
     def _operand(self, operand: Operand) -> Operand:
@@ -161,19 +161,6 @@ class Unknowns:
         low, high = facts_of(()).range(wrap(value, 32, True))
         never_fits = high < 0 or low > _LARGEST_COPY
         return value if never_fits else self.opaque(value)
-
-
-def _with_hidden_choices(guards: Guards, operands: Iterable[Operand]) -> Guards:
-    """The guards, and one on each operand whose choice the last of them may have decided unseen."""
-    choosing = [operand.value.expr for operand in operands if operand.value.expr.chooses]
-    if not (choosing and guards):
-        return guards
-    hidden = {source for atom in guards[-1].atoms if atom.op == "opaque" for source in atom.args}
-    return (*guards, *(truth(opaque(value)) for value in choosing if _chooses_by(value, hidden)))
-
-
-def _chooses_by(value: Expr, sources: set[Expr]) -> bool:
-    return any(part.op == "select" and not sources.isdisjoint(part.args[0].atoms) for part in value.walk())
 
 
 def _subtracts(part: Expr) -> bool:

@@ -196,3 +196,17 @@ def test_a_header_beside_a_vendored_library_is_the_projects_own(write, mark):
     write(WRAPPER, "include/mine/load.h")
     path = write("#include <mine/load.h>\n__device__ void f() { load(5); }", "src/kernel.cu")
     assert errors(path) == errors(path, include=folder) == ["oversized-src-size"]
+
+
+def test_a_wrapper_named_like_a_library_function_leaves_no_gap_once_its_branch_is_read(write):
+    source = """
+        namespace ptx {}
+        __device__ void mbarrier_wait_all() { asm volatile("cp.async.bulk.wait_group 0;"); }
+        __global__ void kernel() {
+        #if __CUDA_ARCH__ >= 900
+          mbarrier_wait_all();
+        #endif
+        }
+    """
+    assert not cudabuiltins.check(write(source)).unanalysed
+    assert cudabuiltins.check(write(source), arch="sm_80").unanalysed

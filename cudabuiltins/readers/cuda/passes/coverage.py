@@ -99,6 +99,8 @@ class Coverage:
         if reason:
             span = files.source(file).span(marker.offset, marker.offset + len(marker.name))
             self.gaps.append(Gap(span, reason, (files.real[file], marker.offset), blocking))
+        else:  # It is no operation, so a reading that skipped it lost nothing.
+            self.covered.add((files.real[file], marker.offset))
 
     def _in_macro(self, marker: Marker) -> tuple[str, bool]:
         """The reason for a gap, or nothing if there is none, and whether it is blocking."""

@@ -172,7 +172,7 @@ class FunctionAnalysis(Statements):
                 self._record(site, node)
         except Unreadable as problem:
             if self.function and statement.holds_operation:
-                self.program.refuse(self.function, node.cursor, str(problem), str(problem) != UNINSTANTIATED)
+                self.program.refuse(self.function, node.cursor, str(problem), problem.blocking)
         for variable, value in statement.outputs():
             if variable in self.flow.values:
                 self.flow.values[variable] = value

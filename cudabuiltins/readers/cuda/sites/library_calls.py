@@ -9,7 +9,8 @@ from cudabuiltins.isa.grammar import Field, Shape
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.model.expr import binary, const, convert, unknown
 from cudabuiltins.model.site import INT, Category, Function, Operand, Site, Spelling, Value
-from cudabuiltins.ptx.matching import Given, fields_of, item_count, match_opcode
+from cudabuiltins.ptx.matching import Given
+from cudabuiltins.ptx.opcodes import fields_of, item_count, match_opcode
 from cudabuiltins.readers.common.instruction_site import site_of_instruction
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K

@@ -20,6 +20,10 @@ from cudabuiltins.model.ranges import Guards
 _MAX_GUARDS = 32
 
 
+def _is_number_from_outside(atom: Expr) -> bool:
+    return atom.op == "special" or (atom.op in ("input", "param", "capture") and not atom.data.pointer)
+
+
 class _Exit(NamedTuple):
     values: dict[int, Expr]
     guards: Guards
@@ -60,10 +64,12 @@ class Flow:
         self.live = self.reached = False
 
     def forget(self, variables: Iterable[int], inputs: Sequence[Expr] = ()) -> None:
-        """Make variables unknown. `inputs` holds the values that they may have been computed from."""
-        sources = {
-            atom for value in inputs for atom in value.atoms if atom.op in ("param", "capture", "object")
-        }
+        """Make variables unknown. `inputs` holds the values that they may have been computed from.
+
+        A pointer counts as none of those, as it is nearly always read for the memory behind it.
+        """
+        atoms = (atom for value in inputs for atom in value.atoms)
+        sources = set(filter(_is_number_from_outside, atoms))
         sources.update(value for value in inputs if value.op == "const")
         for variable in variables:
             if variable in self.values:
