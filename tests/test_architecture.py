@@ -27,7 +27,7 @@ from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.expr import const
 from cudabuiltins.model.site import INT, Function, Reading, Side, Spelling, Value
-from cudabuiltins.readers.common.instruction_site import site_of_roles
+from cudabuiltins.readers.common.role_site import site_of_roles
 
 
 class ToyReader:
