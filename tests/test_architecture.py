@@ -80,14 +80,15 @@ def test_adding_a_rule(extended, write):
     assert [each["rule"] for each in report["findings"]] == ["deep-wait"]
 
 
-def test_adding_an_instruction(extended, write):
-    path = write('__device__ void f() { asm("cp.async.flush_all;"); }', "input/a.cu")
-    edit = (r'( +yield Form\("cp\.async\.)wait_all(".*\n)', r"\g<0>\1flush_all\2")
+@pytest.mark.parametrize("opcode", ["cp.async.flush_all", "griddepcontrol.wait"])
+def test_adding_an_instruction(extended, write, opcode):
+    path = write(f'__device__ void f() {{ asm("{opcode};"); }}', "input/a.cu")
+    module = f".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {{ {opcode}; ret; }}\n"
+    write(module, "input/a.ptx", head="")
+    edit = (r'( +yield Form\(")cp\.async\.wait_all(".*\n)', rf"\g<0>\g<1>{opcode}\2")
     report = extended("Adding an instruction", {"isa/forms.py": edit}, path.parent)
-    assert ([each["instruction"] for each in report["sites"]], report["findings"]) == (
-        ["cp.async.flush_all"],
-        [],
-    )
+    assert [each["instruction"] for each in report["sites"]] == [opcode, opcode]
+    assert report["findings"] == []
 
 
 def test_adding_a_reader(extended, write):

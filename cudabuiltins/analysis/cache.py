@@ -62,7 +62,7 @@ def stamp_of(path: str) -> tuple[int, int] | None:
 
 @cache
 def _package_digest() -> bytes:
-    """It stands for the version, and changes with any edit of the package too."""
+    """A digest of the package's files. It stands for the version, and changes with any edit too."""
     home = os.path.dirname(os.path.dirname(__file__))
     paths = (os.path.join(folder, name) for folder, _, names in os.walk(home) for name in names)
     return _digest([(path, stamp_of(path)) for path in sorted(paths) if not path.endswith(".pyc")])

@@ -29,18 +29,27 @@ def check_file(
     entry = _cache_entry(source, builds, includes, checked_files, headers_to_cover) if use_cache else None
     if entry and (outcome := entry.load()):
         return outcome
-    outcome = Outcome(suppressions=suppressions_in(source))
-    if headers_to_cover is None and includes:
-        outcome.survey = _survey(includes, checked_files)
+    survey = _survey(includes, checked_files) if includes and headers_to_cover is None else None
+    outcome = Outcome(suppressions=suppressions_in(source), survey=survey)
     judge = Judge(source, checked_files, headers_to_cover or frozenset())
-    if outcome.survey is None:
-        for judged in judge.judge(builds):
-            record(outcome, judged)
-    outcome.covered_headers = frozenset().union(*(reader.covered_headers for reader in judge.cuda_readers))
-    inputs_are_known = all(reader.read_only_what_was_foreseen for reader in judge.cuda_readers)
-    if entry and inputs_are_known and Source.read(path).data == source.data:
+    if survey is None:
+        _record_all(outcome, judge, builds)
+    if entry and _inputs_are_known(source, judge):
         entry.store(outcome)
     return outcome
+
+
+def _record_all(outcome: Outcome, judge: Judge, builds: tuple[Options, ...]) -> None:
+    for judged in judge.judge(builds):
+        record(outcome, judged)
+    for reader in judge.cuda_readers:
+        outcome.covered_headers |= reader.covered_headers
+
+
+def _inputs_are_known(source: Source, judge: Judge) -> bool:
+    """Whether the cache's key holds all that was read, and the file is still as it was then."""
+    foreseen = all(reader.read_only_what_was_foreseen for reader in judge.cuda_readers)
+    return foreseen and Source.read(source.path).data == source.data
 
 
 def _includes(source: Source, builds: tuple[Options, ...]) -> "list[Includes]":
@@ -72,6 +81,9 @@ def _cache_entry(
     from cudabuiltins.analysis.cache import Entry, stamp_of
 
     headers = dict.fromkeys(header for each in includes for header in each.headers)
+    for each in includes:
+        for candidates in each.ambiguous.values():
+            headers.update(dict.fromkeys(candidates))
     context = (
         sorted(checked_files.intersection(headers)),
         sorted(headers_to_cover or ()),

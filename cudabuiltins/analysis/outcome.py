@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.targets import Arch, Requirement
 from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
+from cudabuiltins.model.site import GapKey
 from cudabuiltins.project.suppressions import Suppression
 
-Key = tuple[str, int]
 _GATING_RULE = "unsupported-target"
 
 
@@ -36,8 +36,8 @@ class Outcome:
     findings: list[tuple[Finding, Arch | None]] = field(default_factory=list)
     sites: list[FoundSite] = field(default_factory=list)
     #: Each gap with its key, and the keys of the gaps that this file closes.
-    gaps: list[tuple[Key | None, Unanalysed]] = field(default_factory=list)
-    covered: set[Key] = field(default_factory=set)
+    gaps: list[tuple[GapKey | None, Unanalysed]] = field(default_factory=list)
+    covered: set[GapKey] = field(default_factory=set)
     requires: set[Requirement] = field(default_factory=set)
     arches: set[Arch] = field(default_factory=set)
     suppressions: list[Suppression] = field(default_factory=list)

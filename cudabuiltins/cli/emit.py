@@ -1,17 +1,15 @@
 """The `emit` command."""
 
 import io
-import os
 import sys
 from typing import TextIO
 
 import click
 
 from cudabuiltins.cli.shared import Status, compiler_flag_option, reading_options, status_of
-from cudabuiltins.commands.emit import ABIS, LEVELS, emit_path
-from cudabuiltins.model.errors import Error
+from cudabuiltins.commands.emit import ABIS, LEVELS, emit_path, save_emission
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.results import Emitted, Severity
+from cudabuiltins.model.results import Emitted
 from cudabuiltins.report.plain import as_json, concise
 from cudabuiltins.report.progress import progress_bar
 from cudabuiltins.report.words import printable
@@ -52,30 +50,19 @@ def emit(
     out.
     """
     with progress_bar("Emitting"):
-        emitted, inputs = emit_path(file, options, to, abi, whole, build_dir)
+        emission = emit_path(file, options, to, abi, whole, build_dir)
+    emitted = emission.result
     if whole and style != "json":
         style = "text"
     if output is None or output == "-":
         _write(sys.stdout, emitted, style or ("rich" if sys.stdout.isatty() else "text"), to, abi)
         return status_of(emitted)
-    from cudabuiltins.project.writing import is_among, write_files
-
-    if is_among(output, inputs):
-        raise Error(f"{output}: this is an input; choose another file for -o")
+    style = style or "text"
     content = io.StringIO()
-    _write(content, emitted, style or "text", to, abi)
-    if _may_save(emitted, style, output):
-        write_files({output: content.getvalue().encode(errors="backslashreplace")})
-    else:
-        click.echo(f"Did not write {printable(output)}, as the file has an error.", err=True)
+    _write(content, emitted, style, to, abi)
+    if refusal := save_emission(emission, output, content.getvalue(), is_module=style == "text"):
+        click.echo(f"Did not write {printable(output)}, as {refusal}.", err=True)
     return status_of(emitted)
-
-
-def _may_save(emitted: Emitted, style: str | None, output: str) -> bool:
-    """Whether the result is a report, or a whole module. One with parts left out replaces no earlier file."""
-    if style in ("json", "rich") or not any(each.severity is Severity.ERROR for each in emitted.findings):
-        return True
-    return bool(emitted.text) and not os.path.isfile(output)
 
 
 def _write(stream: TextIO, emitted: Emitted, style: str, to: str, abi: str) -> None:

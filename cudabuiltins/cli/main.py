@@ -12,7 +12,7 @@ from cudabuiltins.cli.emit import emit
 from cudabuiltins.cli.explain import explain
 from cudabuiltins.cli.run import run
 from cudabuiltins.cli.shared import Status, complain
-from cudabuiltins.model.errors import Error
+from cudabuiltins.model.errors import Error, cause_of
 
 _INTERRUPTED = 130
 
@@ -54,7 +54,7 @@ def main() -> int:
         complain(str(error))
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            complain(f"{error.filename or 'output'}: {str(error.strerror).lower()}")
+            complain(f"{error.filename or 'output'}: {cause_of(error)}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it exits.
     except Exception as error:
         complain(f"a fault in cudabuiltins: {error!r}")

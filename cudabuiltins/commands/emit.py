@@ -4,45 +4,21 @@ import os
 from dataclasses import fields
 from typing import NamedTuple
 
-from cudabuiltins.analysis.outcome import Outcome, merge
-from cudabuiltins.isa.targets import Target
+from cudabuiltins.analysis.outcome import merge
+from cudabuiltins.commands.one_file import preview, single_build
 from cudabuiltins.model.errors import Error
-from cudabuiltins.model.options import Dialect, Options
-from cudabuiltins.model.results import Emitted, Severity
+from cudabuiltins.model.options import Options
+from cudabuiltins.model.results import Emitted, Report, Severity
 from cudabuiltins.project.configuration import Configuration
-from cudabuiltins.project.discovery import include_folders
-from cudabuiltins.workers.pool import run_job
 
 LEVELS = ("llvm", "ptx", "nvvm")
 ABIS = ("filled", "clang", "unified")
-
-
-class Preview(NamedTuple):
-    """What a worker makes of a file, and what that showed of how to compile all of it."""
-
-    outcome: Outcome
-    text: str
-    target: Target
-    uses_builtins: bool
-    dialect: Dialect  # with the folders in which its own headers were found
-    headers: tuple[str, ...]
 
 
 class Emission(NamedTuple):
     result: Emitted
     #: Every file that was read, none of which the output may replace.
     inputs: list[str]
-
-
-def single_build(path: str, configuration: Configuration) -> Options:
-    """The options of a command that takes one file and one target."""
-    build = configuration.one_build_of(path)
-    return build._replace(dialect=build.dialect._replace(roots=include_folders([path])))
-
-
-def preview(path: str, build: Options, to: str = "llvm", abi: str = "filled") -> Preview:
-    result: Preview = run_job("cudabuiltins.commands.preview:preview_file", path, build, to, abi)
-    return result
 
 
 def emit_path(
@@ -57,12 +33,36 @@ def emit_path(
         if whole:
             from cudabuiltins.commands.whole import compile_whole
 
-            refused = any(finding.severity is Severity.ERROR for finding in report.findings)
-            text = "" if refused else compile_whole(path, build, to, previewed)
+            text = "" if _has_error(report) else compile_whole(path, build, to, previewed)
     except Error as error:
         raise Error(f"{path}: {error}") from None
     emitted = Emitted(**{field.name: getattr(report, field.name) for field in fields(report)}, text=text)
     return Emission(emitted, [path, *previewed.headers, *configuration.files_behind(path)])
+
+
+def save_emission(emission: Emission, path: str, content: str, is_module: bool) -> str | None:
+    """Write a module or a report, or say why not. A module with parts left out replaces no earlier file."""
+    from cudabuiltins.project.writing import is_among, write_files
+
+    if is_among(path, emission.inputs):
+        raise Error(f"{path}: this is an input; choose another file for -o")
+    shortfall = _shortfall(emission.result) if is_module else None
+    if shortfall and (os.path.isfile(path) or not content):
+        return shortfall
+    write_files({path: content.encode(errors="backslashreplace")})
+    return None
+
+
+def _shortfall(report: Report) -> str | None:
+    if _has_error(report):
+        return "the file has an error"
+    if any(each.blocking for each in report.unanalysed):
+        return "part of the file could not be read"
+    return None
+
+
+def _has_error(report: Report) -> bool:
+    return any(finding.severity is Severity.ERROR for finding in report.findings)
 
 
 def _check_request(path: str, options: Options, to: str, abi: str) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from cudabuiltins.emulator.faults import Origin
-from cudabuiltins.model.source import Source, Span
+from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx.syntax import Instruction, Loc, Module
 
 _MOST_NOTES = 3
@@ -15,7 +15,7 @@ class Origins:
 
     def __init__(self, source: Source, module: Module, compiled: bool) -> None:
         self._source, self._compiled = source, compiled
-        names = {number: os.fsdecode(name.encode("latin-1")) for number, name in module.files.items()}
+        names = {number: decode_path(name) for number, name in module.files.items()}
         self._files = {number: _as_written(name, source.path) for number, name in names.items()}
         self._last = Origin(Span(source.path, 1, 1))
 

@@ -10,7 +10,7 @@ from cudabuiltins.analysis.outcome import Outcome
 from cudabuiltins.codegen.backend import compile_to_ptx
 from cudabuiltins.codegen.lowering import Abi, obstacle, src_size_of
 from cudabuiltins.codegen.module import PREVIEW, UNIFIED, Module, comment
-from cudabuiltins.commands.emit import Preview
+from cudabuiltins.commands.one_file import Preview
 from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, PtxVersion, Requirement, Target, oldest_ptx
 from cudabuiltins.model import results
 from cudabuiltins.model.options import Options

@@ -5,7 +5,7 @@ from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
-from cudabuiltins.commands.emit import single_build
+from cudabuiltins.commands.one_file import single_build
 from cudabuiltins.commands.origins import Origins
 from cudabuiltins.commands.whole import ptx_to_run
 from cudabuiltins.emulator.arguments import parse_arguments, sweep
@@ -13,6 +13,7 @@ from cudabuiltins.emulator.execution import Execution, Result
 from cudabuiltins.emulator.faults import Fault, Unsupported
 from cudabuiltins.emulator.launch import Launch, Size, complete_launch, find_kernel, header_of
 from cudabuiltins.emulator.program import Program
+from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.targets import parse_arch
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
@@ -162,7 +163,7 @@ def _witness(fault: Fault, swept: dict[str, Any]) -> str:
 def _sites(program: Program) -> Iterator[Site]:
     for placed, origin in zip(program.code, program.origins, strict=True):
         opcode = placed.instruction.opcode
-        if opcode.startswith(("cp.", "mbarrier.", "fence.")) and match_opcode(opcode).form:
+        if OPCODE.match(opcode) and match_opcode(opcode).form:
             yield Site(*origin.span[:3], "ptx", opcode, program.kernel.name)
 
 

@@ -75,8 +75,9 @@ def _next_wave(waiting: Mapping[str, Survey], tasks: Mapping[str, Task]) -> _Wav
 
     coverable = {path: coverable_by(path) for path in waiting}
     uncovered = set().union(*coverable.values())
-    # Where headers include each other, any of them can start.
-    includers = waiting.keys() - uncovered or sorted(uncovered)[:1]
+    includers = waiting.keys() - uncovered
+    if uncovered and not includers:  # Where headers include each other, any of them can start.
+        includers = {min(uncovered)}
     uncovered.difference_update(includers)
     wave = {}
     for path in sorted(includers, key=lambda path: (waiting[path].size, path)):

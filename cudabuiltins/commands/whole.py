@@ -1,6 +1,6 @@
 """Compiles an entire file with the real tools, for `emit --whole` and for `run`."""
 
-from cudabuiltins.commands.emit import Preview, preview
+from cudabuiltins.commands.one_file import Preview, preview
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect, Options
@@ -29,6 +29,8 @@ def compile_whole(path: str, build: Options, to: str, previewed: Preview) -> str
         return text
     if (language, to) == (LLVM, "ptx"):
         return str(run_job("cudabuiltins.commands.whole:compile_ir", text, arch, ptx))
+    if language not in (CUDA, PTX, LLVM):
+        raise Error("no compiler is known for a whole file of this language")
     raise Error(f"a whole file is only compiled downward, and `{to}` is above it")
 
 

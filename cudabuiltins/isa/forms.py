@@ -22,9 +22,6 @@ from cudabuiltins.isa.grammar import (
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.targets import AMPERE, DATA_CENTRE, HOPPER, SM_107, Arch, Requirement, since
 
-#: An opcode that is, or is meant to be, in this table.
-OPCODE = re.compile(r"(?:multimem\.)?cp\b|mbarrier\b|fence\.(?:proxy\.(?:async|tensormap)|mbarrier_init)")
-
 SPACES = {"global": Space.GLOBAL, "shared": Space.SHARED, "shared::cta": Space.SHARED}
 SPACES |= {"shared::cluster": Space.CLUSTER, "local": Space.LOCAL, "const": Space.CONSTANT}
 GLOBAL, CTA, CLUSTER = "global", "shared::cta", "shared::cluster"
@@ -353,3 +350,13 @@ def _fences() -> Iterator[Form]:
 
 
 FORMS = (*_copies(), *_bulk_copies(), *_tensor_copies(), *_mbarriers(), *_fences())
+
+#: An opcode that starts like this is an operation even if no form has it: it may be misspelt, or newer.
+_FAMILIES = (
+    *("cp.as", "cp.reduce", "multimem.cp.as", "multimem.cp.reduce"),
+    *("mbarrier.", "fence.proxy.async", "fence.proxy.tensormap", "fence.mbarrier_init"),
+)
+#: What every search for operations looks for.
+OPCODE_STARTS = (*_FAMILIES, *sorted({form.name for form in FORMS if not form.name.startswith(_FAMILIES)}))
+#: A parsed opcode that is, or is meant to be, in this table.
+OPCODE = re.compile("|".join([r"(?:multimem\.)?cp\b", r"mbarrier\b", *map(re.escape, OPCODE_STARTS)]))

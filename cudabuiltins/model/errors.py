@@ -20,6 +20,11 @@ class Error(Exception):
         self.report = report
 
 
+def cause_of(error: OSError) -> str:
+    """The system's words for a failure, to follow a file's name."""
+    return str(error.strerror).lower()
+
+
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A question that offers the nearest known names, or nothing if none is near."""
     from difflib import get_close_matches

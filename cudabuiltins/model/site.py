@@ -209,13 +209,17 @@ class Site(NamedTuple):
         return self.frames[-1].caller if self.frames else self.function
 
 
+#: The real path and the offset of an operation's text.
+GapKey = tuple[str, int]
+
+
 class Gap(NamedTuple):
     """An operation that is written in a file and could not be judged."""
 
     span: Span
     reason: str
     #: The same in every reading of the file, so that another reading can close the gap. With None, none can.
-    key: tuple[str, int] | None
+    key: GapKey | None
     #: Whether a missing header, a compile error or a limit is the cause, and not this configuration.
     blocking: bool = False
 
@@ -226,6 +230,6 @@ class Reading(NamedTuple):
     sites: list[Site]
     views: list[Site]  # each site from the outermost calls that reach it
     gaps: list[Gap]
-    covered: set[tuple[str, int]]  # the keys of the operations that became sites
+    covered: set[GapKey]  # the keys of the operations that became sites
     #: What the file's tensor-core instructions need of the target. They are no sites.
     requirements: frozenset[Requirement] = frozenset()

@@ -9,7 +9,7 @@ from functools import cached_property, wraps
 from itertools import accumulate
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from cudabuiltins.model.errors import Error
+from cudabuiltins.model.errors import Error, cause_of
 
 MAX_FILE_BYTES = 64 * 2**20
 #: From this many bytes on, with its headers, a file may take Clang minutes.
@@ -37,6 +37,11 @@ def decode_part(part: str) -> str:
     return decode(part.encode("latin-1"))
 
 
+def decode_path(part: str) -> str:
+    """A file's name from `Source.text`, in the form that opens that file."""
+    return os.fsdecode(part.encode("latin-1"))
+
+
 class Source:
     """A file's bytes, which is how libclang addresses it."""
 
@@ -57,7 +62,7 @@ class Source:
             with open(path, "rb") as file:
                 data = file.read()
         except OSError as error:
-            raise Error(str(error.strerror).lower()) from None
+            raise Error(cause_of(error)) from None
         if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise Error("saved as UTF-16, which compilers do not read; save it as UTF-8")
         if b"\0" in data or len(data) - len(data.translate(None, _CONTROL_BYTES)) > 1 + len(data) // 50:

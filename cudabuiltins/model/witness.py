@@ -87,11 +87,7 @@ def witnesses(
 def _related_atoms(expr: Expr, guards: Guards) -> set[Expr]:
     """The indices and counters in an expression, and those that guards tie to them."""
     atoms = {atom for atom in expr.atoms if is_varying(atom) or atom in _FIRST_BLOCK}
-    # Any other loop can stay in its first iteration, unless a guard rules that out.
-    for guard in guards:
-        counters = {atom: 0 for atom in guard.atoms if atom.op == "counter"}
-        if counters and residue(guard, counters).exact == 0:
-            atoms.update(counters)
+    atoms.update(_counters_past_zero(guards))
     threads = {atom for guard in guards for atom in guard.atoms if is_thread(atom)}
     while True:
         more = {atom for guard in guards if guard.atoms & atoms for atom in guard.atoms if is_varying(atom)}
@@ -100,6 +96,14 @@ def _related_atoms(expr: Expr, guards: Guards) -> set[Expr]:
         if more <= atoms:
             return atoms
         atoms |= more
+
+
+def _counters_past_zero(guards: Guards) -> Iterator[Expr]:
+    """The counters of the loops whose first iteration a guard rules out. Any other loop can stay in it."""
+    for guard in guards:
+        counters = {atom: 0 for atom in guard.atoms if atom.op == "counter"}
+        if counters and residue(guard, counters).exact == 0:
+            yield from counters
 
 
 def _guards_on(atoms: set[Expr], guards: Guards) -> list[Expr]:

@@ -8,9 +8,9 @@ from functools import cache
 
 from cudabuiltins.model.options import Dialect, Options
 from cudabuiltins.project.database import Database, database_in, given_database, merged
-from cudabuiltins.project.repository import is_top
+from cudabuiltins.project.repository import parent_of
 from cudabuiltins.project.settings import Settings, settings_in
-from cudabuiltins.readers.languages import CUDA, language_of, suffix_of
+from cudabuiltins.readers.languages import CUDA, is_c, language_of
 
 
 class Configuration:
@@ -36,9 +36,8 @@ class Configuration:
             # A module must hold under the target that it states itself, which only an option overrides.
             return tuple(dict.fromkeys(each._replace(dialect=Dialect()) for each in (given, self._options)))
         database = self._database_of(path)
-        return self._layered(
-            given, database.builds_of(path) if database else (Options(),), suffix_of(path) == ".c"
-        )
+        builds = database.builds_of(path) if database else (Options(),)
+        return self._layered(given, builds, is_c(path))
 
     def one_build_of(self, path: str) -> Options:
         """For a command that takes one target: the first build, for the newest of its architectures."""
@@ -50,8 +49,8 @@ class Configuration:
         database = self._database_of(path)
         return list(filter(None, (self.settings_of(path).path, database.path if database else None)))
 
-    def _layer(self, given: Options, builds: tuple[Options, ...], is_c: bool) -> tuple[Options, ...]:
-        system = _folders_in("C_INCLUDE_PATH" if is_c else "CPLUS_INCLUDE_PATH")
+    def _layer(self, given: Options, builds: tuple[Options, ...], for_c: bool) -> tuple[Options, ...]:
+        system = _folders_in("C_INCLUDE_PATH" if for_c else "CPLUS_INCLUDE_PATH")
         environment = Options(dialect=Dialect(include=_folders_in("CPATH"), system_include=system))
         return merged(given.over(build).over(environment) for build in builds)
 
@@ -60,24 +59,19 @@ class Configuration:
 
     def _find_settings(self, folder: str) -> tuple[Settings, ...]:
         """The settings in a folder and above it, nearest first."""
-        own, parent = settings_in(folder), _parent(folder)
+        own, parent = settings_in(folder), parent_of(folder)
         above = self._settings_above(parent) if parent else ()
         return (own, *above) if own else above
 
     def _find_database(self, folder: str) -> Database | None:
         if path := database_in(folder):
             return Database(path)
-        parent = _parent(folder)
+        parent = parent_of(folder)
         return self._database_above(parent) if parent else None
 
 
 def _folder(path: str) -> str:
     return os.path.dirname(os.path.abspath(path.replace("\0", "")))
-
-
-def _parent(folder: str) -> str | None:
-    """The folder above, unless this is the top of a repository."""
-    return None if is_top(folder) or folder == os.path.dirname(folder) else os.path.dirname(folder)
 
 
 def _folders_in(variable: str) -> tuple[str, ...]:

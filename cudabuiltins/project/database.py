@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from cudabuiltins.model.errors import Error
+from cudabuiltins.model.errors import Error, cause_of
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.source import decode
+from cudabuiltins.readers.languages import is_cuda_source
 
 _NAME = "compile_commands.json"
 _USUAL_PLACES = ("", "build", "out", "cmake-build-debug", "cmake-build-release")
@@ -24,7 +25,7 @@ class Database:
                 for entry in json.loads(decode(file.read())):
                     self._add(entry)
         except OSError as error:
-            raise Error(f"{path}: {str(error.strerror).lower()}") from None
+            raise Error(f"{path}: {cause_of(error)}") from None
         except _MALFORMED as error:
             raise Error(f"{path}: not a compile database ({_cause(error)}); generate it again") from None
         self._builds: dict[str, tuple[Options, ...]] = {}
@@ -79,7 +80,7 @@ def _options(entry: Any) -> Options:
 
 
 def _cuda_and_shallow_first(name: str) -> tuple[bool, int, str]:
-    return not name.endswith(".cu"), name.count(os.sep), name
+    return not is_cuda_source(name), name.count(os.sep), name
 
 
 def _cause(error: Exception) -> str:

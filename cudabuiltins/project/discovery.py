@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from cudabuiltins.model.errors import Error
+from cudabuiltins.model.errors import Error, cause_of
 from cudabuiltins.model.results import Unreadable
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.patterns import Patterns
@@ -63,7 +63,7 @@ def _gitignore(folder: str) -> list[Patterns]:
 
 def _walk(top: str, problems: list[Unreadable], excludes: Excludes) -> Iterator[str]:
     def refused(error: OSError) -> None:
-        problems.append(Unreadable(error.filename, str(error.strerror).lower()))
+        problems.append(Unreadable(error.filename, cause_of(error)))
 
     def is_wanted(path: str, is_folder: bool) -> bool:
         return not (ignores.has(path, is_folder) or excludes(path, is_folder))

@@ -22,11 +22,17 @@ def is_top(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".git"))
 
 
+def parent_of(folder: str) -> str | None:
+    """The folder above an absolute one, unless that is the top of a repository."""
+    parent = os.path.dirname(folder)
+    return None if is_top(folder) or parent == folder else parent
+
+
 def upward(folder: str) -> Iterator[str]:
     """An absolute folder and those above it, up to the top of its repository."""
     yield folder
-    while not is_top(folder) and folder != os.path.dirname(folder):
-        folder = os.path.dirname(folder)
+    while parent := parent_of(folder):
+        folder = parent
         yield folder
 
 

@@ -69,11 +69,9 @@ def _texts(table: Any, key: str) -> list[str]:
 
 def _settings(path: str, table: Any) -> Settings:
     _check_keys(table)
-    root, ignores, exclude = (
-        os.path.dirname(path),
-        table.get("per-file-ignores", {}),
-        _texts(table, "exclude"),
-    )
+    root = os.path.dirname(path)
+    ignores = table.get("per-file-ignores", {})
+    exclude = _texts(table, "exclude")
     ptx, std = (next(iter(_texts(table, key)), None) for key in ("ptx", "std"))
     folders = [os.path.relpath(os.path.join(root, each)) for each in _texts(table, "include")]
     return Settings(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from cudabuiltins.model.errors import Error
+from cudabuiltins.model.errors import Error, cause_of
 
 
 def is_among(path: str, others: Iterable[str]) -> bool:
@@ -38,7 +38,7 @@ def _prepared(path: str, data: bytes) -> Iterator[Callable[[], None]]:
     try:
         yield _last_step(path, real, temporary, data)
     except OSError as error:
-        raise Error(f"{path}: {str(error.strerror).lower()}") from None
+        raise Error(f"{path}: {cause_of(error)}") from None
     finally:
         with suppress(OSError):
             os.unlink(temporary)

@@ -51,6 +51,19 @@ def is_header(path: str) -> bool:
     return suffix_of(path) in _HEADER_SUFFIXES
 
 
+def is_c(path: str) -> bool:
+    """Whether a file is named as C. Compilers take a capital `.C` for C++."""
+    return path.endswith(".c")
+
+
+def has_cuda_suffix(path: str) -> bool:
+    return suffix_of(path) in (".cu", ".cuh")
+
+
+def is_cuda_source(path: str) -> bool:
+    return has_cuda_suffix(path) and not is_header(path)
+
+
 def module_reader(source: Source) -> ModuleReader | None:
     """The reader of a file, unless that is C or C++. Each is loaded on first use."""
     name = language_of(source.path).reader

@@ -19,7 +19,7 @@ ADDRESSES = (Role.DST, Role.SRC, Role.BARRIER)
 #: Dynamic shared memory starts at a multiple of this, however it is declared.
 _DYNAMIC_ALIGNMENT = 16
 #: After this many witnesses that leave a remainder open, it is taken to depend on something unknown.
-_PATIENCE = 4
+_MOST_UNDECIDED = 4
 
 
 class Remainder(NamedTuple):
@@ -79,7 +79,7 @@ def _witnessed_remainders(site: Site, expr: Expr, guards: Guards, modulus: int) 
         remainder = found.modulo(modulus)
         if remainder is None:
             undecided += 1
-            if undecided == _PATIENCE:
+            if undecided == _MOST_UNDECIDED:
                 return
         elif remainder not in seen:
             if remainder and not is_feasible(guards):

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from tempfile import TemporaryDirectory
 
-from cudabuiltins.model.errors import Error
+from cudabuiltins.model.errors import Error, cause_of
 from cudabuiltins.toolchain.toolkit import find_nvcc
 
 SECONDS = 300.0
@@ -79,7 +79,7 @@ def _start(command: Sequence[str], scratch: str) -> "subprocess.Popen[str]":
             start_new_session=True,
         )
     except OSError as error:
-        raise Error(f"cannot start `{os.path.basename(command[0])}`: {str(error.strerror).lower()}") from None
+        raise Error(f"cannot start `{os.path.basename(command[0])}`: {cause_of(error)}") from None
 
 
 def _kill_with_children(process: "subprocess.Popen[str]") -> None:

@@ -1,4 +1,7 @@
-"""The limits of time and memory on each step of a worker's job: one parse, or the analysis of one."""
+"""The limits of time and memory on each step of a worker's job: one parse, or the analysis of one.
+
+The kernel's own timer enforces them. The pool libraries count only wall time, which depends on the load.
+"""
 
 import signal
 import sys

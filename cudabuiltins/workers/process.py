@@ -33,8 +33,7 @@ class Process:
         home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _START, *path, home]
         env = {name: value for name, value in os.environ.items() if name not in _HIDDEN_VARIABLES}
-        if not os.environ.get("NO_TUNE"):
-            env.setdefault("GLIBC_TUNABLES", _HUGE_PAGES)
+        env.setdefault("GLIBC_TUNABLES", _HUGE_PAGES)
         pipe = subprocess.PIPE
         self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env)
         self._is_new = True

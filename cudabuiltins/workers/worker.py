@@ -16,7 +16,7 @@ if sys.platform == "linux":
     import resource
 
 #: A process that has grown to this many kilobytes is replaced, so that no job lacks what an earlier one kept.
-_WORN_OUT = 1 << 20
+_RESTART_KILOBYTES = 1 << 20
 _STACK_BYTES, _RECURSION = 256 << 20, 100_000
 
 
@@ -44,13 +44,13 @@ def _serve() -> None:
         name, arguments = pickle.load(requests)
         reply = _answer(name, (*common_arguments, *arguments))
         # libclang frees nothing after a crash, so a failure ends the process too.
-        pickle.dump((reply, isinstance(reply, Error) or _is_worn_out()), replies)
+        pickle.dump((reply, isinstance(reply, Error) or _needs_restart()), replies)
         replies.flush()
         gc.collect(0)
 
 
-def _is_worn_out() -> bool:
-    return sys.platform == "linux" and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _WORN_OUT
+def _needs_restart() -> bool:
+    return sys.platform == "linux" and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _RESTART_KILOBYTES
 
 
 def _answer(name: str, arguments: tuple[Any, ...]) -> Any:

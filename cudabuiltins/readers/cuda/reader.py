@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.site import Gap, Reading
+from cudabuiltins.model.site import Gap, GapKey, Reading
 from cudabuiltins.readers.cuda.passes.branches import Inactive
 from cudabuiltins.readers.cuda.passes.compilers import Compiler, Probes, first_compilers
-from cudabuiltins.readers.cuda.passes.coverage import Key
 from cudabuiltins.readers.cuda.passes.inactive_gaps import needs_macro, needs_target
 from cudabuiltins.readers.cuda.passes.parsing import Parser, Pass
 from cudabuiltins.readers.cuda.scan.includes import Includes
@@ -25,9 +24,9 @@ class CudaReader:
         self._parser = Parser(includes, checked_files, headers_to_cover)
         self._probes = Probes(self._parser.skipped_under, either_vendor=includes.dialect.nvcc is None)
         self._compilers_read: list[Compiler] = []
-        self._covered: set[Key] = set()
+        self._covered: set[GapKey] = set()
         #: For the skipped operations and calls, a compiler that would read each.
-        self._wanted_operations: dict[Key, Compiler] = {}
+        self._wanted_operations: dict[GapKey, Compiler] = {}
         self._wanted_calls: dict[Inactive, Compiler] = {}
         self._call_gaps: dict[Inactive, tuple[Compiler, Gap]] = {}
         self.covered_headers: frozenset[str] = frozenset()
@@ -108,7 +107,7 @@ def _is_worth_listing(call: Inactive, enabling: Compiler | None, current: Compil
     return enabling is not None and enabling.arch > current.arch
 
 
-def _gap(code: Inactive, key: Key, enabling: Compiler | None, current: Compiler, target: Target) -> Gap:
+def _gap(code: Inactive, key: GapKey, enabling: Compiler | None, current: Compiler, target: Target) -> Gap:
     if enabling and enabling.arch != current.arch:
         return needs_target(code, key, enabling.arch, current.arch, target)
     return needs_macro(code, key)

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from cudabuiltins.model.expr import ONE, Expr, binary, conjunction, const, negate, special, truth
 from cudabuiltins.model.ranges import Guards
-from cudabuiltins.readers.common.hurdles import Hurdle, Hurdles, dead_end
 from cudabuiltins.readers.common.integers import compared, held
 from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit
+from cudabuiltins.readers.common.stops import Stop, Stops, dead_end
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.llvm.blocks import Blocks
 from cudabuiltins.readers.llvm.functions import Definition
@@ -24,21 +24,21 @@ _INDEX_RANGE = r"range\(i32 0, (\d{1,3})\) i32 @llvm\.nvvm\.read\.ptx\.sreg\.(ti
 
 
 class Flow:
-    def __init__(self, function: Definition, values: Values, calls: list[Hurdle], unknowns: Unknowns) -> None:
+    def __init__(self, function: Definition, values: Values, calls: list[Stop], unknowns: Unknowns) -> None:
         """Find the blocks of a function, given its calls that may not return."""
         self._function = function
         self._values = values
         self._unknowns = unknowns
         self._blocks = Blocks(function)
         self._control = ControlFlow(self._blocks.successors, self._visit, unknowns)
-        self._hurdles = Hurdles([*calls, *map(dead_end, function.unreachables)], unknowns)
+        self._stops = Stops([*calls, *map(dead_end, function.unreachables)], unknowns)
 
     def guards(self, offset: int) -> Guards:
         if not self._blocks.is_complete:
             return self._any_branch
         block = self._blocks.at(offset)
         start, _ = self._blocks.extents[block]
-        return self._hurdles.guards(self._control.guards(block), start, offset)
+        return self._stops.guards(self._control.guards(block), start, offset)
 
     def index_bounds(self) -> Guards:
         """What the `range` attributes say of the indices of all threads."""
@@ -62,7 +62,7 @@ class Flow:
         return self._control.deciders(blocks)
 
     def _visit(self, block: int, guards: Guards) -> Exit:
-        return Exit(self._hurdles.guards(guards, *self._blocks.extents[block]), self._conditions(block))
+        return Exit(self._stops.guards(guards, *self._blocks.extents[block]), self._conditions(block))
 
     def _conditions(self, block: int) -> list[Expr]:
         """The condition under which a thread goes on to each of a block's successors."""

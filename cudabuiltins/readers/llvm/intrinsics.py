@@ -16,8 +16,8 @@ from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.role_site import site_of_roles
 
-#: The names of the intrinsics that are asynchronous operations.
-FAMILY = re.compile(r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*")
+#: An intrinsic that is named like this is an operation even if the catalog lacks it.
+_FAMILY = re.compile(r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*")
 #: The intrinsics that end the thread.
 STOPS = frozenset({"llvm.trap", "llvm.ubsantrap", "llvm.nvvm.exit"})
 _SHARED, _CLUSTER = "ptr addrspace(3)", "ptr addrspace(7)"
@@ -31,6 +31,10 @@ _UNRELEASED = Flaw(
 class Argument(NamedTuple):
     type: str
     value: Value
+
+
+def is_operation_intrinsic(name: str) -> bool:
+    return name.startswith("llvm.nvvm.") and (_FAMILY.fullmatch(name) is not None or name in _overloads())
 
 
 def requirement_of_intrinsic(name: str) -> Requirement | None:

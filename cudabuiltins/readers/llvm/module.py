@@ -6,9 +6,9 @@ from cudabuiltins.model.expr import ONE, ZERO, Expr, Symbol, truth
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.common.call_graph import ABORTS, HARMLESS, Call, CallGraph
-from cudabuiltins.readers.common.hurdles import Hurdle
 from cudabuiltins.readers.common.integers import held
 from cudabuiltins.readers.common.lists import split_list
+from cudabuiltins.readers.common.stops import Stop
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.llvm.flow import Flow
 from cudabuiltins.readers.llvm.functions import Attributes, CallText, Definition, definitions_in
@@ -95,8 +95,8 @@ class Module:
         if function not in self._flows:
             values = self.values(function)
             calls = filter(self._may_not_return, function.calls)
-            hurdles = [Hurdle(call.start, partial(self._gets_past, values, call)) for call in calls]
-            self._flows[function] = Flow(function, values, hurdles, self.unknowns)
+            stops = [Stop(call.start, partial(self._gets_past, values, call)) for call in calls]
+            self._flows[function] = Flow(function, values, stops, self.unknowns)
         return self._flows[function]
 
     def _may_not_return(self, call: CallText) -> bool:

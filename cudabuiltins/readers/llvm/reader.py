@@ -17,7 +17,12 @@ from cudabuiltins.readers.common.stated_target import stated_target
 from cudabuiltins.readers.llvm.debug_info import DebugInfo
 from cudabuiltins.readers.llvm.functions import CallText, Definition
 from cudabuiltins.readers.llvm.inline import asm_of, gap_of, read_asm, unescaped
-from cudabuiltins.readers.llvm.intrinsics import FAMILY, Argument, requirement_of_intrinsic, site_of_intrinsic
+from cudabuiltins.readers.llvm.intrinsics import (
+    Argument,
+    is_operation_intrinsic,
+    requirement_of_intrinsic,
+    site_of_intrinsic,
+)
 from cudabuiltins.readers.llvm.module import Module, is_function_call
 from cudabuiltins.readers.llvm.syntax import check_syntax, without_comments
 from cudabuiltins.readers.llvm.types import bits_of, split_operand
@@ -71,7 +76,7 @@ class LlvmReader:
                 self._requirements |= asm.requirements
                 if asm.has_operation:
                     yield call
-            elif call.callee and FAMILY.fullmatch(call.callee):
+            elif call.callee and is_operation_intrinsic(call.callee):
                 yield call
             elif call.callee and (needs := requirement_of_intrinsic(call.callee)):
                 self._requirements.add(needs)

@@ -11,9 +11,9 @@ from cudabuiltins.readers.common.scanning import offsets
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.llvm.inline import asm_goes_on, asm_of, gap_of, read_asm
 from cudabuiltins.readers.llvm.intrinsics import (
-    FAMILY,
     STOPS,
     Argument,
+    is_operation_intrinsic,
     requirement_of_intrinsic,
     site_of_intrinsic,
 )
@@ -59,7 +59,7 @@ class Embedded:
 
     @property
     def is_operation(self) -> bool:
-        return asm_of(self._template).has_operation or FAMILY.fullmatch(self._intrinsic) is not None
+        return asm_of(self._template).has_operation or is_operation_intrinsic(self._intrinsic)
 
     @property
     def may_stop(self) -> bool:

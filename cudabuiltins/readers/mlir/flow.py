@@ -7,10 +7,10 @@ from functools import partial
 from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, conjunction, const, negate, special, truth
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.readers.common.call_graph import ABORTS, Call, CallGraph
-from cudabuiltins.readers.common.hurdles import Hurdle, Hurdles, dead_end
 from cudabuiltins.readers.common.launch_bounds import LaunchBounds
 from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, with_guard
 from cudabuiltins.readers.common.scanning import matches
+from cudabuiltins.readers.common.stops import Stop, Stops, dead_end
 from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Unknowns
 from cudabuiltins.readers.mlir.blocks import BlockIndex, Blocks
 from cudabuiltins.readers.mlir.document import Document, Region
@@ -43,47 +43,47 @@ class Flow:
             document, self._blocks, lambda function: self._graph.is_called(function), unknowns
         )
         calls = list(functions.calls())
-        stops = [*self._stops(), *self._embedded_stops(embedded)]
+        stops = [*self._traps(), *self._embedded_stops(embedded)]
         stops += (dead_end(call.place) for call, name in calls if name in ABORTS)
         # A function that is only declared is neither a callee here nor a pointer.
         followed = [call for call, name in calls if call.callee or name is None]
         stopping = filter(None, (functions.around(stop.offset) for stop in stops))
         self._graph: CallGraph[Region] = CallGraph(followed, stopping, unknowns)
-        stops += map(self._call_hurdle, (call for call in followed if self._graph.may_stop(call.callee)))
-        self._hurdles = self._by_region(stops)
+        stops += map(self._call_stop, (call for call in followed if self._graph.may_stop(call.callee)))
+        self._stops = self._by_region(stops)
         self._entering: dict[Region, Guards] = {}
         self._bounds: dict[Region, LaunchBounds] = {}
         self._controls: dict[Region, ControlFlow] = {}
 
-    def _stops(self) -> Iterator[Hurdle]:
+    def _traps(self) -> Iterator[Stop]:
         for op in matches(self._document.text, *_ENDS_THREAD):
             yield dead_end(op.start())
         for op in matches(self._document.text, *_PROMISES):
-            yield Hurdle(op.start(), partial(self._condition, op[1], op.start(1)))
+            yield Stop(op.start(), partial(self._condition, op[1], op.start(1)))
 
-    def _embedded_stops(self, embedded: list[Embedded]) -> Iterator[Hurdle]:
+    def _embedded_stops(self, embedded: list[Embedded]) -> Iterator[Stop]:
         for op in embedded:
             if op.may_stop:
-                yield Hurdle(op.start, partial(op.goes_on, self.values, self._unknowns))
+                yield Stop(op.start, partial(op.goes_on, self.values, self._unknowns))
 
-    def _call_hurdle(self, call: Call[Region]) -> Hurdle:
+    def _call_stop(self, call: Call[Region]) -> Stop:
         def can_return(callee: Region) -> bool:
             return self._gets_through(callee) != ZERO
 
         arguments = partial(self.values.named_in_op, call.place)
-        return Hurdle(call.place, partial(self._graph.gets_past, call.callee, can_return, arguments))
+        return Stop(call.place, partial(self._graph.gets_past, call.callee, can_return, arguments))
 
-    def _by_region(self, stops: list[Hurdle]) -> dict[Region, Hurdles]:
-        """Each region's hurdles. A region that has any is a hurdle of the one around it."""
-        hurdles: dict[Region, list[Hurdle]] = {}
+    def _by_region(self, stops: list[Stop]) -> dict[Region, Stops]:
+        """Each region's stops. A region that has any is a stop of the one around it."""
+        grouped: dict[Region, list[Stop]] = {}
         pending = [(self._document.region_at(stop.offset), stop) for stop in stops]
-        for region, hurdle in pending:
+        for region, stop in pending:
             if region is None:
                 continue
-            if region not in hurdles and not self._document.header(region).function:
-                pending.append((region.outer, Hurdle(region.end, partial(self._gets_past, region))))
-            hurdles.setdefault(region, []).append(hurdle)
-        return {region: Hurdles(own, self._unknowns) for region, own in hurdles.items()}
+            if region not in grouped and not self._document.header(region).function:
+                pending.append((region.outer, Stop(region.end, partial(self._gets_past, region))))
+            grouped.setdefault(region, []).append(stop)
+        return {region: Stops(own, self._unknowns) for region, own in grouped.items()}
 
     def _condition(self, name: str, use: int) -> Expr:
         return truth(self.values.of(name, use))
@@ -152,20 +152,20 @@ class Flow:
     def _earlier_iterations(self, region: Region) -> list[Expr]:
         """The condition that no earlier iteration of a loop has ended the thread."""
         loop = self.values.loop(region)
-        if loop is None or region not in self._hurdles:
+        if loop is None or region not in self._stops:
             return []
-        passing = self._gets_through(region)
-        if loop.iteration in passing.atoms:
-            passing = self._unknowns.condition_on([passing])
-        return [binary("either", binary("eq", loop.iteration, ZERO), passing)]
+        continues_if = self._gets_through(region)
+        if loop.iteration in continues_if.atoms:
+            continues_if = self._unknowns.condition_on([continues_if])
+        return [binary("either", binary("eq", loop.iteration, ZERO), continues_if)]
 
     def _gets_past(self, region: Region) -> Expr:
         """The condition under which a thread gets past a region, whether it enters or not."""
-        passing = self._gets_through(region)
+        continues_if = self._gets_through(region)
         entering = self._own_guards(region)
-        if passing != ONE and self.values.loop(region):
-            return self._unknowns.condition_on([passing, *entering])
-        return binary("either", negate(conjunction(entering)), passing)
+        if continues_if != ONE and self.values.loop(region):
+            return self._unknowns.condition_on([continues_if, *entering])
+        return binary("either", negate(conjunction(entering)), continues_if)
 
     def _gets_through(self, region: Region) -> Expr:
         """The condition under which a thread that enters a region comes out."""
@@ -182,19 +182,19 @@ class Flow:
         """The conditions under which a thread that enters a region gets to a place in it."""
         blocks = self._blocks.of(region)
         if blocks is None:
-            return self._past_hurdles((), region, region.start, offset)
+            return self._past_stops((), region, region.start, offset)
         if region not in self._controls:
             visit = partial(self._visit, region, blocks)
             self._controls[region] = ControlFlow(blocks.successors, visit, self._unknowns)
         block = blocks.at(offset)
-        return self._past_hurdles(self._controls[region].guards(block), region, blocks.start(block), offset)
+        return self._past_stops(self._controls[region].guards(block), region, blocks.start(block), offset)
 
-    def _past_hurdles(self, guards: Guards, region: Region, start: int, end: int) -> Guards:
-        hurdles = self._hurdles.get(region)
-        return hurdles.guards(guards, start, end) if hurdles else guards
+    def _past_stops(self, guards: Guards, region: Region, start: int, end: int) -> Guards:
+        stops = self._stops.get(region)
+        return stops.guards(guards, start, end) if stops else guards
 
     def _visit(self, region: Region, blocks: Blocks, block: int, guards: Guards) -> Exit:
-        guards = self._past_hurdles(guards, region, blocks.start(block), blocks.ends[block])
+        guards = self._past_stops(guards, region, blocks.start(block), blocks.ends[block])
         count = len(blocks.successors[block])
         if count < 2:
             return Exit(guards, [ONE] * count)

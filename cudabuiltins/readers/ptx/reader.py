@@ -8,7 +8,7 @@ from cudabuiltins.isa.targets import Requirement, Target
 from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.expr import ZERO, truth, unknown
 from cudabuiltins.model.site import Function, Operand, Reading, Side, Site, Spelling
-from cudabuiltins.model.source import Source, Span, decode_part
+from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx import syntax
 from cudabuiltins.ptx.parser import parse_module, without_comments
 from cudabuiltins.readers.common.debug_info import origin_notes
@@ -82,7 +82,7 @@ class PtxReader:
     def _origins(self, loc: syntax.Loc | None) -> Iterator[Span | None]:
         while loc:
             name = self._module.files.get(loc.file)
-            yield Span(decode_part(name), loc.line, max(loc.column, 1)) if name and loc.line else None
+            yield Span(decode_path(name), loc.line, max(loc.column, 1)) if name and loc.line else None
             loc = loc.inlined_at
 
 

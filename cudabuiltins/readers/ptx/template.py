@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
-from cudabuiltins.isa.forms import OPCODE
+from cudabuiltins.isa.forms import OPCODE, OPCODE_STARTS
 from cudabuiltins.isa.grammar import Shape
 from cudabuiltins.model.expr import ONE, Expr, Rewriter, conjunction
 from cudabuiltins.model.site import Function, Site, Spelling, Value
@@ -18,11 +18,10 @@ from cudabuiltins.readers.ptx.operands import Operands
 from cudabuiltins.readers.ptx.registers import special_register
 from cudabuiltins.readers.ptx.walk import Surroundings, Walk
 
+#: A full stop that no letter follows may end a sentence.
+_STARTS = "|".join(re.escape(start) + ("[a-z]" if start.endswith(".") else "") for start in OPCODE_STARTS)
 #: The start of an asynchronous instruction, as far as it is spelt out.
-INSTRUCTION = re.compile(
-    r"(?:(?<![\w.%$:])|(?<=\\[nt]))(?:(?:multimem\.)?cp\.(?:as|reduce)|mbarrier\.[a-z]"
-    r"|fence\.(?:proxy\.(?:async|tensormap)|mbarrier_init))[\w.:]*"
-)
+INSTRUCTION = re.compile(rf"(?:(?<![\w.%$:])|(?<=\\[nt]))(?:{_STARTS})[\w.:]*")
 WIDTHS = {"c": 8, "h": 16, "r": 32, "l": 64, "q": 128, "f": 32, "d": 64}
 #: What each constraint gives, other than a register of integers.
 _SHAPES = {"n": Shape.LITERAL, "i": Shape.LITERAL, "b": Shape.PREDICATE, "f": Shape.OTHER, "d": Shape.OTHER}

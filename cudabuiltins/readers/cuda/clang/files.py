@@ -56,11 +56,11 @@ included_source = _Headers().__getitem__
 
 
 class Files:
-    def __init__(self, unit: lc.Unit, setup: Setup, covered_headers: frozenset[str] = frozenset()) -> None:
-        """`covered_headers` holds the real paths of the headers that are checked as part of this unit."""
+    def __init__(self, unit: lc.Unit, setup: Setup, headers_to_cover: frozenset[str] = frozenset()) -> None:
+        """`headers_to_cover` holds the real paths of the headers that are checked as part of this unit."""
         self.unit = unit
         self.main = main = setup.source
-        self._covered_headers = covered_headers
+        self._headers_to_cover = headers_to_cover
         self._nvidia = NvidiaHeaders(setup.folders)
         self._sources: dict[int, Source] = {}
         self._skipped: dict[int, list[tuple[int, int]]] = {}
@@ -99,9 +99,9 @@ class Files:
         return {file: _real_path(source.path) for file, source in self.own.items()}
 
     @cached_property
-    def subjects(self) -> set[int]:
+    def checked(self) -> set[int]:
         """The main file, and the headers that are checked as part of it."""
-        paths = {self._real_main, *self._covered_headers}
+        paths = {self._real_main, *self._headers_to_cover}
         return {file for file, path in self.real.items() if path in paths}
 
     @cached_property

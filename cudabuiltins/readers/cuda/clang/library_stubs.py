@@ -22,14 +22,18 @@ def declarations() -> Iterator[str]:
             yield f"using {tag.name}_t = {family}_t<dot_{family}::{tag.enumerator}>;"
             yield f"static constexpr {tag.name}_t {tag.name}{{}};"
     for stem in PTX_STEMS:
-        returns = (
-            "bool" if stem.endswith(("_wait", "layout")) else "uint64_t" if stem.startswith("mb") else "void"
-        )
         for name in ptx_names(stem):
-            yield from (
-                _with_coordinates(name) if stem.endswith("tensor") else [f"__CB_TAKES_ALL({returns}, {name})"]
-            )
+            if stem.endswith("tensor"):
+                yield from _with_coordinates(name)
+            else:
+                yield f"__CB_TAKES_ALL({_result_type(stem)}, {name})"
     yield "} }"
+
+
+def _result_type(stem: str) -> str:
+    if stem.endswith(("_wait", "layout")):
+        return "bool"
+    return "uint64_t" if stem.startswith("mbarrier") else "void"
 
 
 def _with_coordinates(name: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang import libclang, prelude
 from cudabuiltins.readers.cuda.text.lexing import uses_cuda_attributes
+from cudabuiltins.readers.languages import is_c
 from cudabuiltins.toolchain.toolkit import has_libcudacxx, is_toolkit
 
 MAX_BRACKETS = 1024
@@ -52,7 +53,7 @@ class Setup(NamedTuple):
 
     @property
     def plain_c(self) -> bool:
-        return self.source.path.endswith(".c") and not uses_cuda_attributes(self.source)
+        return is_c(self.source.path) and not uses_cuda_attributes(self.source)
 
     @property
     def folders(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from typing import Any
 from cudabuiltins.readers.cuda.clang import libclang as lc
 
 #: How many cursors Python visits before the callback is compiled.
-PATIENCE = 40_000
+JIT_THRESHOLD = 40_000
 MAX_DEPTH = 4000
 #: What to do with a cursor: one of libclang's three answers, and any of two flags.
 _STOP, _NEXT_SIBLING, _DESCEND, _KEEP, _NEST = 0, 1, 2, 4, 8
@@ -53,8 +53,8 @@ def all_but(kinds: Iterable[int]) -> set[int]:
 
 
 class Walker:
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, visits_until_jit: float) -> None:
+        self._visits_until_jit = visits_until_jit
         self._entries = (Entry * 1024)()
         self._state = _State(addressof(self._entries), None, cast(lc.visit, c_void_p), 0, len(self._entries))
         self._address = addressof(self._state)
@@ -70,8 +70,8 @@ class Walker:
             if not lc.visit(root, self._visitor, self._address):
                 self._entries[0] = Entry(root, 0, state.count - 1)
                 return string_at(self._entries, state.count * sizeof(Entry))
-            if self._patience < 0:
-                self._patience, self._visitor = float("inf"), compiled_visitor()[0] or self._visitor
+            if self._visits_until_jit < 0:
+                self._visits_until_jit, self._visitor = float("inf"), compiled_visitor()[0] or self._visitor
             elif state.count < state.room:
                 raise TooDeep
             else:
@@ -81,8 +81,8 @@ class Walker:
     def _visit(self, cursor: lc.Cursor) -> int:
         """The twin of `visitor.ll`."""
         action: int = self._plan[cursor.kind]
-        self._patience -= 1
-        if self._patience < 0:
+        self._visits_until_jit -= 1
+        if self._visits_until_jit < 0:
             return _STOP
         if action & _KEEP:
             state = self._state
@@ -101,7 +101,7 @@ class Walker:
 
 @cache
 def compiled_visitor() -> tuple[int | None, object]:
-    """Its address and what keeps it alive. It is written for one calling convention, that of x86-64 Unix."""
+    """The compiled callback's address, and what keeps it alive. Only x86-64 Unix has one."""
     if sys.platform == "win32" or os.uname().machine != "x86_64":
         return None, None
     import llvmlite.binding as llvm
@@ -118,7 +118,7 @@ def compiled_visitor() -> tuple[int | None, object]:
     return engine.get_function_address("visit"), engine
 
 
-_walker = Walker(PATIENCE)
+_walker = Walker(JIT_THRESHOLD)
 _CHILDREN, _EVERYTHING = plan(), bytes([_KEEP | _NEST | _NEXT_SIBLING] * _KINDS)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from cudabuiltins.model.site import GapKey
 from cudabuiltins.model.source import Source, Span, decode, once_per_source
 from cudabuiltins.readers.cuda.clang.files import Files, Range
 from cudabuiltins.readers.cuda.clang.prelude import is_toolkit_name
@@ -57,7 +58,7 @@ def inactive_at(files: Files, file: int, offset: int, length: int) -> Inactive:
         branch_line=source.line_of(unmet[0].offset),
         may_depend_on_arch=_may_depend_on_arch(" ".join(each.text for each in unmet), files),
         may_be_builtin=b"__nvvm_" in source.data,
-        in_checked_file=file in files.subjects,
+        in_checked_file=file in files.checked,
     )
 
 
@@ -77,19 +78,19 @@ def _defined_names(source: Source) -> frozenset[str]:
 class Branches:
     def __init__(self, graph: CallGraph, includes: Includes) -> None:
         self._graph, self._files = graph, graph.files
-        self._near = {file for file, path in self._files.real.items() if not includes.is_far(path)}
-        self._near |= self._files.subjects
+        self._near = {file for file, path in self._files.real.items() if not includes.is_library_header(path)}
+        self._near |= self._files.checked
 
     def wholly_read(self) -> frozenset[str]:
         """The checked files that have no call of a wrapper switched off."""
         files = self._files
         return frozenset(
             files.real[file]
-            for file in files.subjects
+            for file in files.checked
             if not any(self._wrapper_call(Range(file, *each)) for each in files.skipped(file))
         )
 
-    def active_keys(self) -> set[tuple[str, int]]:
+    def active_keys(self) -> set[GapKey]:
         """The keys of the branches that this reading took, in the checked files and those near them."""
         files = self._files
         return {
@@ -115,7 +116,7 @@ class Branches:
     def _skipped_ranges(self) -> dict[Range, bool]:
         """The ranges that matter, each with whether any call in it counts, as in a kernel's body."""
         files, graph = self._files, self._graph
-        ranges = {Range(file, *each): True for file in files.subjects for each in files.skipped(file)}
+        ranges = {Range(file, *each): True for file in files.checked for each in files.skipped(file)}
         used = set(graph.used)
         for routine in graph.all.values():
             file, first, last = routine.range
@@ -129,7 +130,7 @@ class Branches:
 
     def _leading(self, place: Range, any_call_counts: bool) -> Inactive | None:
         wrapper = self._wrapper_call(place)
-        call = wrapper or (self._doubtful_call(place) if any_call_counts else None)
+        call = wrapper or (self._possible_wrapper_call(place) if any_call_counts else None)
         if call is None:
             return None
         offset, name = call
@@ -150,7 +151,7 @@ class Branches:
     def _wrapper_call(self, place: Range) -> tuple[int, bytes] | None:
         return next((call for call in self._calls(place) if call[1] in self._graph.wrappers), None)
 
-    def _doubtful_call(self, place: Range) -> tuple[int, bytes] | None:
+    def _possible_wrapper_call(self, place: Range) -> tuple[int, bytes] | None:
         """A call of a template, a macro or an object of the user's, whose meaning only a parse shows."""
         for offset, name in self._calls(place):
             if name in KEYWORDS or name in self._plain_functions or is_toolkit_name(decode(name)):

@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from cudabuiltins.model.errors import Error
-from cudabuiltins.model.site import Gap
+from cudabuiltins.model.site import Gap, GapKey
 from cudabuiltins.model.source import decode
 from cudabuiltins.readers.cuda.clang import libclang as lc
-from cudabuiltins.readers.cuda.clang.files import Diagnostic, Files, Range
+from cudabuiltins.readers.cuda.clang.files import Diagnostic, Files, Range, included_source
 from cudabuiltins.readers.cuda.clang.prelude import is_toolkit_name
 from cudabuiltins.readers.cuda.clang.setup import MAX_BRACKETS
 from cudabuiltins.readers.cuda.clang.walking import select
 from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.scan.missing_headers import is_nvidias, may_hold_wrappers
 from cudabuiltins.readers.cuda.sites.program import HARMLESS, Program
+from cudabuiltins.readers.cuda.text.directives import directives_of
 from cudabuiltins.readers.cuda.text.lexing import calls_in, code_of, statement_around
 from cudabuiltins.readers.cuda.text.markers import markers_between
 from cudabuiltins.readers.cuda.values.routine import Routine
@@ -68,7 +69,11 @@ class CompileErrors:
         _, statement_end = statement_around(code_of(self._files.source(file)), max(start, end - 1))
         before = [error for error in self._errors if error.file == file and error.offset <= statement_end]
         within = [error for error in before if error.offset >= start]
-        return next(iter(within or before[::-1] or self._errors or self._files.own_errors), None)
+        if within:
+            return within[0]
+        if before:
+            return before[-1]
+        return next(iter(self._errors or self._files.own_errors), None)
 
     def gaps(self) -> list[Gap]:
         found = [*self._broken_values(), *self._lost_instantiations(), *self._repaired_calls()]
@@ -77,7 +82,7 @@ class CompileErrors:
         by_line = {gap.span[:2]: gap for gap in reversed(found)}
         return [*by_line.values(), *self._ambiguous_headers()]
 
-    def whole_headers(self) -> set[tuple[str, int]]:
+    def whole_headers(self) -> set[GapKey]:
         """The keys of the headers that compiled here, which close the gaps of their own checks."""
         files = self._files
         return {
@@ -87,7 +92,9 @@ class CompileErrors:
         }
 
     def _is_of_interest(self, file: int) -> bool:
-        return file in self._graph.with_operations or not self._includes.is_far(self._files.real[file])
+        return file in self._graph.with_operations or not self._includes.is_library_header(
+            self._files.real[file]
+        )
 
     def _cure(self) -> str:
         if ambiguous := next((name for name in self._missing if name in self._includes.ambiguous), None):
@@ -191,7 +198,7 @@ class CompileErrors:
             return self._gap(
                 file, offset, self.reason(f"this instantiation of `{kernel}` did not compile", error)
             )
-        is_lost = file in self._files.subjects and not around
+        is_lost = file in self._files.checked and not around
         if (is_lost or any(each.on_device for each in relevant)) and self._costs_wrapper_call(error):
             return self._gap(file, offset, self.reason(_WRAPPER_CALL, error))
         return None
@@ -230,16 +237,21 @@ class CompileErrors:
         return {each.name: each for each in patterns if each.is_kernel and self._leads_on(each.range)}
 
     def _ambiguous_headers(self) -> Iterator[Gap]:
-        """Even where the code compiles without such a header, its macros may have been meant to change it."""
+        """The headers that were left out because each could be one of several."""
         main = self._files.main
-        for name in self._missing if self._program.sites else ():
-            if name in self._includes.ambiguous:
+        for name in self._missing:
+            if name not in self._includes.ambiguous:
+                continue
+            blocking = any(map(self._decides_a_branch, self._includes.ambiguous[name]))
+            if self._program.sites or (blocking and self._graph.with_operations):
                 offset = max(main.data.find(name.encode()), 0)
-                yield Gap(
-                    main.span(offset, offset + 1),
-                    f"it was read without a header: {self._choice_between(name)}",
-                    None,
-                )
+                reason = f"it was read without a header: {self._choice_between(name)}"
+                yield Gap(main.span(offset, offset + 1), reason, None, blocking)
+
+    def _decides_a_branch(self, header: str) -> bool:
+        """Whether an `#if` tests one of a header's macros, so that code compiles differently without it."""
+        defined = directives_of(included_source(header)).defined
+        return any(defined & directives_of(source).tested for source in self._files.own.values())
 
 
 def _is_tolerated(error: Diagnostic) -> bool:

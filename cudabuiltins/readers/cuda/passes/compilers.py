@@ -1,6 +1,5 @@
 """Chooses the compilers that a file is read as: the first from its text, the rest from what that skipped."""
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from cudabuiltins.model.source import LARGE_SOURCE
 from cudabuiltins.readers.cuda.passes.branches import Inactive
 from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.text.lexing import code_of
+from cudabuiltins.readers.languages import is_cuda_source
 
 USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _OLD_ARCHES = (Arch(70), Arch(50))
@@ -39,7 +39,7 @@ def first_compilers(includes: Includes, target: Target) -> list[Compiler]:
 def _tagged(includes: Includes) -> list[Arch]:
     """A CUTLASS kernel for Hopper or later needs the target of its tag."""
     source = includes.source
-    if os.environ.get("NO_TAG") or not (source.path.lower().endswith(".cu") and _TAG.search(source.data)):
+    if not (is_cuda_source(source.path) and _TAG.search(source.data)):
         return []
     arches = (Arch(int(number), "a") for number in _TAG.findall(code_of(source)))
     return sorted({arch if arch in ARCHES else USUAL_ARCHES[0] for arch in arches})
@@ -47,7 +47,7 @@ def _tagged(includes: Includes) -> list[Arch]:
 
 def _mentioned(includes: Includes) -> Arch:
     """A parse of large source can take a minute, and one for a chip that is too old would be wasted."""
-    if os.environ.get("NO_MENTION") or includes.size < LARGE_SOURCE:
+    if includes.size < LARGE_SOURCE:
         return USUAL_ARCHES[0]
     names = b" ".join([code_of(includes.source), *_INCLUDE.findall(includes.source.data)])
     generations = set(map(int, _GENERATION.findall(names)))

@@ -3,17 +3,16 @@
 import re
 from functools import cached_property
 
-from cudabuiltins.model.site import Gap
+from cudabuiltins.model.site import Gap, GapKey
 from cudabuiltins.model.source import decode
 from cudabuiltins.readers.cuda.clang.files import Diagnostic, Range
 from cudabuiltins.readers.cuda.passes.branches import Inactive, inactive_at
 from cudabuiltins.readers.cuda.passes.compile_errors import CompileErrors
 from cudabuiltins.readers.cuda.scan.includes import Includes
-from cudabuiltins.readers.cuda.sites.program import Position, Program
+from cudabuiltins.readers.cuda.sites.program import Position, Program, Refusal
 from cudabuiltins.readers.cuda.text.lexing import code_of
 from cudabuiltins.readers.cuda.text.markers import UNKNOWN_ASM, Marker, Scope, markers_of
 
-Key = tuple[str, int]
 #: A parenthesis that is still open.
 _IN_ARGUMENTS = re.compile(rb"\((?:[^()]|\([^()]*\))*\Z")
 _TARGET_MACRO = re.compile(rb"NV_(?:IF|IF_ELSE|DISPATCH)_TARGET")
@@ -37,7 +36,7 @@ class Coverage:
             for marker in self._of_interest(file, markers) if markers else ():
                 self._account_for(file, marker)
 
-    def keys(self, positions: set[Position]) -> set[Key]:
+    def keys(self, positions: set[Position]) -> set[GapKey]:
         real = self._files.real
         return {(real[file], offset) for file, offset in positions if file in real}
 
@@ -54,23 +53,23 @@ class Coverage:
     def _of_interest(self, file: int, markers: list[Marker]) -> list[Marker]:
         """The markers of a file that this reading answers for."""
         files = self._files
-        if file in files.subjects:
+        if file in files.checked:
             return markers
-        is_far = self._includes.is_far(files.real[file])
+        in_library = self._includes.is_library_header(files.real[file])
         if files.real[file] in self._checked_files:
             # Its own check lists its gaps, but cannot see the values that this file passes.
-            return self._called_but_inactive(file, markers, is_far)
-        if not is_far:
+            return self._called_but_inactive(file, markers, in_library)
+        if not in_library:
             return markers
         active = [each for each in markers if not (each.macro or files.is_skipped(file, each.offset))]
-        return active + self._called_but_inactive(file, markers, is_far)
+        return active + self._called_but_inactive(file, markers, in_library)
 
-    def _called_but_inactive(self, file: int, markers: list[Marker], is_far: bool) -> list[Marker]:
-        """The inactive markers in functions that are used. In a far header, a variant of a site is none."""
+    def _called_but_inactive(self, file: int, markers: list[Marker], in_library: bool) -> list[Marker]:
+        """The inactive markers in functions that are used. In a library, a variant of a site is none."""
         inactive = [marker for marker in markers if self._files.is_skipped(file, marker.offset)]
         if not inactive:
             return []
-        seen = [marker for marker in markers if is_far and (file, marker.offset) in self._program.seen]
+        seen = [marker for marker in markers if in_library and (file, marker.offset) in self._program.seen]
         found: set[Marker] = set()
         for place in self._used_ranges.get(file, ()):
             known = set(map(_family, _within(seen, place)))
@@ -95,32 +94,33 @@ class Coverage:
         if files.is_skipped(file, marker.offset):
             self.inactive.append(inactive_at(files, file, marker.offset, len(marker.name)))
             return
-        reason, blocking = self._in_macro(marker) if marker.macro else self._in_active_code(file, marker)
-        if reason:
+        refusal = self._in_macro(marker) if marker.macro else self._in_active_code(file, marker)
+        if refusal:
             span = files.source(file).span(marker.offset, marker.offset + len(marker.name))
-            self.gaps.append(Gap(span, reason, (files.real[file], marker.offset), blocking))
+            self.gaps.append(Gap(span, refusal.reason, (files.real[file], marker.offset), refusal.blocking))
         else:  # It is no operation, so a reading that skipped it lost nothing.
             self.covered.add((files.real[file], marker.offset))
 
-    def _in_macro(self, marker: Marker) -> tuple[str, bool]:
-        """The reason for a gap, or nothing if there is none, and whether it is blocking."""
+    def _in_macro(self, marker: Marker) -> Refusal | None:
         if marker.macro in self._used_macros or marker.name == UNKNOWN_ASM:
-            return "", False
-        return f"it is in the macro `{marker.macro}`, which nothing here uses; check a file that does", False
+            return None
+        reason = f"it is in the macro `{marker.macro}`, which nothing here uses; check a file that does"
+        return Refusal(reason, blocking=False)
 
-    def _in_active_code(self, file: int, marker: Marker) -> tuple[str, bool]:
+    def _in_active_code(self, file: int, marker: Marker) -> Refusal | None:
         refusal = self._program.failed.get((file, marker.offset))
         if refusal and refusal.reason:
             return refusal
         is_operation = refusal is not None or self._is_certain(marker)
         if not refusal and (macro := self._target_macro_around(file, marker.offset)):
             reason = f"`{macro}` leaves it out for this target; pass the --arch that selects it"
-            return reason if is_operation else "", False
+            return Refusal(reason, blocking=False) if is_operation else None
         if error := self._error_near(file, marker, is_operation):
-            return self._errors.reason("the code around it did not compile", error), True
+            return Refusal(self._errors.reason("the code around it did not compile", error), blocking=True)
         if not is_operation:
-            return "", False  # It is the user's own function, or a macro that here holds no operation.
-        return "it is not called from a function's body, or a macro drops it; call it directly", False
+            return None  # It is the user's own function, or a macro that here holds no operation.
+        reason = "it is not called from a function's body, or a macro drops it; call it directly"
+        return Refusal(reason, blocking=False)
 
     def _is_certain(self, marker: Marker) -> bool:
         name = marker.name

@@ -3,7 +3,7 @@
 import re
 
 from cudabuiltins.isa.targets import Arch, Target, oldest_ptx
-from cudabuiltins.model.site import Gap
+from cudabuiltins.model.site import Gap, GapKey
 from cudabuiltins.readers.cuda.passes.branches import Inactive
 
 _TEST = re.compile(
@@ -12,7 +12,7 @@ _TEST = re.compile(
 )
 
 
-def needs_target(inactive: Inactive, key: tuple[str, int], other: Arch, read_for: Arch, asked: Target) -> Gap:
+def needs_target(inactive: Inactive, key: GapKey, other: Arch, read_for: Arch, asked: Target) -> Gap:
     cure = f"--arch {other}"
     if asked.ptx < oldest_ptx(other):
         cure += f" --ptx {oldest_ptx(other)}"
@@ -20,7 +20,7 @@ def needs_target(inactive: Inactive, key: tuple[str, int], other: Arch, read_for
     return Gap(inactive.span, reason, key)
 
 
-def needs_macro(inactive: Inactive, key: tuple[str, int]) -> Gap:
+def needs_macro(inactive: Inactive, key: GapKey) -> Gap:
     condition = inactive.unmet[0].text
     tests = [test for test in _TEST.finditer(condition) if test["name"][0].isalpha()]
     cure = _macro_cure(tests[-1]) if tests else "pass the -D that selects it"

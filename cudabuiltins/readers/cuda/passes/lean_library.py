@@ -19,7 +19,7 @@ _HEADERS_OF_CPP20 = frozenset(
 )
 _ABSENT = re.compile(r"named '\w+' in (?:namespace )?'std\b|undefined template 'std::|include <compare>")
 #: The whole library lacks these too, or they cannot bear on device code.
-_HOPELESS = re.compile(
+_HOST_ONLY = re.compile(
     r"mutex|lock|thread|future|promise|'async'|condition_variable|once|filesystem|regex|locale|stream|ios|getline"
     r"|random_device|'to(?:upper|lower)'"
 )
@@ -32,7 +32,7 @@ def includes_cpp20(includes: Includes) -> bool:
 def fell_short(graph: CallGraph, checked_files: frozenset[str]) -> bool:
     """Whether the whole library might mend an error that matters."""
     for error in graph.files.own_errors:
-        is_absent = _ABSENT.search(error.text) and not _HOPELESS.search(error.text)
+        is_absent = _ABSENT.search(error.text) and not _HOST_ONLY.search(error.text)
         if is_absent and not _is_harmless(graph, checked_files, error):
             return True
     return _needs_constexpr(graph)
@@ -42,7 +42,7 @@ def _needs_constexpr(graph: CallGraph) -> bool:
     """Whether a constant expression failed inside the library, much of which C++20 made `constexpr`."""
     for where, notes in graph.files.unit.notes_on("constant expression"):
         paths = (lc.file_name(lc.file_position(note)[0]) for note in notes)
-        if lc.file_position(where)[0] in graph.files.subjects and any(
+        if lc.file_position(where)[0] in graph.files.checked and any(
             path.startswith(lc.NATIVE) for path in paths
         ):
             return True
@@ -50,9 +50,9 @@ def _needs_constexpr(graph: CallGraph) -> bool:
 
 
 def _is_harmless(graph: CallGraph, checked_files: frozenset[str], error: Diagnostic) -> bool:
-    """What a header's plain host function launches is seen when that header is checked in its own right."""
+    """Whether an error lies in a plain host function of a header that is checked in its own right."""
     files = graph.files
-    if error.file in files.subjects or files.real[error.file] not in checked_files:
+    if error.file in files.checked or files.real[error.file] not in checked_files:
         return False
     around = graph.around(error.file, error.offset)
     return bool(around) and all(each.is_plain and each.side is Side.HOST for each in around)

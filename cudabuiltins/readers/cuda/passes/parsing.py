@@ -18,6 +18,7 @@ from cudabuiltins.readers.cuda.passes.coverage import Coverage
 from cudabuiltins.readers.cuda.passes.lean_library import includes_cpp20
 from cudabuiltins.readers.cuda.passes.repairs import Repairs
 from cudabuiltins.readers.cuda.scan.includes import Includes
+from cudabuiltins.readers.cuda.sites.kernels import describe_kernels
 from cudabuiltins.readers.cuda.sites.program import Program
 from cudabuiltins.readers.cuda.text.lexing import code_of
 from cudabuiltins.toolchain.toolkit import installed_headers
@@ -39,9 +40,11 @@ class Parser:
     """Parses one file as often as it is asked to, and keeps the repairs that it has learnt."""
 
     def __init__(
-        self, includes: Includes, checked_files: frozenset[str], covered_headers: frozenset[str]
+        self, includes: Includes, checked_files: frozenset[str], headers_to_cover: frozenset[str]
     ) -> None:
-        self._includes, self._checked_files, self._covered_headers = includes, checked_files, covered_headers
+        self._includes = includes
+        self._checked_files = checked_files
+        self._headers_to_cover = headers_to_cover
         self._setup = Setup(
             includes.source,
             includes.dialect,
@@ -79,7 +82,7 @@ class Parser:
         setup = self._setup._replace(host=host)
         start_step(self._includes.size)
         with closing(setup.parse()) as unit:
-            files = Files(unit, setup, self._covered_headers)
+            files = Files(unit, setup, self._headers_to_cover)
             refuse_deep_nesting(files)
             self.files_read.update(files.real.values())
             program = Program(files, setup)
@@ -93,7 +96,9 @@ class Parser:
                 mended = self._setup._replace(toolkit=installed_headers())
         self._setup = mended
         again = self._pass(host)
-        return max(again, without_toolkit or again, key=lambda each: len(each.reading.views))
+        if without_toolkit and len(without_toolkit.reading.views) > len(again.reading.views):
+            return without_toolkit  # The toolkit's headers broke more than they mended.
+        return again
 
     def _analyse(self, program: Program) -> Pass:
         program.analyse()
@@ -108,7 +113,7 @@ class Parser:
                 [],
                 frozenset(),
             )
-        program.describe_kernels(coverage.missed())
+        describe_kernels(program, coverage.missed())
         branches = Branches(program.graph, self._includes)
         listed = {gap.span[:2] for gap in coverage.gaps}
         gaps = [
@@ -120,7 +125,7 @@ class Parser:
         reading = Reading(
             program.sites, program.views, gaps, covered, frozenset(_tensor_core_requirements(program))
         )
-        headers = self._covered_headers and self._covered_headers & branches.wholly_read()
+        headers = self._headers_to_cover & branches.wholly_read() if self._headers_to_cover else frozenset()
         return Pass(reading, coverage.inactive, list(branches.leading_to_operations()), headers)
 
 

@@ -104,8 +104,8 @@ class Repairs:
             file = files.range(function).file
             if file not in files.own:
                 continue
-            if file in files.subjects or markers_of(files.own[file]).found:
+            if file in files.checked or markers_of(files.own[file]).found:
                 return True
-            if Routine(function, files).on_device and not self._includes.is_far(files.real[file]):
+            if Routine(function, files).on_device and not self._includes.is_library_header(files.real[file]):
                 return True
         return False

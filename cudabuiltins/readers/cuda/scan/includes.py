@@ -89,7 +89,7 @@ class Includes:
     def _home(self) -> str:
         return os.path.join(os.path.dirname(os.path.realpath(self.source.path)), "")
 
-    def is_far(self, header: str) -> bool:
+    def is_library_header(self, header: str) -> bool:
         """Whether a header is most likely a library's, of which the file uses a small part."""
         return header not in self.direct and not header.startswith(self._home)
 

@@ -8,7 +8,7 @@ from cudabuiltins.readers.cuda.clang.files import included_source
 from cudabuiltins.readers.cuda.clang.prelude import is_provided, is_toolkit_name
 from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.scan.outline import outline
-from cudabuiltins.readers.cuda.text.lexing import KEYWORDS, code_of
+from cudabuiltins.readers.cuda.text.lexing import KEYWORDS, REST_OF_LINE, code_of
 from cudabuiltins.readers.languages import is_header
 
 #: The headers of NVIDIA's libraries and of the system. No wrapper of the user's is in them.
@@ -20,7 +20,7 @@ _SYSTEM = re.compile(
     r"(?:sys|bits|linux)/.*|(?:pthread|dlfcn|omp|windows|process|endian|fcntl|getopt|signal|malloc|execinfo|mpi)\.h"
 )
 _ON_DEVICE = re.compile(rb"__device__|__global__|DEVICE(?:_?INLINE|_FUNC\w*)?\s++[A-Za-z_]")
-_DIRECTIVE = re.compile(rb"\#(?!\s*define)(?:[^\r\n\\]++|\\\r?\n|\\)*+")
+_DIRECTIVE = re.compile(rb"\#(?!\s*define)" + REST_OF_LINE)
 #: A name that is called or has members, or the type at the start of a declaration. A member is none.
 _USED = re.compile(
     rb"(?<![\w.>:])([A-Za-z_]\w*+)(?:\s*+(?:\(|::|<[^;{}]*?>\s*+[(\w:])|[\s&*]++\w++\s*+[;=({,)\[])"
@@ -48,7 +48,9 @@ def device_code_may_need_missing_header(includes: Includes) -> bool:
         return False
     undeclared = set(_undeclared_in_device_code(includes.source))
     if not is_header(includes.source.path):
-        near = [included_source(path) for path in includes.own_headers if not includes.is_far(path)]
+        near = [
+            included_source(path) for path in includes.own_headers if not includes.is_library_header(path)
+        ]
         undeclared.update(*map(_undeclared_in_device_code, near))
         undeclared -= declared_names(includes.source) if undeclared else set()
     for path in includes.headers:

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from cudabuiltins.model.source import Source, once_per_source
 from cudabuiltins.readers.common.scanning import any_between
 from cudabuiltins.readers.cuda.scan.suspects import suspect_offsets
-from cudabuiltins.readers.cuda.text.lexing import code_of
+from cudabuiltins.readers.cuda.text.lexing import REST_OF_LINE, code_of
 
 #: A word keeps its `::`, so that the namespace `gemm` is not taken for the function.
 _WORD = re.compile(r"[A-Za-z_]\w*(?:::)?")
-_DIRECTIVE = re.compile(r"#[ \t]*(?:define[ \t]+(\w+))?(?:[^\r\n\\]++|\\\r?\n|\\)*+")
+_DIRECTIVE = re.compile(r"#[ \t]*(?:define[ \t]+(\w+))?" + REST_OF_LINE.decode())
 _OPENS_SCOPE = re.compile(r"\b(?:namespace[\s\w:]*|extern\s*)\Z")
 #: What follows a member's initialiser in braces is more of the same constructor.
 _GOES_ON = re.compile(r"\s*+[{,)]")

@@ -12,11 +12,9 @@ from typing import NamedTuple
 from cudabuiltins.isa.builtins import BUILTINS
 from cudabuiltins.isa.library import function_names
 from cudabuiltins.model.source import Source, once_per_source
-from cudabuiltins.readers.cuda.text.lexing import code_of, statement_end, without_directives
+from cudabuiltins.readers.cuda.text.lexing import REST_OF_LINE, code_of, statement_end, without_directives
 
-_MACRO = re.compile(
-    rb"define[ \t]+(?P<name>\w+)(?:\((?P<parameters>[^)]*)\))?(?P<body>(?:[^\r\n\\]++|\\\r?\n|\\)*+)"
-)
+_MACRO = re.compile(rb"define[ \t]+(?P<name>\w+)(?:\((?P<parameters>[^)]*)\))?(?P<body>%s)" % REST_OF_LINE)
 _PASTE = re.compile(rb"\w[\s\\]*(?:##|%:%:)")
 _WORD = re.compile(rb"\w+")
 _OPENS = re.compile(rb"\s*\(")

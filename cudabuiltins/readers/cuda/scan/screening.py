@@ -23,12 +23,12 @@ def may_reach_operation(includes: Includes) -> bool:
     unit = [source, flags, *map(included_source, includes.own_headers)]
     ptx_functions = any(map(names_ptx_namespace, unit))
     # A source answers for all that it includes, and a header for its own text and the wrappers that it calls.
-    subjects = unit[:2] if is_header(source.path) else unit
-    if any(may_hold_operations(each, ptx_functions) or may_use_tensor_cores(each) for each in subjects):
+    answered_for = unit[:2] if is_header(source.path) else unit
+    if any(may_hold_operations(each, ptx_functions) or may_use_tensor_cores(each) for each in answered_for):
         return True
     if is_header(source.path) and _names_wrapper(source, unit[2:], ptx_functions):
         return True
-    return may_paste_operation(subjects, unit) or device_code_may_need_missing_header(includes)
+    return may_paste_operation(answered_for, unit) or device_code_may_need_missing_header(includes)
 
 
 def only_calls(source: Source) -> bool:

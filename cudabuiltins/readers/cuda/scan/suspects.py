@@ -16,6 +16,7 @@ from cudabuiltins.readers.cuda.text.markers import (
     Scope,
     instructions_in,
     markers_of,
+    mentions_opcode,
     names_ptx_namespace,
     operation_names,
 )
@@ -50,7 +51,7 @@ def may_use_tensor_cores(source: Source) -> bool:
 
 def _loose_strings(source: Source) -> Iterator[int]:
     """The strings that read as an instruction, which a macro from elsewhere may hand to `asm`."""
-    if any(word in source.data for word in (b"cp.", b"mbarrier.", b"fence.")):
+    if mentions_opcode(source.data):
         yield from (each.start() for each in dotted_strings(source) if any(instructions_in(each[0], False)))
 
 

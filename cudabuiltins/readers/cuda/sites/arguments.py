@@ -90,7 +90,7 @@ def _may_depend(node: Node) -> bool:
 
 
 def _reads_variable(node: Node) -> bool:
-    """In C, not even a `const` variable is a constant."""
+    """Whether an expression reads a variable. In C, not even a `const` one is a constant."""
     if node.kind == K.DECL_REF:
         return node.target.kind in (K.VAR, K.PARAM)
     return node.kind != K.SIZEOF and any(map(_reads_variable, node.kids))

@@ -60,7 +60,7 @@ class Summary(NamedTuple):
     broken: Range | None
 
 
-class Program(Protocol):
+class WholeFile(Protocol):
     """What the analysis of one function needs from that of the whole file."""
 
     objects: Objects
@@ -83,9 +83,14 @@ class _Call(NamedTuple):
 
 class FunctionAnalysis(Statements):
     def __init__(
-        self, program: Program, routine: Routine, syntax: Tree, function: Function | None, doubtful: set[str]
+        self,
+        program: WholeFile,
+        routine: Routine,
+        syntax: Tree,
+        function: Function | None,
+        poisoned_names: set[str],
     ) -> None:
-        super().__init__(syntax, program.objects, routine.instantiation, doubtful)
+        super().__init__(syntax, program.objects, routine.instantiation, poisoned_names)
         self.program = program
         self.routine = routine
         self.function = function
@@ -95,17 +100,21 @@ class FunctionAnalysis(Statements):
         self._broken_helper: Range | None = None
 
     def run(self) -> Summary:
-        if self.routine.may_stop:
-            actions = (index for index in self.tree.actions if self._may_stop(self.tree.cursor(index)))
-            self.stopping_nodes = [self.tree.nodes[index] for index in actions]
-        stopping = {node.cursor.stmt for node in self.stopping_nodes}
-        mark_needed(self.tree, lambda cursor: cursor.stmt in stopping or self._leads_to_operation(cursor))
+        self._mark_needed()
         params = [self._parameter(kid) for kid in self.tree.root.kids if kid.kind == K.PARAM]
         if self.routine.is_kernel and (bound := self.program.launch_bounds.of(self.routine.cursor)):
             self.flow.assume(at_most_threads(bound))
         for kid in self.tree.root.kids:
             self.execute(kid)
         return Summary(self.function, params, self._result(), self.views, self._returns_if(), self._broken())
+
+    def _mark_needed(self) -> None:
+        """Keep the analysis to what leads to an operation, or may stop the thread."""
+        if self.routine.may_stop:
+            actions = (index for index in self.tree.actions if self._may_stop(self.tree.cursor(index)))
+            self.stopping_nodes = [self.tree.nodes[index] for index in actions]
+        stopping = {node.cursor.stmt for node in self.stopping_nodes}
+        mark_needed(self.tree, lambda cursor: cursor.stmt in stopping or self._leads_to_operation(cursor))
 
     def _broken(self) -> Range | None:
         """A helper is small, and its result is all that it is followed for, so any error in it counts."""
@@ -162,7 +171,7 @@ class FunctionAnalysis(Statements):
         if info.array and not info.reference:  # Such a parameter is a pointer.
             self.flow.values[symbol.key] = unknown() if symbol.key in self.tree.escaped else value
         if self.objects.files.own_errors and lc.is_invalid(node.cursor):
-            self.doubted[symbol.key] = node
+            self.poisoned[symbol.key] = node
         return symbol
 
     def assembly(self, node: Node) -> None:
@@ -258,9 +267,10 @@ class FunctionAnalysis(Statements):
         if routine.is_kernel or not (needed or call.node in self.stopping_nodes):
             return None
         summary = self.program.summary(routine)
-        return summary and self._enter(
-            call, summary, unknown() if call.callee.kind == K.CONSTRUCTOR else THIS
-        )
+        if summary is None:
+            return None
+        this = unknown() if call.callee.kind == K.CONSTRUCTOR else THIS
+        return self._enter(call, summary, this)
 
     def _call_without_body(self, call: _Call, wanted: bool) -> Expr:
         if call.callee.kind not in FUNCTIONS:
@@ -300,18 +310,22 @@ class FunctionAnalysis(Statements):
             passed[Expr("param", data=symbol)] = value
             passed[Expr("param_address", data=symbol)] = address
         substitute = Rewriter(passed, self._from_callee)
-        if self.function and callee.function:
-            span = self.objects.files.span(call.node.cursor)
-            frame = Frame(span, self.function, callee.function, self._forwards(call.node))
-            views = self.program.views_for_call(self.function, callee, self.flow.live)
-            self.views += (self._seen_from_here(view, frame, substitute) for view in views)
-        elif callee.function is None and call.node not in self.stopping_nodes:
+        self._carry_views(call, callee, substitute)
+        if callee.function is None and call.node not in self.stopping_nodes:
             self._broken_helper = self._broken_helper or callee.broken
         self.flow.go_on_only_if(substitute(callee.returns_if))
         result = substitute(callee.result)
         if result.op == "const" or result.is_understood:
             return result
         return _with_inputs(result, [value for _, value in references])
+
+    def _carry_views(self, call: _Call, callee: Summary, substitute: Callable[[Expr], Expr]) -> None:
+        """Add the callee's operations, as this call sees them."""
+        if self.function and callee.function:
+            span = self.objects.files.span(call.node.cursor)
+            frame = Frame(span, self.function, callee.function, self._forwards(call.node))
+            views = self.program.views_for_call(self.function, callee, self.flow.live)
+            self.views += (self._seen_from_here(view, frame, substitute) for view in views)
 
     def _from_callee(self, atom: Expr) -> Expr:
         """What an atom of a callee's summary means here. Its unknowns are new ones at each call."""

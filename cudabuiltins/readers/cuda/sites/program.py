@@ -1,9 +1,7 @@
 """Analyses one parsed translation unit, function by function."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
-from math import prod
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Kind
@@ -15,14 +13,14 @@ from cudabuiltins.readers.cuda.clang.setup import Setup
 from cudabuiltins.readers.cuda.clang.tree import Tree
 from cudabuiltins.readers.cuda.scan.suspects import may_hold_operations
 from cudabuiltins.readers.cuda.sites.calls import FunctionAnalysis, Summary
-from cudabuiltins.readers.cuda.sites.launches import LaunchBounds, block_of
+from cudabuiltins.readers.cuda.sites.launches import LaunchBounds
 from cudabuiltins.readers.cuda.sites.views import ViewBudget
 from cudabuiltins.readers.cuda.text.lexing import code_of, statement_around, uses_cuda_attributes
 from cudabuiltins.readers.cuda.text.markers import markers_between, names_ptx_namespace
 from cudabuiltins.readers.cuda.values.call_graph import CallGraph
 from cudabuiltins.readers.cuda.values.objects import Objects
 from cudabuiltins.readers.cuda.values.routine import Routine
-from cudabuiltins.readers.languages import suffix_of
+from cudabuiltins.readers.languages import has_cuda_suffix
 
 #: A function that only computes a value is followed if it is this small and this near.
 _HELPER_NODES, _HELPER_DEPTH = 600, 12
@@ -53,11 +51,11 @@ class Program:
         holders = {
             file for file, source in files.own.items() if may_hold_operations(source, self.ptx_functions)
         }
-        self.graph = CallGraph(files, holders | files.subjects)
+        self.graph = CallGraph(files, holders | files.checked)
         self.launch_bounds = LaunchBounds(self.graph.prelude_functions)
         #: A file with no CUDA attributes is plain C or C++ for the GPU, unless its name says otherwise.
         self.all_on_device = self.plain_c or not (
-            suffix_of(files.main.path) in (".cu", ".cuh")
+            has_cuda_suffix(files.main.path)
             or any(uses_cuda_attributes(source, in_macros=True) for source in files.own.values())
         )
         self.sites: list[Site] = []
@@ -88,6 +86,7 @@ class Program:
                 roots.append(summary.function)
         self.views += self.budget.dropped
         self._mark_emitted(roots)
+        self._drop_instantiated_calls()
         self._drop_instantiated_patterns()
 
     def summary(self, routine: Routine) -> Summary | None:
@@ -100,13 +99,13 @@ class Program:
             if not is_helper or len(syntax.kinds) <= _HELPER_NODES:
                 function = None if is_helper else routine.describe(self.all_on_device)
                 self._helper_depth += is_helper
-                analysis = FunctionAnalysis(self, routine, syntax, function, self._doubtful_names(routine))
+                analysis = FunctionAnalysis(self, routine, syntax, function, self._poisoned_names(routine))
                 self.summaries[routine] = analysis.run()
                 self._helper_depth -= is_helper
             syntax.discard()
         return self.summaries[routine]
 
-    def _doubtful_names(self, routine: Routine) -> set[str]:
+    def _poisoned_names(self, routine: Routine) -> set[str]:
         """The variables that a statement with an error may change. Clang may have dropped that statement."""
         names = set()
         for error in self.files.errors_in(routine.cursor):
@@ -147,27 +146,8 @@ class Program:
                 positions.update((file, at) for at in offsets if not self.files.is_skipped(file, at))
         return positions
 
-    def describe_kernels(self, missed: list[Position]) -> None:
-        """Tell each kernel its block size, and what it reaches if all of that is visible.
-
-        `missed` holds the positions of the operations that are no sites, in order.
-        """
-        summaries = self.summaries.items()
-        kernels = {each: summary.function for each, summary in summaries if summary and each.is_kernel}
-        reached = self.graph.gathered(kernels, lambda routine: self._own_kinds(routine, missed))
-        for routine, function in kernels.items():
-            assert function
-            blocks = filter(None, (block_of(launch, self.files) for launch in routine.launches))
-            function.block = max(blocks, key=prod, default=None)
-            if None not in reached[routine]:
-                function.operations = frozenset(filter(None, reached[routine]))
-
-    def _own_kinds(self, routine: Routine, missed: list[Position]) -> set[Kind | None]:
-        """The kinds of a function's own operations. None stands for whatever cannot be seen."""
-        file, start, end = routine.range
-        has_missed = bisect_left(missed, (file, start)) != bisect_left(missed, (file, end))
-        if routine.calls_unseen or has_missed or self.files.errors_in(routine.cursor):
-            return {None}
+    def kinds_in(self, routine: Routine) -> set[Kind | None]:
+        """The kinds of a function's own operations. None stands for one that could not be judged."""
         summary = self.summaries.get(routine)
         return self._kinds[summary.function] if summary and summary.function else set()
 
@@ -191,11 +171,13 @@ class Program:
             if not (site.function.pattern and (site.span, site.macro) in instantiated)
         ]
         kept = set(map(id, self.sites))
-        # Likewise its calls, as an instantiation also knows the guards that depend on its arguments.
+        self.views = [view for view in self.views if id(view.origin) in kept]
+
+    def _drop_instantiated_calls(self) -> None:
+        """A call in a template yields to its instantiations, which also know the dependent guards."""
         called = {frame.span for view in self.views for frame in view.frames if frame.caller.instantiation}
         self.views = [
             view
             for view in self.views
-            if id(view.origin) in kept
-            and not (view.frames and view.outermost.pattern and view.frames[-1].span in called)
+            if not (view.frames and view.outermost.pattern and view.frames[-1].span in called)
         ]

@@ -38,6 +38,9 @@ class Directives:
         self._conditions: tuple[Condition, ...] = ()
         #: The offset of each directive that opens a branch, and of that branch's first line.
         self.branches: list[tuple[int, int]] = []
+        #: The macros that the file defines, and the words of its conditions.
+        self.defined: set[str] = set()
+        self.tested: set[str] = set()
         code = code_of(source)
         for directive in _DIRECTIVE.finditer(code):
             if directive.start() >= self._starts[-1] and _starts_line(code, directive.start()):
@@ -55,6 +58,7 @@ class Directives:
         self._begin(directive.start(), Context(self._conditions, is_code=False))
         if name == "define" and (macro := _MACRO_NAME.match(data, *rest.span())):
             self._begin(macro.end(), Context(self._conditions, is_code, decode(macro[1])))
+            self.defined.add(decode(macro[1]))
         self._begin(rest.end(), Context(self._conditions, is_code))
 
     def _begin(self, start: int, context: Context) -> None:
@@ -71,6 +75,7 @@ class Directives:
         if directive != "else":
             own = _condition_text(directive, rest[0])
             parts.append(own)
+            self.tested.update(re.findall(r"\w+", own))
         self._open.append([*earlier, own])
         self._conditions += (Condition(offset, " && ".join(parts)),)
         self.branches.append((offset, rest.end()))

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from cudabuiltins.model.source import Source, once_per_source
 
+#: The rest of a line, and the lines that a backslash joins to it.
+REST_OF_LINE = rb"(?:[^\r\n\\]++|\\\r?\n|\\)*+"
 # Each of these starts with a plain character, which lets a search pass quickly over the rest.
-COMMENT = rb"//(?:[^\r\n\\]++|\\\r?\n|\\)*+|/\*.*?(?:\*/|\Z)"
+COMMENT = b"//" + REST_OF_LINE + rb"|/\*.*?(?:\*/|\Z)"
 LITERAL = (
     rb'"(?<=R")(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
     rb'|"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"'
@@ -30,7 +32,7 @@ _COMMENT_OR_LITERAL = re.compile(COMMENT + b"|" + LITERAL, re.DOTALL)
 _PARENTHESES = re.compile(b"|".join([COMMENT, LITERAL, rb"\(|\)|;"]), re.DOTALL)
 _STATEMENT_MARK = re.compile(rb"[;{}]")
 _CUDA_ATTRIBUTE = re.compile(rb"__(?:global|device|host)__\b|\(\(\s*(?:global|device|host)\s*\)\)")
-_DIRECTIVE = re.compile(rb"\#(?:[^\r\n\\]++|\\\r?\n|\\)*+")
+_DIRECTIVE = re.compile(b"#" + REST_OF_LINE)
 #: A name before `(` or `<`, with the word before it on its line.
 _CALLED = re.compile(rb"\b(?:(?P<before>\w++)[ \t]++)?(?P<name>[A-Za-z_]\w*+)\s*+[(<]")
 _BEFORE_EXPRESSION = frozenset({None, b"return", b"else", b"do", b"template", b"new", b"co_await"})

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from string import ascii_letters, digits
 from typing import NamedTuple
 
+from cudabuiltins.isa.forms import OPCODE_STARTS
 from cudabuiltins.model.source import Source, decode, once_per_source
 from cudabuiltins.readers.cuda.text.asm_templates import UNSEEN, Assembled, assembled_templates
 from cudabuiltins.readers.cuda.text.directives import directives_of
@@ -16,7 +17,7 @@ from cudabuiltins.readers.ptx.template import INSTRUCTION
 UNKNOWN_ASM = "asm"
 
 _INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
-_OPCODE_STARTS = (b"cp.", b"multimem.cp.", b"mbarrier.", b"fence.")
+_OPCODE_STARTS = [start.encode() for start in OPCODE_STARTS]
 #: What a statement of PTX starts with, as far as its text goes before an unseen piece.
 _BEFORE_UNSEEN = re.compile(rb"(?:\A|[;{}])\s*(?:\w+:\s*)?(?:@\S+\s+)?([\w.]*)" + UNSEEN)
 _BUILTIN = rb"__nvvm_(?:cp_async|mbarrier)\w*"
@@ -95,9 +96,13 @@ def operation_names(source: Source, scope: Scope) -> Iterator[re.Match[bytes]]:
     yield from filter(None, (wanted.match(code, start) for start in starts))
 
 
+def mentions_opcode(text: bytes) -> bool:
+    return any(start in text for start in _OPCODE_STARTS)
+
+
 def instructions_in(string: bytes, in_asm: bool) -> Iterator[tuple[int, str]]:
     """The offset and opcode of each operation in a literal. Outside asm, one that reads as prose has none."""
-    if not (b"cp." in string or b"mbarrier." in string or b"fence." in string):
+    if not mentions_opcode(string):
         return
     if in_asm or not re.search(rb"[a-z] +[a-z]+ ", string):
         code = re.sub(rb"//.*?(?:\\n|\n|\Z)|/\*.*?\*/", lambda comment: b" " * len(comment[0]), string)
@@ -118,7 +123,7 @@ def _markers(source: Source, scope: Scope) -> Markers:
 
 def _in_strings(source: Source) -> Iterator[Marker]:
     """A string in a macro counts wherever it stands, as it may be a piece of a template."""
-    if not any(word in source.data for word in (b"cp.as", b"cp.reduce", b"mbarrier.", b"fence.")):
+    if not mentions_opcode(source.data):
         return
     for string in dotted_strings(source):
         if not _INSTRUCTION.search(string[0]):

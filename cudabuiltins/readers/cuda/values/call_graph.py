@@ -126,7 +126,7 @@ class CallGraph:
     @cached_property
     def checked(self) -> list[Routine]:
         """The routines that are written in the checked files."""
-        return [each for each in self.all.values() if each.range.file in self.files.subjects]
+        return [each for each in self.all.values() if each.range.file in self.files.checked]
 
     @cached_property
     def used(self) -> list[Routine]:

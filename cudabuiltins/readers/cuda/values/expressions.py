@@ -87,7 +87,7 @@ class Expressions(ABC):
         #: The value of each read of a local variable so far.
         self.reads: list[Expr] = []
         #: The local variables whose declaration did not compile, or that such code may have changed.
-        self.doubted: dict[int, Node] = {}
+        self.poisoned: dict[int, Node] = {}
         #: The first node whose value was wanted and did not compile.
         self.broken: Node | None = None
         #: Whether a type that depends on something can only come from an error, as outside a template.
@@ -249,8 +249,8 @@ class Expressions(ABC):
             return unknown()
         if declaration.kind not in (K.VAR, K.PARAM):
             return self.fold(node) or unknown()
-        if self.doubted and self.broken is None:
-            self.broken = self.doubted.get(declaration.decl)
+        if self.poisoned and self.broken is None:
+            self.broken = self.poisoned.get(declaration.decl)
         info = self.type(node)
         value = self.flow.values.get(declaration.decl)
         if value:

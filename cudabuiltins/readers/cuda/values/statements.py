@@ -16,10 +16,10 @@ from cudabuiltins.readers.cuda.values.switches import Switch
 
 
 class Statements(Expressions):
-    def __init__(self, syntax: Tree, objects: Objects, instantiation: bool, doubtful: set[str]) -> None:
-        """`doubtful` names the variables that code which did not compile may have changed."""
+    def __init__(self, syntax: Tree, objects: Objects, instantiation: bool, poisoned_names: set[str]) -> None:
+        """`poisoned_names` names the variables that code which did not compile may have changed."""
         super().__init__(syntax, objects, instantiation)
-        self._doubtful = doubtful
+        self._poisoned_names = poisoned_names
         self.returns: list[tuple[Guards, Expr]] = []
         self.returns_reference = False
         #: The calls and asm statements that may end the thread.
@@ -63,8 +63,8 @@ class Statements(Expressions):
             return
         if info.const:
             self.flow.values[key] = value
-        elif self._doubtful and lc.spelling(variable.cursor) in self._doubtful:
-            self.doubted[key] = variable
+        elif self._poisoned_names and lc.spelling(variable.cursor) in self._poisoned_names:
+            self.poisoned[key] = variable
         elif key not in self.tree.escaped:
             self.flow.values[key] = value
 
@@ -74,7 +74,7 @@ class Statements(Expressions):
         broken_before, self.broken = self.broken, None
         address, value = self._initial_value(node)
         if self.broken or (self.objects.files.own_errors and self._did_not_compile(node)):
-            self.doubted[node.cursor.decl] = self.broken or node
+            self.poisoned[node.cursor.decl] = self.broken or node
         self.broken = broken_before
         shared = any(kid.kind == K.ANNOTATE_ATTR for kid in node.kids)
         if info.const or not (shared or lc.has_static_storage(node.cursor) == 1):

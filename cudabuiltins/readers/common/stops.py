@@ -10,22 +10,22 @@ from cudabuiltins.readers.common.paths import with_guard
 from cudabuiltins.readers.common.unknowns import Unknowns
 
 
-class Hurdle(NamedTuple):
+class Stop(NamedTuple):
     offset: int
     #: Gives the condition under which a thread gets past it.
-    passing: Callable[[], Expr]
+    continues_if: Callable[[], Expr]
 
 
-def dead_end(offset: int) -> Hurdle:
-    return Hurdle(offset, lambda: ZERO)
+def dead_end(offset: int) -> Stop:
+    return Stop(offset, lambda: ZERO)
 
 
-class Hurdles:
-    def __init__(self, hurdles: Iterable[Hurdle], unknowns: Unknowns) -> None:
-        self._hurdles = sorted(hurdles, key=lambda hurdle: hurdle.offset)
-        self._offsets = [hurdle.offset for hurdle in self._hurdles]
+class Stops:
+    def __init__(self, stops: Iterable[Stop], unknowns: Unknowns) -> None:
+        self._stops = sorted(stops, key=lambda stop: stop.offset)
+        self._offsets = [stop.offset for stop in self._stops]
         self._unknowns = unknowns
-        #: The guards after each hurdle that has been passed, by its index.
+        #: The guards after each stop that has been passed, by its index.
         self._after: dict[int, Guards] = {}
 
     def guards(self, entering: Guards, start: int, offset: int) -> Guards:
@@ -36,5 +36,7 @@ class Hurdles:
             known -= 1
         guards = self._after[known - 1] if known > first else entering
         for index in range(known, end):
-            guards = self._after[index] = with_guard(guards, self._hurdles[index].passing(), self._unknowns)
+            guards = self._after[index] = with_guard(
+                guards, self._stops[index].continues_if(), self._unknowns
+            )
         return guards

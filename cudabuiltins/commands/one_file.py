@@ -1,0 +1,32 @@
+"""Reads one file for one target, as `emit` and `run` do."""
+
+from typing import NamedTuple
+
+from cudabuiltins.analysis.outcome import Outcome
+from cudabuiltins.isa.targets import Target
+from cudabuiltins.model.options import Dialect, Options
+from cudabuiltins.project.configuration import Configuration
+from cudabuiltins.project.discovery import include_folders
+from cudabuiltins.workers.pool import run_job
+
+
+class Preview(NamedTuple):
+    """What a worker makes of a file, and what that showed of how to compile all of it."""
+
+    outcome: Outcome
+    text: str
+    target: Target
+    uses_builtins: bool
+    dialect: Dialect  # with the folders in which its own headers were found
+    headers: tuple[str, ...]
+
+
+def single_build(path: str, configuration: Configuration) -> Options:
+    """The options of a command that takes one file and one target."""
+    build = configuration.one_build_of(path)
+    return build._replace(dialect=build.dialect._replace(roots=include_folders([path])))
+
+
+def preview(path: str, build: Options, to: str = "llvm", abi: str = "filled") -> Preview:
+    result: Preview = run_job("cudabuiltins.commands.preview:preview_file", path, build, to, abi)
+    return result
