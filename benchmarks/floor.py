@@ -14,7 +14,7 @@ from cudabuiltins.isa.targets import NEWEST_PTX, Target
 from cudabuiltins.model.options import Dialect, Options
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang.setup import Setup
-from cudabuiltins.readers.cuda.passes.compilers import first_compilers
+from cudabuiltins.readers.cuda.passes.compilers import first_compiler
 from cudabuiltins.readers.cuda.scan.includes import includes_of
 from cudabuiltins.readers.cuda.scan.screening import may_reach_operation
 from cudabuiltins.workers.limits import start_step
@@ -49,7 +49,7 @@ def bare_parse(path: str, dialect: Dialect) -> tuple[float, float] | None:
     start_step(includes.size)
     if not may_reach_operation(includes):
         return None
-    arch, nvcc = first_compilers(includes, Target())[-1]
+    arch, nvcc = first_compiler(includes, Target())
     setup = Setup(includes.source, includes.dialect, arch, NEWEST_PTX, nvcc=nvcc)
     started = time.perf_counter()
     unit = setup._replace(strings=includes.uses_strings, replacements=includes.replacements).parse()

@@ -62,6 +62,7 @@ def emit(
     _write(content, emitted, style, to, abi)
     if refusal := save_emission(emission, output, content.getvalue(), is_module=style == "text"):
         click.echo(f"Did not write {printable(output)}, as {refusal}.", err=True)
+        return status_of(emitted) or Status.INCOMPLETE
     return status_of(emitted)
 
 

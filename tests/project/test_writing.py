@@ -59,6 +59,13 @@ def test_a_failed_emit_keeps_the_earlier_output(write, command, options):
     assert (result.returncode, output.read_text()) == (1, "earlier") and "Did not write" in result.stderr
 
 
+def test_an_emit_with_unread_code_keeps_the_earlier_output(write, command):
+    output = write("earlier", "out.ll", head="")
+    result = command("emit", write(WAIT), "-o", output)
+    assert (result.returncode, output.read_text()) == (3, "earlier")
+    assert "could not be read" in result.stderr
+
+
 @pytest.mark.parametrize(("end", "status"), [("st.global.u32 [%at+4096], 1;", 1), ("call absent, ();", 3)])
 def test_a_stopped_run_saves_nothing(write, command, tmp_path, end, status):
     np.save(tmp_path / "a.npy", np.ones(4, np.int32))

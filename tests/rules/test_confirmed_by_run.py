@@ -1,4 +1,7 @@
-"""Every error that `check` reports in a generated kernel happens when that kernel runs."""
+"""Every error that `check` reports in a generated kernel happens when that kernel runs.
+
+The exception is an operand that is wrong for every thread, in code that the launch never reaches.
+"""
 
 import numpy as np
 import oracles

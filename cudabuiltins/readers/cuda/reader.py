@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Gap, GapKey, Reading
 from cudabuiltins.readers.cuda.passes.branches import Inactive
-from cudabuiltins.readers.cuda.passes.compilers import Compiler, Probes, first_compilers
+from cudabuiltins.readers.cuda.passes.compilers import Compiler, Probes, first_compiler
 from cudabuiltins.readers.cuda.passes.inactive_gaps import needs_macro, needs_target
 from cudabuiltins.readers.cuda.passes.parsing import Parser, Pass
 from cudabuiltins.readers.cuda.scan.includes import Includes
@@ -50,8 +50,8 @@ class CudaReader:
         yield Reading([], [], list(self._unread_calls()), set()), targets[-1]
 
     def _read(self, target: Target) -> Iterator[Reading]:
-        compilers = first_compilers(self.includes, target)
-        for compiler in compilers:
+        compiler: Compiler | None = first_compiler(self.includes, target)
+        while compiler:
             result = self._parser.read(compiler, target.ptx)
             self._compilers_read.append(compiler)
             self._covered |= result.reading.covered
@@ -59,14 +59,13 @@ class CudaReader:
             self._note_operations(result, compiler, target)
             self._note_calls(result, compiler, target)
             yield result.reading
-            if compiler == compilers[-1]:
-                compilers += self._next_compiler(compilers)
+            compiler = self._next_compiler()
 
-    def _next_compiler(self, tried: list[Compiler]) -> list[Compiler]:
+    def _next_compiler(self) -> Compiler | None:
         """The newest compiler that is wanted, if any. It often takes the others' branches too."""
         wanted = {each for key, each in self._wanted_operations.items() if key not in self._covered}
         wanted.update(each for call, each in self._wanted_calls.items() if not self._was_read(call))
-        return sorted(wanted.difference(tried, self._compilers_read))[-1:]
+        return max(wanted.difference(self._compilers_read), default=None)
 
     def _note_operations(self, result: Pass, compiler: Compiler, target: Target) -> None:
         for operation in result.inactive_operations:

@@ -248,9 +248,9 @@ def test_a_pragma_as_the_body_of_a_macro(verify):
 
 def test_an_operator_whose_operand_did_not_compile(verify):
     verify("""
-        __device__ void f(unsigned to, void *from, int n) {  // expect-unanalysed
+        __device__ void f(unsigned to, void *from, int n) {
           n = n ?: -missing;
-          to += sizeof(Missing) ? missing : 0;
+          to += sizeof(Missing) ? missing : 0;  // expect-unanalysed
           asm("cp.async.ca.shared.global [%0], [%1], 3, %2;"  // expect-error: invalid-copy-size
               ::"r"(to), "l"(from), "r"(n));
         }

@@ -162,6 +162,24 @@ def test_a_header_that_could_be_one_of_two_is_not_guessed(write):
     assert [each.rule for each in cudabuiltins.check(path.parents[1]).findings] == ["misaligned-address"]
 
 
+def test_an_unguessed_header_blocks_where_it_decides_a_branch(write, command, tmp_path):
+    write("#define PAD 4", "legacy/include/config.h")
+    write("#define PAD 5", "v2/include/config.h")
+    default = '#include "config.h"\n#ifndef %s\n#define %s 8\n#endif'
+    write(KERNEL % (default % ("PAD", "PAD"), "copy(tile + PAD * t, in);", ""), "src/kernel.cu")
+    assert command("check", tmp_path).returncode == 3
+    write(KERNEL % (default % ("OWN", "OWN"), "copy(tile + OWN * t, in);", ""), "src/kernel.cu")
+    assert command("check", tmp_path).returncode == 0
+    write("#define OWN 5", "v2/include/config.h")
+    assert command("check", tmp_path).returncode == 3
+
+
+def test_a_dropped_assignment_is_blamed_on_its_own_error(write):
+    before = MISSING + "void host() { unrelated(); }"
+    [reason] = blocking(write(KERNEL % (before, "t += kPadding; copy(tile + 4 * t, in);", "")))
+    assert "'kPadding'" in reason
+
+
 def test_nesting_past_the_limit_is_refused(write, command):
     result = command("check", write(KERNEL % ("", f"copy(tile, in, {'(' * 5000}32{')' * 5000});", "")))
     assert result.returncode == 2 and "deeper than the limit" in result.stderr

@@ -128,7 +128,7 @@ class CompileErrors:
             if not (summary and summary.function and summary.broken and routine in self._relevant):
                 continue
             error = self.nearest_error(summary.broken)
-            if error and not _PRELUDE_LACKS.search(error.text):
+            if error and not _is_tolerated(error):
                 what = f"the operations in `{routine.name}` depend on code that did not compile"
                 yield self._gap(*summary.broken[:2], self.reason(what, error))
 

@@ -9,11 +9,9 @@ from cudabuiltins.model.source import LARGE_SOURCE
 from cudabuiltins.readers.cuda.passes.branches import Inactive
 from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.text.lexing import code_of
-from cudabuiltins.readers.languages import is_cuda_source
 
 USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _OLD_ARCHES = (Arch(70), Arch(50))
-_TAG = re.compile(rb"arch::Sm(\d{2,3})\b")
 #: A chip's generation in a name. CuTe's atoms, such as `SM80_16x8x16`, serve later chips too.
 _GENERATION = re.compile(rb"(?<![A-Za-z])(?:sm_?|Sm|SM(?![78]))([789]|10|12)[\dx](?!\d)")
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"[^"]*')
@@ -29,20 +27,12 @@ class Compiler(NamedTuple):
     nvcc: bool
 
 
-def first_compilers(includes: Includes, target: Target) -> list[Compiler]:
+def first_compiler(includes: Includes, target: Target) -> Compiler:
     """The build's compiler if that is known. Else the builtins need Clang, and other code is for nvcc."""
-    arches = [target.arch] if target.arch else _tagged(includes) or [_mentioned(includes)]
-    nvcc = not includes.uses_builtins if includes.dialect.nvcc is None else includes.dialect.nvcc
-    return [Compiler(arch, nvcc) for arch in arches]
-
-
-def _tagged(includes: Includes) -> list[Arch]:
-    """A CUTLASS kernel for Hopper or later needs the target of its tag."""
-    source = includes.source
-    if not (is_cuda_source(source.path) and _TAG.search(source.data)):
-        return []
-    arches = (Arch(int(number), "a") for number in _TAG.findall(code_of(source)))
-    return sorted({arch if arch in ARCHES else USUAL_ARCHES[0] for arch in arches})
+    nvcc = includes.dialect.nvcc
+    if nvcc is None:
+        nvcc = not includes.uses_builtins
+    return Compiler(target.arch or _mentioned(includes), nvcc)
 
 
 def _mentioned(includes: Includes) -> Arch:

@@ -88,7 +88,7 @@ class FunctionAnalysis(Statements):
         routine: Routine,
         syntax: Tree,
         function: Function | None,
-        poisoned_names: set[str],
+        poisoned_names: dict[str, Range],
     ) -> None:
         super().__init__(syntax, program.objects, routine.instantiation, poisoned_names)
         self.program = program
@@ -120,7 +120,7 @@ class FunctionAnalysis(Statements):
         """A helper is small, and its result is all that it is followed for, so any error in it counts."""
         files = self.objects.files
         if self.broken:
-            return files.range(self.broken.cursor)
+            return self.broken
         if self.function is None and (errors := files.errors_in(self.routine.cursor)):
             return Range(errors[0].file, errors[0].offset, errors[0].offset)
         return self._broken_helper
@@ -171,7 +171,7 @@ class FunctionAnalysis(Statements):
         if info.array and not info.reference:  # Such a parameter is a pointer.
             self.flow.values[symbol.key] = unknown() if symbol.key in self.tree.escaped else value
         if self.objects.files.own_errors and lc.is_invalid(node.cursor):
-            self.poisoned[symbol.key] = node
+            self.poisoned[symbol.key] = self.place(node)
         return symbol
 
     def assembly(self, node: Node) -> None:

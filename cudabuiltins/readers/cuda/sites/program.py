@@ -8,7 +8,7 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.model.site import Function, Side, Site
 from cudabuiltins.model.source import decode
 from cudabuiltins.readers.cuda.clang import libclang as lc
-from cudabuiltins.readers.cuda.clang.files import Files
+from cudabuiltins.readers.cuda.clang.files import Files, Range
 from cudabuiltins.readers.cuda.clang.setup import Setup
 from cudabuiltins.readers.cuda.clang.tree import Tree
 from cudabuiltins.readers.cuda.scan.suspects import may_hold_operations
@@ -29,7 +29,7 @@ _MAY_CHANGE = re.compile(
     rb"(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|[(,=]\s*&)\s*(\w+)\b(?!\s*\[)|[(,]\s*(\w+)(?=\s*[,)])"
 )
 #: Errors about an operation itself, which the rules report, and about what nvcc accepts in an asm statement.
-HARMLESS = re.compile(r"'__nvvm_|inline as|\basm\b|constraint")
+HARMLESS = re.compile(r"'__nvvm_|argument type 'void'|inline as|\basm\b|constraint")
 
 Position = tuple[int, int]
 
@@ -105,14 +105,14 @@ class Program:
             syntax.discard()
         return self.summaries[routine]
 
-    def _poisoned_names(self, routine: Routine) -> set[str]:
+    def _poisoned_names(self, routine: Routine) -> dict[str, Range]:
         """The variables that a statement with an error may change. Clang may have dropped that statement."""
-        names = set()
+        names: dict[str, Range] = {}
         for error in self.files.errors_in(routine.cursor):
             if not HARMLESS.search(error.text):
                 code = code_of(self.files.source(error.file))
                 for change in _MAY_CHANGE.findall(code, *statement_around(code, error.offset)):
-                    names.add(decode(b"".join(change)))
+                    names.setdefault(decode(b"".join(change)), Range(error.file, error.offset, error.offset))
         return names
 
     def views_for_call(self, caller: Function, callee: Summary, live: bool) -> list[Site]:

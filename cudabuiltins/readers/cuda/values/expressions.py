@@ -27,6 +27,7 @@ from cudabuiltins.model.expr import (
 from cudabuiltins.model.site import Category
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang import tree
+from cudabuiltins.readers.cuda.clang.files import Range
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node, Tree
 from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo
@@ -87,9 +88,9 @@ class Expressions(ABC):
         #: The value of each read of a local variable so far.
         self.reads: list[Expr] = []
         #: The local variables whose declaration did not compile, or that such code may have changed.
-        self.poisoned: dict[int, Node] = {}
+        self.poisoned: dict[int, Range] = {}
         #: The first node whose value was wanted and did not compile.
-        self.broken: Node | None = None
+        self.broken: Range | None = None
         #: Whether a type that depends on something can only come from an error, as outside a template.
         self.expects_types = False
 
@@ -128,11 +129,14 @@ class Expressions(ABC):
             return self._dependent(node)
         return self._value(node)
 
+    def place(self, node: Node) -> Range:
+        return self.objects.files.range(node.cursor)
+
     def _dependent(self, node: Node) -> Expr:
         """A call that Clang refused has such a type too, and is no loss if it is an operation."""
         if operation := self.unresolved(node):
             return operation
-        self.broken = node
+        self.broken = self.place(node)
         return self._value(node)
 
     def _value(self, node: Node) -> Expr:
@@ -245,7 +249,7 @@ class Expressions(ABC):
     def _name(self, node: Node) -> Expr:
         declaration = node.target
         if declaration.decl not in self.declared and self.objects.did_not_compile(declaration):
-            self.broken = self.broken or node
+            self.broken = self.broken or self.place(node)
             return unknown()
         if declaration.kind not in (K.VAR, K.PARAM):
             return self.fold(node) or unknown()

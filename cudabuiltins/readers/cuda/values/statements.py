@@ -7,6 +7,7 @@ from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.site import Category
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang import tree
+from cudabuiltins.readers.cuda.clang.files import Range
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node, Tree
 from cudabuiltins.readers.cuda.values.expressions import Expressions
@@ -16,8 +17,10 @@ from cudabuiltins.readers.cuda.values.switches import Switch
 
 
 class Statements(Expressions):
-    def __init__(self, syntax: Tree, objects: Objects, instantiation: bool, poisoned_names: set[str]) -> None:
-        """`poisoned_names` names the variables that code which did not compile may have changed."""
+    def __init__(
+        self, syntax: Tree, objects: Objects, instantiation: bool, poisoned_names: dict[str, Range]
+    ) -> None:
+        """`poisoned_names` has the variables that a statement with an error may change, and that error."""
         super().__init__(syntax, objects, instantiation)
         self._poisoned_names = poisoned_names
         self.returns: list[tuple[Guards, Expr]] = []
@@ -63,8 +66,8 @@ class Statements(Expressions):
             return
         if info.const:
             self.flow.values[key] = value
-        elif self._poisoned_names and lc.spelling(variable.cursor) in self._poisoned_names:
-            self.poisoned[key] = variable
+        elif self._poisoned_names and (error := self._poisoned_names.get(lc.spelling(variable.cursor))):
+            self.poisoned[key] = error
         elif key not in self.tree.escaped:
             self.flow.values[key] = value
 
@@ -74,7 +77,7 @@ class Statements(Expressions):
         broken_before, self.broken = self.broken, None
         address, value = self._initial_value(node)
         if self.broken or (self.objects.files.own_errors and self._did_not_compile(node)):
-            self.poisoned[node.cursor.decl] = self.broken or node
+            self.poisoned[node.cursor.decl] = self.broken or self.place(node)
         self.broken = broken_before
         shared = any(kid.kind == K.ANNOTATE_ATTR for kid in node.kids)
         if info.const or not (shared or lc.has_static_storage(node.cursor) == 1):
