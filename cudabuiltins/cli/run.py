@@ -1,5 +1,7 @@
 """The `run` command."""
 
+import os
+
 import click
 
 from cudabuiltins.cli.shared import FORMATS, Status, compiler_flag_option, print_for_programs, reading_options
@@ -48,6 +50,9 @@ def run(
 
     if wrong := next((each for each in save if not each.partition("=")[2].endswith(".npy")), None):
         raise Error(f"bad --save '{wrong}'; write NAME=FILE.npy")
+    paths = [os.path.realpath(each.partition("=")[2]) for each in set(save)]
+    if len(set(paths)) < len(paths):
+        raise Error("two --save options name one file; give each buffer its own")
     request = Request(
         launch["kernel"], launch["grid"], launch["block"], launch["smem"], args or None, timeline, build_dir
     )

@@ -59,6 +59,11 @@ def test_a_failed_emit_keeps_the_earlier_output(write, command, options):
     assert (result.returncode, output.read_text()) == (1, "earlier") and "Did not write" in result.stderr
 
 
+def test_two_buffers_are_not_saved_to_one_file(write, command):
+    result = command("run", write(DOUBLES % "", "k.ptx", head=""), "--save=a=x.npy", "--save=b=./x.npy")
+    assert result.returncode == 2 and "name one file" in result.stderr
+
+
 def test_an_emit_with_unread_code_keeps_the_earlier_output(write, command):
     output = write("earlier", "out.ll", head="")
     result = command("emit", write(WAIT), "-o", output)

@@ -25,9 +25,10 @@ class CudaReader:
         self._probes = Probes(self._parser.skipped_under, either_vendor=includes.dialect.nvcc is None)
         self._compilers_read: list[Compiler] = []
         self._covered: set[GapKey] = set()
-        #: For the skipped operations and calls, a compiler that would read each.
+        #: The compilers that would read the skipped operations, the skipped calls and the unreached code.
         self._wanted_operations: dict[GapKey, Compiler] = {}
         self._wanted_calls: dict[Inactive, Compiler] = {}
+        self._wanted_later: set[Compiler] = set()
         self._call_gaps: dict[Inactive, tuple[Compiler, Gap]] = {}
         self.covered_headers: frozenset[str] = frozenset()
 
@@ -58,6 +59,8 @@ class CudaReader:
             self.covered_headers |= result.covered_headers
             self._note_operations(result, compiler, target)
             self._note_calls(result, compiler, target)
+            if target.arch is None:
+                self._wanted_later.update(compiler._replace(arch=arch) for arch in result.later_arches)
             yield result.reading
             compiler = self._next_compiler()
 
@@ -65,6 +68,7 @@ class CudaReader:
         """The newest compiler that is wanted, if any. It often takes the others' branches too."""
         wanted = {each for key, each in self._wanted_operations.items() if key not in self._covered}
         wanted.update(each for call, each in self._wanted_calls.items() if not self._was_read(call))
+        wanted |= self._wanted_later
         return max(wanted.difference(self._compilers_read), default=None)
 
     def _note_operations(self, result: Pass, compiler: Compiler, target: Target) -> None:

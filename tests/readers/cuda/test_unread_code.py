@@ -40,6 +40,13 @@ def blocking(path, **options):
         ("", "load_tile<16>(tile, in);", ""),
         ("", "lib::load(tile, in);", ""),
         ("", "Loader loader(in); loader.fill(tile);", ""),
+        ("", "Pipe pipe; pipe_copy(&pipe, tile, in);", ""),
+        (
+            "",
+            SOUND,
+            "template <class C> __global__ void k(float *p) { copy(p + C::kPitch, p); }\n"
+            "void host(float *p) { k<Config><<<1, 32>>>(p); }",
+        ),
         ("", "LOAD_TILE(tile, in);", ""),
         ("", "copy(tile + kPitch * t, in);", ""),
         ("", "int pitch = kPitch; copy(tile + pitch * t, in);", ""),
@@ -107,6 +114,9 @@ def test_a_file_with_no_operation_in_sight(write, command, name, call):
             'PYBIND11_MODULE(NAME, m) { m.def("f", &f); }',
         ),
         (MISSING, f"{SOUND} out[t] = erfinvf(tile[t]) + __vadd4(t, t) + atomicAdd_block(out, 1.f);", ""),
+        (MISSING, f"{SOUND} out[t] = std::numeric_limits<float>::lowest();", ""),
+        (MISSING, f"{SOUND} at::Half h = tile[t]; out[t] = __half2float(h) + static_cast<float>(h);", ""),
+        ("#include <cuComplex.h>", f"{SOUND} out[t] = cuCabsf(cuConjf(make_cuComplex(1, 2)));", ""),
         (MISSING, "copy(tile + 4 * __umul24(t, 1), in);", ""),
         (MISSING, f"{SOUND} out[t] = tile[t] * kScale;", ""),
         (MISSING, f"{SOUND}\n#ifdef EXTRA\nload_tile(tile, in);\n#endif", ""),
@@ -186,7 +196,7 @@ def test_nesting_past_the_limit_is_refused(write, command):
 
 
 def test_every_device_function_of_the_toolkit_is_known(write):
-    source = write("#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n", head="")
+    source = write("#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n#include <cuComplex.h>\n", head="")
     text = re.sub(r"(?m)^#.*", "", oracles.succeed("nvcc", "-E", "-arch=sm_90", source))
     text = re.sub(r"__attribute__\s*\(\((?!device)(?:[^()]|\([^()]*\))*\)\)", "", text)
     names = set(re.findall(r"\(\(device\)\)[\w\s*]*?\b(\w+)\s*\(", text))

@@ -19,7 +19,7 @@ def any_of(*kinds: int) -> re.Pattern[str]:
     return re.compile(f"[{re.escape(''.join(map(chr, kinds)))}]")
 
 
-ASSIGN, COMMA = 22, 33
+_SHIFT_RIGHT, ASSIGN, COMMA = 9, 22, 33
 POST_INCREMENT, POST_DECREMENT, INCREMENT, DECREMENT, ADDRESS_OF, DEREFERENCE, PLUS, MINUS, INVERT, NOT = (
     range(1, 11)
 )
@@ -176,7 +176,13 @@ class Tree:
         kind = ord(self.kinds[user])
         if kind == K.UNEXPOSED:  # With one operand, this is an implicit conversion.
             return use == user + 1 and self.lasts[use] == self.lasts[user]
-        return kind in (K.SIZEOF, K.LAMBDA)
+        # Beside an operand of an unknown type, a name has no conversion that would show a read.
+        if kind in (K.BINARY, K.COMPOUND_ASSIGN):
+            operator = lc.binary_operator(self.cursor(user))
+            if kind == K.COMPOUND_ASSIGN or operator == ASSIGN:
+                return use != user + 1
+            return operator not in (COMMA, _SHIFT_RIGHT)  # A stream reads into its right operand.
+        return kind in (K.SIZEOF, K.LAMBDA, K.SUBSCRIPT)
 
     def _passes_variable_on(self, assignment: int) -> bool:
         """Whether an assignment's result, which in C++ is the variable, may be changed or bound in turn."""

@@ -17,11 +17,10 @@ from cudabuiltins.readers.cuda.clang.prelude import is_toolkit_name
 from cudabuiltins.readers.cuda.clang.setup import MAX_BRACKETS
 from cudabuiltins.readers.cuda.clang.walking import select
 from cudabuiltins.readers.cuda.scan.includes import Includes
-from cudabuiltins.readers.cuda.scan.missing_headers import is_nvidias, may_hold_wrappers
+from cudabuiltins.readers.cuda.scan.missing_headers import declared_names, is_nvidias, may_hold_wrappers
 from cudabuiltins.readers.cuda.sites.program import HARMLESS, Program
 from cudabuiltins.readers.cuda.text.directives import directives_of
-from cudabuiltins.readers.cuda.text.lexing import calls_in, code_of, statement_around
-from cudabuiltins.readers.cuda.text.markers import markers_between
+from cudabuiltins.readers.cuda.text.lexing import KEYWORDS, calls_in, code_of, statement_around, statement_end
 from cudabuiltins.readers.cuda.values.routine import Routine
 from cudabuiltins.readers.languages import is_header
 
@@ -33,6 +32,7 @@ _PRELUDE_LACKS = re.compile(r"cooperative_groups|nvcuda")
 #: A call, or the declaration of an object.
 _USE = re.compile(rb"(?P<name>[\w:]+)(?:\s*<[^;]*?>[\w:]*)?(?:\s*\(|[\s&*]+(?P<object>\w+))")
 _TEMPLATE_ARGUMENTS = re.compile(rb"(\w+)\s*<((?:[^<>;]|<[^<>;]*>)*)\Z")
+_LIBRARY_CLASS = re.compile(rb"\b(?:std|cub|thrust|cuda)::\w+\s*<[^;{}]*>\s*::\s*\Z")
 _MOST_NAMED = 3
 _WRAPPER_CALL = "this call of a wrapper did not compile"
 
@@ -66,8 +66,8 @@ class CompileErrors:
     def nearest_error(self, place: Range) -> Diagnostic | None:
         """The error that most likely broke some code: its own, the last before it, or the first of all."""
         file, start, end = place
-        _, statement_end = statement_around(code_of(self._files.source(file)), max(start, end - 1))
-        before = [error for error in self._errors if error.file == file and error.offset <= statement_end]
+        _, last = statement_around(code_of(self._files.source(file)), max(start, end - 1))
+        before = [error for error in self._errors if error.file == file and error.offset <= last]
         within = [error for error in before if error.offset >= start]
         if within:
             return within[0]
@@ -139,7 +139,9 @@ class CompileErrors:
             if place.file not in self._files.own:
                 continue
             errors = self._files.errors_between(*place)
-            if (error := next(iter(errors), None) or self.nearest_error(place)) and self._leads_on(place):
+            if (error := next(iter(errors), None) or self.nearest_error(place)) and self._graph.leads_on(
+                place
+            ):
                 yield self._gap(
                     *place[:2], self.reason("an instantiation of this template did not compile", error)
                 )
@@ -157,25 +159,20 @@ class CompileErrors:
                 if (error := self.nearest_error(place)) and not _is_tolerated(error):
                     yield self._gap(place.file, place.start, self.reason(_WRAPPER_CALL, error))
 
-    def _leads_on(self, place: Range) -> bool:
-        """Whether some text holds an operation, or calls a wrapper of one."""
-        source = self._files.source(place.file)
-        calls = (name for _, name in calls_in(code_of(source), place.start, place.end))
-        return bool(markers_between(source, place.start, place.end)) or not self._graph.wrappers.isdisjoint(
-            calls
-        )
-
     def _repaired_calls(self) -> Iterator[Gap]:
         """The calls of the undeclared functions that this parse was given declarations for."""
         names = {name.encode() for name in self._program.setup.unknown_functions if not is_toolkit_name(name)}
         for routine in self._relevant if names else ():
             file, start, end = routine.range
-            for offset, name in calls_in(code_of(self._files.source(file)), start, end):
+            code = code_of(self._files.source(file))
+            for offset, name in calls_in(code, start, end):
                 if (
-                    name in names
-                    and self._may_be_wrapper(routine)
-                    and not self._files.is_skipped(file, offset)
+                    name not in names
+                    or self._files.is_skipped(file, offset)
+                    or _is_library_member(code, offset)
                 ):
+                    continue
+                if self._may_be_wrapper(routine):
                     yield self._undeclared(file, offset, name)
 
     def _may_be_wrapper(self, caller: Routine) -> bool:
@@ -209,10 +206,24 @@ class CompileErrors:
         use = _USE.match(code, error.offset) if _UNDECLARED.search(error.text) else None
         if not (use and self._may_be_wrapper(routine)) or _is_from_toolkit(decode(use["name"]), error.text):
             return None
-        method_call = rb"\b%s\s*(?:(?:\.|->)\s*(?:template\s+)?\w+\s*)?[(<]" % (use["object"] or b"")
-        if use["object"] and not re.compile(method_call).search(code, use.end(), routine.range.end):
-            return None
-        return use["name"]
+        if not use["object"]:
+            return None if _is_library_member(code, error.offset) else use["name"]
+        method_call = rb"\b%s\s*(?:(?:\.|->)\s*(?:template\s+)?\w+\s*)?[(<]" % use["object"]
+        if re.compile(method_call).search(code, use.end(), routine.range.end):
+            return use["name"]
+        return self._undeclared_function_given(use["object"], code, use.end(), routine.range.end)
+
+    def _undeclared_function_given(self, variable: bytes, code: bytes, start: int, end: int) -> bytes | None:
+        """An undeclared function that takes a variable of an unknown type, for which Clang is silent."""
+        mention = re.compile(rb"\b%s\b" % variable)
+        for offset, name in calls_in(code, start, end):
+            is_qualified = code.endswith((b".", b"->", b"::"), 0, offset)
+            if is_qualified or name in KEYWORDS or is_toolkit_name(decode(name)):
+                continue
+            is_declared = any(name in declared_names(source) for source in self._files.own.values())
+            if not is_declared and mention.search(code, offset, statement_end(code, offset)):
+                return name
+        return None
 
     def _costs_wrapper_call(self, error: Diagnostic) -> bool:
         code = code_of(self._files.source(error.file))
@@ -220,21 +231,30 @@ class CompileErrors:
         return not self._graph.wrappers.isdisjoint(calls)
 
     def _kernel_given_undeclared_number(self, error: Diagnostic) -> str | None:
-        """The kernel in whose template arguments an undeclared name stands for a value, not a type."""
+        """The kernel to whose template an undeclared name supplies numbers, and is no mere element type."""
         code = code_of(self._files.source(error.file))
         start, _ = statement_around(code, error.offset)
         use = _TEMPLATE_ARGUMENTS.search(code, max(start, error.offset - 1000), error.offset)
         kernel = use and "undeclared identifier" in error.text and self._kernel_templates.get(decode(use[1]))
         if not (use and kernel):
             return None
-        parameters = [each.kind for each in select(kernel.cursor) if each.kind in lc.K.TEMPLATE_PARAMETERS]
+        parameters = [each for each in select(kernel.cursor) if each.kind in lc.K.TEMPLATE_PARAMETERS]
         position = re.sub(rb"<[^<>]*>|\([^()]*\)", b"", use[2]).count(b",")
-        return kernel.name if parameters[position : position + 1] == [lc.K.VALUE_PARAMETER] else None
+        if position < len(parameters) and self._gives_numbers(parameters[position], kernel):
+            return kernel.name
+        return None
+
+    def _gives_numbers(self, parameter: lc.Cursor, kernel: Routine) -> bool:
+        """Whether a template's parameter is a value, or a class whose members the kernel uses."""
+        file, start, end = kernel.range
+        member = re.compile(rb"\b%s\s*::" % re.escape(lc.spelling(parameter).encode()))
+        has_members = member.search(code_of(self._files.source(file)), start, end) is not None
+        return parameter.kind == lc.K.VALUE_PARAMETER or has_members
 
     @cached_property
     def _kernel_templates(self) -> dict[str, Routine]:
         patterns = (each for each in self._graph.all.values() if each.cursor.kind == lc.K.FUNCTION_TEMPLATE)
-        return {each.name: each for each in patterns if each.is_kernel and self._leads_on(each.range)}
+        return {each.name: each for each in patterns if each.is_kernel and self._graph.leads_on(each.range)}
 
     def _ambiguous_headers(self) -> Iterator[Gap]:
         """The headers that were left out because each could be one of several."""
@@ -256,6 +276,11 @@ class CompileErrors:
 
 def _is_tolerated(error: Diagnostic) -> bool:
     return bool(HARMLESS.search(error.text) or _PRELUDE_LACKS.search(error.text))
+
+
+def _is_library_member(code: bytes, offset: int) -> bool:
+    """Whether a name follows a class template of C++'s, which Clang loses if that is undeclared."""
+    return _LIBRARY_CLASS.search(code, max(offset - 200, 0), offset) is not None
 
 
 def _is_from_toolkit(name: str, error: str) -> bool:

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from cudabuiltins.isa.targets import NEWEST_PTX, PtxVersion, Requirement
+from cudabuiltins.isa.targets import NEWEST_PTX, Arch, PtxVersion, Requirement
 from cudabuiltins.isa.tensor_cores import requirements_in
 from cudabuiltins.model.site import Reading, Side, Site, Spelling
 from cudabuiltins.model.source import decode
 from cudabuiltins.readers.cuda.clang.files import Files
 from cudabuiltins.readers.cuda.clang.setup import Setup
+from cudabuiltins.readers.cuda.passes.arch_tests import later_arches
 from cudabuiltins.readers.cuda.passes.branches import Branches, Inactive
 from cudabuiltins.readers.cuda.passes.compile_errors import CompileErrors, refuse_deep_nesting
 from cudabuiltins.readers.cuda.passes.compilers import USUAL_ARCHES, Compiler, Skipped
 from cudabuiltins.readers.cuda.passes.coverage import Coverage
+from cudabuiltins.readers.cuda.passes.kernel_templates import KernelTemplates
 from cudabuiltins.readers.cuda.passes.lean_library import includes_cpp20
 from cudabuiltins.readers.cuda.passes.repairs import Repairs
 from cudabuiltins.readers.cuda.scan.includes import Includes
@@ -33,7 +35,9 @@ class Pass(NamedTuple):
     inactive_operations: list[Inactive]
     inactive_calls: list[Inactive]
     #: Those of the headers to be checked within this file that it did check.
-    covered_headers: frozenset[str]
+    covered_headers: frozenset[str] = frozenset()
+    #: The targets that would reach operations which this one does not.
+    later_arches: frozenset[Arch] = frozenset()
 
 
 class Parser:
@@ -107,26 +111,23 @@ class Parser:
         if program.setup.host:
             sites = list(filter(_is_builtin_on_host, program.sites))
             covered = coverage.keys(set().union(*map(program.positions, sites)))
-            return Pass(
-                Reading([site._replace(host_pass=True) for site in sites], [], [], covered),
-                [],
-                [],
-                frozenset(),
-            )
+            host_sites = [site._replace(host_pass=True) for site in sites]
+            return Pass(Reading(host_sites, [], [], covered), [], [])
         describe_kernels(program, coverage.missed())
         branches = Branches(program.graph, self._includes)
-        listed = {gap.span[:2] for gap in coverage.gaps}
-        gaps = [
-            *coverage.gaps,
-            *(gap for gap in errors.gaps() if gap.span[:2] not in listed),
-            *program.budget.gaps,
-        ]
-        covered = coverage.covered | branches.active_keys() | errors.whole_headers()
+        templates = KernelTemplates(program.graph)
+        gaps = list(coverage.gaps)
+        listed = {gap.span[:2] for gap in gaps}
+        gaps += (gap for gap in errors.gaps() if gap.span[:2] not in listed)
+        gaps += program.budget.gaps
+        gaps += templates.gaps(gaps)
+        covered = coverage.covered | branches.active_keys() | errors.whole_headers() | templates.instantiated
         reading = Reading(
             program.sites, program.views, gaps, covered, frozenset(_tensor_core_requirements(program))
         )
         headers = self._headers_to_cover & branches.wholly_read() if self._headers_to_cover else frozenset()
-        return Pass(reading, coverage.inactive, list(branches.leading_to_operations()), headers)
+        calls = list(branches.leading_to_operations())
+        return Pass(reading, coverage.inactive, calls, headers, later_arches(program, self._includes))
 
 
 def _is_builtin_on_host(site: Site) -> bool:

@@ -10,6 +10,7 @@ from cudabuiltins.readers.cuda.clang.files import Diagnostic
 from cudabuiltins.readers.cuda.clang.libclang import Cursor
 from cudabuiltins.readers.cuda.clang.rare_functions import declaration_of
 from cudabuiltins.readers.cuda.clang.setup import Setup
+from cudabuiltins.readers.cuda.passes.kernel_templates import KernelTemplates
 from cudabuiltins.readers.cuda.passes.lean_library import fell_short
 from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.text.markers import markers_of
@@ -28,6 +29,7 @@ class Repairs:
     ) -> None:
         self._graph, self._files = graph, graph.files
         self._setup, self._includes, self._checked_files = setup, includes, checked_files
+        self._real_main = os.path.realpath(setup.source.path)
         matches = {error: _UNDECLARED.match(error.text) for error in self._files.own_errors}
         #: The name that each error finds undeclared.
         self._undeclared = {error: match[1] for error, match in matches.items() if match}
@@ -41,6 +43,8 @@ class Repairs:
         )
         if mended != setup or setup.plain_c:
             return mended
+        if self._may_replace_main() and (text := KernelTemplates(self._graph).without_broken_arguments()):
+            setup = setup._replace(replacements=(*setup.replacements, (self._real_main, text)))
         # One round mends nearly all the functions that can be mended.
         return setup._replace(
             unknown_builtins=(*setup.unknown_builtins, *sorted(self._unknown_builtins())),
@@ -55,6 +59,9 @@ class Repairs:
         if not (has_gaps or self._any_matters((*self._graph.broken, *damaged))):
             return False
         return self._toolkit_has_what_is_missing()
+
+    def _may_replace_main(self) -> bool:
+        return all(path != self._real_main for path, _ in self._setup.replacements)
 
     def _toolkit_has_what_is_missing(self) -> bool:
         folders = installed_headers()

@@ -143,6 +143,8 @@ class FunctionAnalysis(Statements):
     def _leads_to_operation(self, cursor: lc.Cursor) -> bool:
         if cursor.kind == K.ASM:
             return cursor.stmt in self.routine.instructions
+        if cursor.kind == K.OVERLOADED_REF:
+            return self.routine.holds_operation and self.program.graph.overloads_are_operation(cursor)
         if cursor.kind != K.CALL:
             return self.routine.holds_operation
         callee = callee_of(cursor)

@@ -10,10 +10,11 @@ from cudabuiltins.isa.library import is_library_operation
 from cudabuiltins.isa.tensor_cores import requirements_in
 from cudabuiltins.ptx.parser import without_comments
 from cudabuiltins.readers.cuda.clang import libclang as lc
-from cudabuiltins.readers.cuda.clang.files import Files
+from cudabuiltins.readers.cuda.clang.files import Files, Range
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.prelude import NAMES_HEADER, is_ours, is_toolkit_name
 from cudabuiltins.readers.cuda.clang.walking import all_but, callee_of, plan, select
+from cudabuiltins.readers.cuda.text.lexing import calls_in, code_of
 from cudabuiltins.readers.cuda.text.markers import markers_between
 from cudabuiltins.readers.cuda.values.routine import FUNCTIONS, RECORDS, TEMPLATES, Routine, scopes
 from cudabuiltins.readers.ptx.template import INSTRUCTION
@@ -100,6 +101,9 @@ class CallGraph:
             callee = lc.overload(callee, 0)
         return self.callee(callee).library if callee.kind in (K.FUNCTION, K.FUNCTION_TEMPLATE) else None
 
+    def overloads_are_operation(self, overloads: lc.Cursor) -> bool:
+        return bool(FAMILY.fullmatch(lc.spelling(overloads)) or self.library_call(overloads))
+
     def reached_from(self, *routines: Routine) -> list[Routine]:
         """These routines and all that they call. A kernel that one of them names counts as called."""
         reached = dict.fromkeys(routines)
@@ -146,6 +150,13 @@ class CallGraph:
         file, start, end = routine.range
         holds = file in self.with_operations and markers_between(self.files.source(file), start, end)
         return bool(routine.reaches_operation or holds) and not routine.is_kernel
+
+    def leads_on(self, place: Range) -> bool:
+        """Whether some text holds an operation, or calls a wrapper of one."""
+        source = self.files.source(place.file)
+        if markers_between(source, place.start, place.end):
+            return True
+        return any(name in self.wrappers for _, name in calls_in(code_of(source), place.start, place.end))
 
     def destructor(self, constructor: lc.Cursor) -> Routine | None:
         """The destructor of a constructor's class. Its call has no cursor, so the two count as one."""
@@ -225,7 +236,7 @@ class CallGraph:
                 self._add(next(operators, cursor))
             elif kind in RECORDS:
                 self._collect(cursor, in_template=False)
-            elif FAMILY.fullmatch(lc.spelling(cursor)) or self.library_call(cursor):  # A set of overloads.
+            elif self.overloads_are_operation(cursor):
                 routine.holds_operation = True
             else:
                 routine.unresolved_names.append(cursor)

@@ -81,6 +81,11 @@ typedef float2 cuFloatComplex, cuComplex;
 typedef double2 cuDoubleComplex;
 __CB_GIVES(float, cuCrealf) __CB_GIVES(float, cuCimagf) __CB_GIVES(cuComplex, make_cuFloatComplex)
 __CB_GIVES(double, cuCreal) __CB_GIVES(double, cuCimag) __CB_GIVES(cuDoubleComplex, make_cuDoubleComplex)
+__CB_GIVES(float, cuCabsf) __CB_GIVES(double, cuCabs) __CB_GIVES(cuComplex, make_cuComplex)
+__CB_GIVES(cuComplex, cuComplexDoubleToFloat) __CB_GIVES(cuDoubleComplex, cuComplexFloatToDouble)
+__CB_FIRST(cuCaddf) __CB_FIRST(cuCsubf) __CB_FIRST(cuCmulf) __CB_FIRST(cuCdivf) __CB_FIRST(cuCfmaf)
+__CB_FIRST(cuCadd) __CB_FIRST(cuCsub) __CB_FIRST(cuCmul) __CB_FIRST(cuCdiv) __CB_FIRST(cuCfma)
+__CB_FIRST(cuConjf) __CB_FIRST(cuConj)
 
 #define CUDART_INF_F INFINITY
 #define CUDART_NAN_F NAN
