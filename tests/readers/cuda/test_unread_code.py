@@ -117,6 +117,32 @@ def test_a_file_with_no_operation_in_sight(write, command, name, call):
         (MISSING, f"{SOUND} out[t] = std::numeric_limits<float>::lowest();", ""),
         (MISSING, f"{SOUND} at::Half h = tile[t]; out[t] = __half2float(h) + static_cast<float>(h);", ""),
         ("#include <cuComplex.h>", f"{SOUND} out[t] = cuCabsf(cuConjf(make_cuComplex(1, 2)));", ""),
+        ("", f"for (int i = 0; i < 2; i++) {{\n#if __CUDA_ARCH__ < 900\n#error old\n#endif\n{SOUND} }}", ""),
+        ("", "\n#pragma unroll\nint at = 4 * t; copy(tile + at, in);", ""),
+        (
+            "namespace lib { template <class A, class B> __device__ int min(const A &, const B &); }",
+            "using namespace lib; copy(tile + 4 * min(t, 8), in);",
+            "",
+        ),
+        (
+            "#include <iostream>\ntemplate <int N> struct Box {};\n"
+            "template <int N> std::ostream &operator<<(std::ostream &, const Box<N> &);",
+            SOUND,
+            "template <int N> void f() { std::cout << Box<N>{} << 1; staged<N><<<1, 1>>>(0); }\n"
+            "template void f<16>();",
+        ),
+        (
+            "",
+            SOUND,
+            "template <int N> __global__ void k(int *p) { new (p) int(N); copy(p, p, N); }\n"
+            "template __global__ void k<4>(int *);",
+        ),
+        (
+            "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;",
+            f"cg::invoke_one(cg::coalesced_threads(), [&] {{ {SOUND} }});",
+            "",
+        ),
+        (MISSING, f"{SOUND} using Sum = cub::BlockReduce<float, 32>; out[t] = Sum().Sum(tile[t]);", ""),
         (MISSING, "copy(tile + 4 * __umul24(t, 1), in);", ""),
         (MISSING, f"{SOUND} out[t] = tile[t] * kScale;", ""),
         (MISSING, f"{SOUND}\n#ifdef EXTRA\nload_tile(tile, in);\n#endif", ""),

@@ -110,8 +110,17 @@ class Files:
         found: dict[int, list[Diagnostic]] = {}
         for where, text in self.unit.errors():
             error = Diagnostic(*lc.file_position(where), text)
-            found.setdefault(error.file, []).append(error)
+            if not self._is_error_directive(error):
+                found.setdefault(error.file, []).append(error)
         return {file: sorted(errors) for file, errors in found.items()}
+
+    def _is_error_directive(self, error: Diagnostic) -> bool:
+        """Whether an error is an `#error`, which costs no code."""
+        if error.file not in self.own:
+            return False
+        data = self.own[error.file].data
+        line_start = data.rfind(b"\n", 0, error.offset) + 1
+        return data.startswith(b"error", error.offset) and data[line_start : error.offset].strip() == b"#"
 
     @cached_property
     def own_errors(self) -> list[Diagnostic]:

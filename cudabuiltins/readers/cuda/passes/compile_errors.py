@@ -172,7 +172,7 @@ class CompileErrors:
                     or _is_library_member(code, offset)
                 ):
                     continue
-                if self._may_be_wrapper(routine):
+                if self._may_be_wrapper(routine) and not _is_library_alias(code, name):
                     yield self._undeclared(file, offset, name)
 
     def _may_be_wrapper(self, caller: Routine) -> bool:
@@ -205,6 +205,8 @@ class CompileErrors:
         code = code_of(self._files.source(error.file))
         use = _USE.match(code, error.offset) if _UNDECLARED.search(error.text) else None
         if not (use and self._may_be_wrapper(routine)) or _is_from_toolkit(decode(use["name"]), error.text):
+            return None
+        if _is_library_alias(code, use["name"]):
             return None
         if not use["object"]:
             return None if _is_library_member(code, error.offset) else use["name"]
@@ -281,6 +283,14 @@ def _is_tolerated(error: Diagnostic) -> bool:
 def _is_library_member(code: bytes, offset: int) -> bool:
     """Whether a name follows a class template of C++'s, which Clang loses if that is undeclared."""
     return _LIBRARY_CLASS.search(code, max(offset - 200, 0), offset) is not None
+
+
+def _is_library_alias(code: bytes, name: bytes) -> bool:
+    """Whether a name starts with an alias of a library's class, such as that of a `cub::BlockReduce`."""
+    alias = re.escape(name.partition(b"::")[0])
+    library = rb"(?:typename\s+)?(?:::)?(?:std|cub|thrust|cuda)::"
+    declaration = rb"using\s+%s\s*=\s*%s|typedef\s+%s[^;]*\b%s\s*;" % (alias, library, library, alias)
+    return re.search(declaration, code) is not None
 
 
 def _is_from_toolkit(name: str, error: str) -> bool:

@@ -58,6 +58,8 @@ class Probes:
         if not code.may_depend_on_arch:
             return None
         arches = _arches_to_try(code.condition, target)
+        if not code.certain:  # What merely might lead to an operation does not, on a chip that has none.
+            arches = [arch for arch in arches if arch >= USUAL_ARCHES[0]]
         candidates = [current._replace(arch=arch) for arch in arches if arch != current.arch]
         if self._either_vendor:
             position = 0 if "__CUDA__" in code.condition else len(candidates)

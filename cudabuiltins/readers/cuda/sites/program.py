@@ -28,8 +28,8 @@ _HELPER_NODES, _HELPER_DEPTH = 600, 12
 _MAY_CHANGE = re.compile(
     rb"(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|[(,=]\s*&)\s*(\w+)\b(?!\s*\[)|[(,]\s*(\w+)(?=\s*[,)])"
 )
-#: Errors about an operation itself, which the rules report, and about what nvcc accepts in an asm statement.
-HARMLESS = re.compile(r"'__nvvm_|argument type 'void'|inline as|\basm\b|constraint")
+#: Errors about an operation itself, which the rules report, and about the asm and pragmas that nvcc accepts.
+HARMLESS = re.compile(r"'__nvvm_|argument type 'void'|follow '#pragma|inline as|\basm\b|constraint")
 
 Position = tuple[int, int]
 

@@ -48,6 +48,13 @@ template <class __A, class __B> __host__ __device__ constexpr auto min(__A a, __
 template <class __A, class __B> __host__ __device__ constexpr auto max(__A a, __B b) -> decltype(+a + +b) {
   return a < b ? b : a;
 }
+// As with nvcc, these beat another library's templates of the same name.
+#define __CB_MIN_MAX(R, A, B)                                       \
+  __CB_FUNCTION constexpr R min(A a, B b) { return a < b ? a : b; } \
+  __CB_FUNCTION constexpr R max(A a, B b) { return a < b ? b : a; }
+__CB_MIN_MAX(int, int, int) __CB_MIN_MAX(unsigned, unsigned, unsigned) __CB_MIN_MAX(long, long, long)
+__CB_MIN_MAX(unsigned, int, unsigned) __CB_MIN_MAX(unsigned, unsigned, int)
+__CB_MIN_MAX(unsigned long, unsigned long, unsigned long)
 __CB_FUNCTION unsigned umin(unsigned, unsigned);
 __CB_FUNCTION unsigned umax(unsigned, unsigned);
 

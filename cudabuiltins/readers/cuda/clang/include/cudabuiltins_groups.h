@@ -39,5 +39,6 @@ __device__ thread_block_tile<1> this_thread();
 __device__ thread_group tiled_partition(const thread_group &, unsigned);
 template <unsigned __size> __device__ thread_block_tile<__size> tiled_partition(const thread_group &);
 __device__ void sync(const thread_group &);
+template <class __F, class... __A> __device__ void invoke_one(const thread_group &, __F &&, __A &&...);
 template <class __T, class __Op> __device__ __T reduce(const thread_group &, __T, __Op);
 }

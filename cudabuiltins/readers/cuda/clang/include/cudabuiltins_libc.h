@@ -88,6 +88,7 @@ using ::size_t; using ::ptrdiff_t;
 
 __device__ void *operator new(size_t);
 __device__ void *operator new[](size_t);
+__CB_FUNCTION void *operator new(size_t, void *) noexcept;
 __device__ void operator delete(void *) noexcept;
 __device__ void operator delete[](void *) noexcept;
 #endif

@@ -55,6 +55,10 @@ struct cudaDeviceProp {
   int major, minor, multiProcessorCount, maxThreadsPerBlock;
   size_t totalGlobalMem, sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor;
 };
+struct cudaFuncAttributes {
+  int numRegs, maxThreadsPerBlock, maxDynamicSharedSizeBytes, ptxVersion, binaryVersion;
+  size_t sharedSizeBytes, localSizeBytes, constSizeBytes;
+};
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
   union { uint3 clusterDim; int cooperative, programmaticStreamSerializationAllowed; } val;
@@ -79,5 +83,6 @@ __CB_API(cudaGetDeviceProperties) __CB_API(cudaFuncSetAttribute) __CB_API(cudaLa
 __CB_API(cudaLaunchKernelEx) __CB_API(cudaLaunchKernelExC) __CB_API(cudaLaunchCooperativeKernel)
 __CB_API(cudaOccupancyMaxActiveBlocksPerMultiprocessor) __CB_API(cudaGetDeviceCount) __CB_API(cudaMemGetInfo)
 __CB_API(cudaEventCreate) __CB_API(cudaEventRecord) __CB_API(cudaEventSynchronize)
+__CB_API(cudaFuncGetAttributes)
 __CB_GIVES(CUresult, cuGetErrorString) __CB_GIVES(CUresult, cuGetErrorName)
 __CB_GIVES(const char *, cudaGetErrorString) __CB_GIVES(const char *, cudaGetErrorName)
