@@ -76,6 +76,21 @@ def test_a_thread_that_stops_is_no_witness(alarms, guard):
 
 
 @pytest.mark.parametrize(
+    ("helper", "stops"),
+    [
+        ("if (t < 16) return; __builtin_unreachable();", True),
+        ("if constexpr (N > 0) if (t >= 16) __builtin_unreachable();", True),
+        ("if constexpr (N > 0) { if (t < 16) return; } __trap();", True),
+        ("if constexpr (N > 0) { require_few(t); return; } __builtin_unreachable();", True),
+        ("if constexpr (N > 0) { return; } else { return; } __builtin_unreachable();", False),
+    ],
+)
+def test_unreachable_code_in_a_helper(alarms, helper, stops):
+    found = alarms("f<N>(t);" + BY_THREAD, f"template <int N> __device__ void f(int t) {{ {helper} }}")
+    assert found == ([] if stops else ["buffer-overrun"])
+
+
+@pytest.mark.parametrize(
     "test",
     [
         "__isShared(to) && __isGlobal(from)",

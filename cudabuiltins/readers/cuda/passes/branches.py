@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from cudabuiltins.model.site import GapKey
 from cudabuiltins.model.source import Source, Span, decode, once_per_source
-from cudabuiltins.readers.cuda.clang.files import Files, Range, included_source
+from cudabuiltins.readers.cuda.clang.files import Files, Range
 from cudabuiltins.readers.cuda.clang.prelude import is_toolkit_name
-from cudabuiltins.readers.cuda.scan.includes import Includes, includes_of
+from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.scan.missing_headers import declared_names
 from cudabuiltins.readers.cuda.scan.pasting import may_paste_operation
-from cudabuiltins.readers.cuda.scan.suspects import may_hold_operations
 from cudabuiltins.readers.cuda.text.directives import Condition, directives_of
 from cudabuiltins.readers.cuda.text.lexing import KEYWORDS, calls_in, code_of
 from cudabuiltins.readers.cuda.text.markers import markers_between, markers_of
@@ -79,7 +78,6 @@ def _defined_names(source: Source) -> frozenset[str]:
 class Branches:
     def __init__(self, graph: CallGraph, includes: Includes) -> None:
         self._graph, self._files = graph, graph.files
-        self._dialect = includes.dialect
         self._near = {file for file, path in self._files.real.items() if not includes.is_library_header(path)}
         self._near |= self._files.checked
 
@@ -127,15 +125,8 @@ class Branches:
                 continue
             for start, end in skipped:
                 is_most = end - start >= max(_KERNEL_BYTES, (last - first) * 3 // 4)
-                is_body = file in self._near or routine.is_kernel or (is_most and self._sees_operations(file))
-                ranges.setdefault(Range(file, start, end), is_body)
+                ranges.setdefault(Range(file, start, end), is_most or file in self._near or routine.is_kernel)
         return ranges
-
-    def _sees_operations(self, file: int) -> bool:
-        """Whether a library's header has an operation or includes one, as that of a kernel does."""
-        source = self._files.source(file)
-        headers = map(included_source, includes_of(source, self._dialect).own_headers)
-        return any(map(may_hold_operations, (source, *headers)))
 
     def _leading(self, place: Range, any_call_counts: bool) -> Inactive | None:
         wrapper = self._wrapper_call(place)

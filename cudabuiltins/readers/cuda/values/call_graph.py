@@ -249,7 +249,8 @@ class CallGraph:
         callee = self.callee(function)
         routine.callees.add(callee.key)
         routine.calls_unseen |= callee.is_unseen
-        routine.may_stop |= callee.never_returns or callee.assumes
+        if callee.assumes or (callee.never_returns and not routine.only_marks_end(cursor)):
+            routine.may_stop = True
         if callee.key in self.all:
             self.all[callee.key].launches.append(cursor)
         if callee.is_operation:

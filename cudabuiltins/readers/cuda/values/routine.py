@@ -15,6 +15,7 @@ from cudabuiltins.readers.cuda.clang.walking import select
 FUNCTIONS = frozenset({K.FUNCTION, K.METHOD, K.CONSTRUCTOR, K.DESTRUCTOR, K.CONVERSION})
 RECORDS = frozenset({K.STRUCT, K.UNION, K.CLASS})
 TEMPLATES = frozenset({K.FUNCTION_TEMPLATE, K.CLASS_TEMPLATE, K.PARTIAL_SPECIALIZATION})
+_IF_CONSTEXPR = re.compile(rb"if\s+constexpr\b")
 
 
 def scopes(cursor: lc.Cursor) -> Iterator[lc.Cursor]:
@@ -82,6 +83,18 @@ class Routine:
     def _written_out(self, file: int, offset: int) -> bool:
         head = self.files.source(file).data[self.range.start : offset]
         return re.match(rb"template\s*<\s*>", head) is not None
+
+    def only_marks_end(self, call: lc.Cursor) -> bool:
+        """Whether a call is the `__builtin_unreachable()` that closes a body after an `if constexpr`.
+
+        It quiets a compiler's warning, and says nothing of any value. Most of CuTe's functions have one.
+        """
+        statements = select(select(self.cursor)[-1])
+        if len(statements) < 2 or statements[-1].stmt != call.stmt:
+            return False
+        file, start, _ = self.files.range(statements[-2])
+        is_constant_choice = _IF_CONSTEXPR.match(self.files.source(file).data, start) is not None
+        return is_constant_choice and lc.spelling(call) == "__builtin_unreachable"
 
     @cached_property
     def attributes(self) -> set[int]:
