@@ -15,8 +15,6 @@ from typing import Any
 from cudabuiltins.model.errors import Error
 from cudabuiltins.workers import limits
 
-#: With one heap of huge pages, libclang parses a large file up to a tenth faster.
-_HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.arena_max=1"
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudabuiltins.workers.worker import main; main()"
 #: libclang would search these unseen. Their folders reach it among the options.
 _HIDDEN_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
@@ -33,7 +31,6 @@ class Process:
         home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _START, *path, home]
         env = {name: value for name, value in os.environ.items() if name not in _HIDDEN_VARIABLES}
-        env.setdefault("GLIBC_TUNABLES", _HUGE_PAGES)
         pipe = subprocess.PIPE
         self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env)
         self._is_new = True
@@ -99,7 +96,11 @@ _spares: list[Process] = []
 
 @contextmanager
 def spare_process() -> Iterator[None]:
-    """Start a process now, for the first job to find. If none can start, that job says so."""
+    """Start a process now, for the first job to find. If none can start, that job says so.
+
+    The guess is that a job will come. When the answer is cached or the command line is wrong, none does, and
+    the process was started for nothing. No verdict depends on it.
+    """
     with suppress(OSError):
         _spares.append(Process())
     try:

@@ -4,7 +4,7 @@ import pytest
 
 from cudabuiltins.analysis.judging import Judge
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.source import LARGE_SOURCE, Source
+from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang.setup import Setup
 
 
@@ -49,28 +49,6 @@ def test_an_older_target_is_read_if_only_it_makes_the_call(parses):
     wrapper = f"__device__ inline void load(int n) {{ {only_for('__CUDA_ARCH__ >= 900', copy())} }}\n"
     body = only_for("__CUDA_ARCH__ == 900", "load(5);") + only_for("__CUDA_ARCH__ >= 1000", "load(4);")
     assert parses(f"{wrapper}__global__ void kernel() {{ {body} }}") == ["sm_80", "sm_100a", "sm_90a"]
-
-
-@pytest.mark.parametrize(
-    ("names", "padding", "first"),
-    [
-        ("namespace gemm_sm90 {}", LARGE_SOURCE, "sm_90a"),
-        ("struct SM80_16x8x16; struct SM90_TMA; struct Sm120Tile;", LARGE_SOURCE, "sm_120a"),
-        ('#include "sm10x/absent.h"', LARGE_SOURCE, "sm_100a"),
-        ("namespace gemm_sm90 {}", 0, "sm_80"),
-        ("void run_sm89(), run_sm90();", LARGE_SOURCE, "sm_80"),
-        ("// It runs on sm_90 too.\nint prism90, sm9000;", LARGE_SOURCE, "sm_80"),
-    ],
-)
-def test_large_source_starts_at_the_chip_that_it_names(parses, write, names, padding, first):
-    write("// padding\n" * (padding // 10), "src/large.h")
-    assert parses(f'#include "large.h"\n{names}\n{LOAD}{FAULT}') == [first]
-
-
-def test_large_source_that_names_a_new_chip_is_still_read_for_an_old_one(parses, write):
-    write("// padding\n" * (LARGE_SOURCE // 10), "src/large.h")
-    kernel = f"__global__ void run_sm90() {{ {only_for('__CUDA_ARCH__ < 900', 'load(5);')} }}"
-    assert parses(f'#include "large.h"\n{LOAD}{kernel}') == ["sm_90a", "sm_80"]
 
 
 @pytest.mark.parametrize("in_the_run", [False, True])

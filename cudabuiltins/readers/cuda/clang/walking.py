@@ -2,6 +2,9 @@
 
 libclang shows its tree only through a callback, and one into Python costs many times the visit itself. So a
 process that has walked for as long as it takes to load LLVM compiles the callback, from `visitor.ll`.
+
+That callback spells out the x86-64 System V calling convention and the layout of libclang's cursor. If one
+changed, large files would crash their worker or lose cursors. A test compares it with its twin in Python.
 """
 
 import os

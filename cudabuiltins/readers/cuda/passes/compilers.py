@@ -1,20 +1,15 @@
-"""Chooses the compilers that a file is read as: the first from its text, the rest from what that skipped."""
+"""Chooses the compilers that a file is read as: the usual one first, the rest from what that skipped."""
 
 import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from cudabuiltins.isa.targets import ARCHES, Arch, Target
-from cudabuiltins.model.source import LARGE_SOURCE
 from cudabuiltins.readers.cuda.passes.branches import Inactive
 from cudabuiltins.readers.cuda.scan.includes import Includes
-from cudabuiltins.readers.cuda.text.lexing import code_of
 
 USUAL_ARCHES = (Arch(80), Arch(90), Arch(90, "a"), Arch(100, "a"), Arch(120, "a"), Arch(75))
 _OLD_ARCHES = (Arch(70), Arch(50))
-#: A chip's generation in a name. CuTe's atoms, such as `SM80_16x8x16`, serve later chips too.
-_GENERATION = re.compile(rb"(?<![A-Za-z])(?:sm_?|Sm|SM(?![78]))([789]|10|12)[\dx](?!\d)")
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"[^"]*')
 
 #: The byte ranges of the inactive branches in each file.
 Skipped = dict[str, list[tuple[int, int]]]
@@ -32,16 +27,7 @@ def first_compiler(includes: Includes, target: Target) -> Compiler:
     nvcc = includes.dialect.nvcc
     if nvcc is None:
         nvcc = not includes.uses_builtins
-    return Compiler(target.arch or _mentioned(includes), nvcc)
-
-
-def _mentioned(includes: Includes) -> Arch:
-    """A parse of large source can take a minute, and one for a chip that is too old would be wasted."""
-    if includes.size < LARGE_SOURCE:
-        return USUAL_ARCHES[0]
-    names = b" ".join([code_of(includes.source), *_INCLUDE.findall(includes.source.data)])
-    generations = set(map(int, _GENERATION.findall(names)))
-    return Arch(10 * max(generations), "a") if min(generations, default=0) >= 9 else USUAL_ARCHES[0]
+    return Compiler(target.arch or USUAL_ARCHES[0], nvcc)
 
 
 class Probes:
