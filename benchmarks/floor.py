@@ -11,6 +11,7 @@ from cudabuiltins.analysis.outcome import Outcome
 from cudabuiltins.commands.check import Check, Scope
 from cudabuiltins.commands.scheduling import check_files
 from cudabuiltins.isa.targets import NEWEST_PTX, Target
+from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect, Options
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang.setup import Setup
@@ -40,6 +41,9 @@ def floor_of(folder: Path) -> Floor:
     with closing(Pool(cores)) as pool:
         jobs = [Job((task.path, task.builds[0].dialect)) for task in alone]
         parses = [result for _, result in pool.run("floor:bare_parse", jobs) if result]
+    for each in parses:
+        if isinstance(each, Error):
+            raise each
     return Floor(len(parses), sum(seconds for seconds, _ in parses) / cores, max(size for _, size in parses))
 
 
