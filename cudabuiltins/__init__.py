@@ -14,12 +14,16 @@ from cudabuiltins.model.results import (
     Event,
     Finding,
     Fix,
+    Kernel,
+    LeftOut,
     Needs,
+    Proofs,
     Related,
     Report,
     Run,
     Site,
     SrcSize,
+    Step,
     Unanalysed,
     Unreadable,
 )
@@ -31,12 +35,16 @@ __all__ = [
     "Explanation",
     "Finding",
     "Fix",
+    "Kernel",
+    "LeftOut",
     "Needs",
+    "Proofs",
     "Related",
     "Report",
     "Run",
     "Site",
     "SrcSize",
+    "Step",
     "Unanalysed",
     "Unreadable",
     "check",
@@ -83,6 +91,7 @@ def emit(
     to: str = "llvm",
     abi: str = "filled",
     whole: bool = False,
+    kernel: str | None = None,
     arch: str | Iterable[str] = (),
     ptx: str | None = None,
     include: StrPath | Iterable[StrPath] = (),
@@ -91,18 +100,19 @@ def emit(
     build_dir: StrPath | None = None,
     compiler_flag: str | Iterable[str] = (),
 ) -> Emitted:
-    """Preview a file's asynchronous calls as LLVM IR or PTX. A faulty call is reported, not emitted."""
+    """Preview each kernel's asynchronous operations as LLVM IR or PTX. A faulty one is left out."""
     from cudabuiltins.commands.emit import emit_path
+    from cudabuiltins.commands.one_file import Wanted
 
     options = Options.parse(arch, ptx, include, define, std, compiler_flag)
-    return emit_path(path_text(path), options, to, abi, whole, _optional(build_dir)).result
+    return emit_path(path_text(path), options, Wanted(to, abi, kernel), whole, _optional(build_dir)).result
 
 
-def explain(topic: str | None = None) -> Explanation:
-    """Explain a builtin, an intrinsic, a rule, a call or a PTX instruction. With no topic, list them all."""
-    from cudabuiltins.report.topics import explain_topic
+def explain(topic: str | None = None, *, arch: str | None = None) -> Explanation:
+    """Explain a name, a concept, a rule, or a call or a line of PTX, IR or MLIR. With none, list them."""
+    from cudabuiltins.report.explain.topics import explain_topic
 
-    return explain_topic(topic)
+    return explain_topic(topic, Options.parse(arch or (), None, (), (), None).targets()[0])
 
 
 def run(

@@ -8,7 +8,7 @@ from cudabuiltins.analysis.outcome import Outcome, Survey
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.source import LARGE_SOURCE, Source
 from cudabuiltins.project.suppressions import suppressions_in
-from cudabuiltins.readers.languages import CUDA, language_of
+from cudabuiltins.readers.languages import CUDA, language_of, read_source
 from cudabuiltins.toolchain.toolkit import installed_headers
 
 if TYPE_CHECKING:
@@ -20,12 +20,14 @@ def check_file(
     checked_files: frozenset[str],
     use_cache: bool,
     path: str,
+    data: bytes | None,
     builds: tuple[Options, ...],
     headers_to_cover: frozenset[str] | None,
 ) -> Outcome:
     """Judge a file. With no `headers_to_cover` yet, one that `scheduling` must place is only surveyed."""
-    source = Source.read(path)
+    source = read_source(path, data)
     includes = _includes(source, builds)
+    use_cache &= source.is_saved
     entry = _cache_entry(source, builds, includes, checked_files, headers_to_cover) if use_cache else None
     if entry and (outcome := entry.load()):
         return outcome
@@ -49,7 +51,7 @@ def _record_all(outcome: Outcome, judge: Judge, builds: tuple[Options, ...]) -> 
 def _inputs_are_known(source: Source, judge: Judge) -> bool:
     """Whether the cache's key holds all that was read, and the file is still as it was then."""
     foreseen = all(reader.read_only_what_was_foreseen for reader in judge.cuda_readers)
-    return foreseen and Source.read(source.path).data == source.data
+    return foreseen and read_source(source.path).data == source.data
 
 
 def _includes(source: Source, builds: tuple[Options, ...]) -> "list[Includes]":

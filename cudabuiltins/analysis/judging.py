@@ -79,7 +79,10 @@ def record(outcome: Outcome, judged: Judged, describe: Callable[[Site], results.
     earlier: Counter[object] = Counter()
     for site in reading.sites:
         key = (site.span, site.function.name, site.instruction, site.host_pass)
-        outcome.sites.append(FoundSite(describe(site), earlier[key], site.function.pattern))
+        if site.is_judged:
+            outcome.sites.append(
+                FoundSite(describe(site), earlier[key], site.function.pattern, verdict.assurance(site))
+            )
         earlier[key] += 1
-        if site.requires and site.live:
+        if site.requires and site.live and not verdict.is_removed(site):
             outcome.requires.add(site.requires)

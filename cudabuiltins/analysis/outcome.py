@@ -7,9 +7,10 @@ from functools import cache, reduce
 from typing import NamedTuple
 
 from cudabuiltins.isa.targets import Arch, Requirement
-from cudabuiltins.model.results import Finding, Needs, Report, Site, Unanalysed, Unreadable
+from cudabuiltins.model.results import Finding, Needs, Proofs, Report, Site, Unanalysed, Unreadable
 from cudabuiltins.model.site import GapKey
 from cudabuiltins.project.suppressions import Suppression
+from cudabuiltins.rules.assurance import Assurance
 
 _GATING_RULE = "unsupported-target"
 
@@ -28,6 +29,7 @@ class FoundSite(NamedTuple):
     ordinal: int
     #: Whether it is in a template that has no instantiation.
     in_pattern: bool
+    assurance: Assurance
 
 
 @dataclass
@@ -50,9 +52,12 @@ def merge(outcomes: Sequence[Outcome], unreadable: Iterable[Unreadable] = ()) ->
     """One report, in which a header stands once, however many files include it and by whatever path."""
     real = cache(os.path.realpath)
     requires = set().union(*(outcome.requires for outcome in outcomes))
+    sites = _sites(outcomes, real)
     return Report(
         findings=in_order(_findings(outcomes, real)),
-        sites=_sites(outcomes, real),
+        sites=tuple(each.site for each in sites),
+        alignment=_counted([each.assurance.alignment for each in sites]),
+        size=_counted([each.assurance.size for each in sites]),
         unanalysed=_gaps(outcomes, real),
         unreadable=tuple(unreadable),
         files=len(outcomes),
@@ -103,12 +108,23 @@ def _findings(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> list[F
     return [sightings.with_targets() for sightings in found.values()]
 
 
-def _sites(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> tuple[Site, ...]:
+def _sites(outcomes: Sequence[Outcome], real: Callable[[str], str]) -> list[FoundSite]:
     entries = [entry for outcome in outcomes for entry in outcome.sites]
-    instantiated = {(real(site.file), site.line, site.column) for site, _, pattern in entries if not pattern}
-    found: dict[object, Site] = {}
-    for site, ordinal, in_pattern in entries:
+    instantiated = {
+        (real(site.file), site.line, site.column) for site, _, pattern, _ in entries if not pattern
+    }
+    found: dict[object, FoundSite] = {}
+    for entry in entries:
+        site = entry.site
         place = (real(site.file), site.line, site.column)
-        if not (in_pattern and place in instantiated):
-            found.setdefault((place, site.function, site.instruction, ordinal), site)
-    return tuple(sorted(found.values(), key=lambda site: (site.file, site.line, site.column)))
+        if entry.in_pattern and place in instantiated:
+            continue
+        key = (place, site.function, site.instruction, entry.ordinal)
+        first = found.setdefault(key, entry)
+        if first.assurance != entry.assurance:
+            found[key] = first._replace(assurance=first.assurance.joined(entry.assurance))
+    return sorted(found.values(), key=lambda each: (each.site.file, each.site.line, each.site.column))
+
+
+def _counted(verdicts: list[bool | None]) -> Proofs:
+    return Proofs(verdicts.count(True), verdicts.count(False))

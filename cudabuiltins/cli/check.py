@@ -46,7 +46,7 @@ def check(
     architecture, and the summary gives the lowest target that the code needs.
     """
     session = Check(list(paths), options, Scope(select, ignore, jobs, build_dir, not no_cache, force_exclude))
-    show = _printer(style)  # Its modules load while the first worker does.
+    show = _printer(style, session.unsaved)  # Its modules load while the first worker does.
     report = _checked(session)
     if diff or fix:
         report = _cure(session, report, only_show=diff)
@@ -64,14 +64,15 @@ def _checked(session: Check) -> Report:
         return session.run(progress)
 
 
-def _printer(style: str) -> Callable[[Report], None]:
+def _printer(style: str, unsaved: dict[str, bytes]) -> Callable[[Report], None]:
     if style != "rich":
         return lambda report: print_for_programs(report, style)
     from rich.console import Console
 
+    from cudabuiltins.report.frames import lines_on_disk
     from cudabuiltins.report.terminal import show_report
 
-    return lambda report: show_report(Console(), report)
+    return lambda report: show_report(Console(), report, lines_on_disk(unsaved))
 
 
 def _cure(session: Check, report: Report, only_show: bool) -> Report:

@@ -8,6 +8,7 @@ import click
 
 from cudabuiltins.cli.shared import Status, compiler_flag_option, reading_options, status_of
 from cudabuiltins.commands.emit import ABIS, LEVELS, emit_path, save_emission
+from cudabuiltins.commands.one_file import Wanted
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Emitted
 from cudabuiltins.report.plain import as_json, concise
@@ -24,6 +25,7 @@ from cudabuiltins.report.words import printable
     default="filled",
     help="How src_size appears: always (filled, the default), as in Clang, or on the plain intrinsic.",
 )
+@click.option("--kernel", metavar="NAME", help="Show only this kernel, or every instantiation of it.")
 @click.option("--whole", is_flag=True, help="Compile the entire file, with the real tools.")
 @compiler_flag_option
 @reading_options
@@ -38,19 +40,20 @@ def emit(
     file: str,
     to: str,
     abi: str,
+    kernel: str | None,
     whole: bool,
     options: Options,
     build_dir: str | None,
     style: str | None,
     output: str | None,
 ) -> Status:
-    """Preview a file's asynchronous calls as LLVM IR, PTX or NVVM ops.
+    """Preview each kernel's asynchronous operations as LLVM IR, PTX or NVVM ops.
 
-    The output holds those calls only, and is not the whole kernel. A call with an error is reported and left
-    out.
+    They stand in order, with wrappers inlined, under their guards and loops. The output is not the whole
+    kernel. An operation with an error is reported and left out.
     """
     with progress_bar("Emitting"):
-        emission = emit_path(file, options, to, abi, whole, build_dir)
+        emission = emit_path(file, options, Wanted(to, abi, kernel), whole, build_dir)
     emitted = emission.result
     if whole and style != "json":
         style = "text"

@@ -8,6 +8,7 @@ import sys
 import click
 
 from cudabuiltins.cli.check import check
+from cudabuiltins.cli.course import course
 from cudabuiltins.cli.emit import emit
 from cudabuiltins.cli.explain import explain
 from cudabuiltins.cli.run import run
@@ -17,7 +18,9 @@ from cudabuiltins.model.errors import Error, cause_of
 _INTERRUPTED = 130
 
 
-@click.group(commands=[check, emit, explain, run], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[check, emit, explain, run, course], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="cudabuiltins")
 def cudabuiltins() -> None:
     """Check, preview and explain CUDA asynchronous copies, with no GPU.

@@ -5,7 +5,7 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from cudabuiltins.codegen.scope import Scope
+from cudabuiltins.codegen.scope import Arithmetic, Scope
 from cudabuiltins.codegen.selection import canonical, intrinsic_for
 from cudabuiltins.isa.builtins import llvm_pointer
 from cudabuiltins.isa.grammar import Field, Shape
@@ -44,17 +44,30 @@ class Lowered(NamedTuple):
     arguments: tuple[Argument, ...] = ()
     #: The values of the instruction's operands.
     values: Mapping[Role, list[str]] = MappingProxyType({})
+    arithmetic: tuple[Arithmetic, ...] = ()
+
+    @property
+    def llvm_steps(self) -> list[str]:
+        """The call, after the arithmetic that it needs."""
+        steps = []
+        for result, op, kind, left, right in self.arithmetic:
+            operands = (
+                f"i8, {kind} {left}, i64 {right}" if op == "getelementptr" else f"{kind} {left}, {right}"
+            )
+            steps.append(f"{result} = {op} {operands}")
+        return [*steps, self.llvm]
 
 
 def src_size_of(site: Site) -> SrcSize | None:
     operand = site.operand(Role.SRC_SIZE)
-    return SrcSize(operand.value.text, operand.implicit) if operand else None
+    if operand is None:
+        return None
+    number = operand.value.int32.constant if site.frames else None  # Its text is in the wrapper's terms.
+    return SrcSize(operand.value.text if number is None else str(number), operand.implicit)
 
 
 def obstacle(site: Site) -> str | None:
     """Why a sound operation cannot be written as one call."""
-    if site.kind is Kind.MEMCPY:
-        return "no intrinsic exists for it, since the library picks its instructions as it runs"
     if "override::" in site.instruction or "phase_type::" in site.instruction:
         return "no intrinsic exists for it"
     fixed = {Role.PENDING, Role.MAP_SIZE}
@@ -68,8 +81,11 @@ def obstacle(site: Site) -> str | None:
 
 def lower(site: Site, abi: Abi, scope: Scope, target: Target = ANY_TARGET) -> Lowered:
     intrinsic = _intrinsic(site, abi, target)
-    if intrinsic is None:
-        return _inline(site, scope)
+    lowered = _call(site, intrinsic, scope) if intrinsic else _inline(site, scope)
+    return lowered._replace(arithmetic=tuple(scope.take_arithmetic()))
+
+
+def _call(site: Site, intrinsic: Intrinsic, scope: Scope) -> Lowered:
     arguments, values = _arguments(site, intrinsic, scope)
     llvm = f"call {intrinsic.returns} @{intrinsic.name}({_listed(arguments)})"
     result = None
@@ -98,7 +114,7 @@ def _arguments(site: Site, intrinsic: Intrinsic, scope: Scope) -> tuple[list[Arg
         operand = next((each for each in unused if each.role is slot.role), None)
         if operand:
             unused.remove(operand)
-            value = scope.value(operand, slot.type)
+            value = scope.value(operand.value, slot.type, operand.role)
             values.setdefault(operand.role, []).append(_in_ptx(value))
         else:
             value = _filler(site, slot)
@@ -141,7 +157,7 @@ def _inline(site: Site, scope: Scope) -> Lowered:
         constraints.append(f"={_CONSTRAINTS[returns]}")
     for operand in filter(_is_input, site.operands):
         register = _register_type(operand, fields.get(operand.role))
-        value = scope.value(operand, register or "i32")
+        value = scope.value(operand.value, register or "i32", operand.role)
         shown.setdefault(operand.role, []).append(_in_ptx(value))
         if register:
             numbered.setdefault(operand.role, []).append(f"${len(constraints)}")

@@ -5,9 +5,10 @@ What has no op of its own there becomes `llvm.call_intrinsic` or `llvm.inline_as
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from cudabuiltins.codegen.lowering import Lowered
-from cudabuiltins.codegen.scope import Scaling, Scope
+from cudabuiltins.codegen.scope import Arithmetic, Scope
 from cudabuiltins.codegen.selection import canonical
 from cudabuiltins.isa.mlir_ops import MLIR_OPS, OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Kind, Role
@@ -21,12 +22,14 @@ _FENCES = {
     "shared::cta": "async.shared>, space = #nvvm.shared_space<cta>",
     "shared::cluster": "async.shared>, space = #nvvm.shared_space<cluster>",
 }
+#: Attributes choose the instructions of these ops, so their intrinsics are called instead.
+_NEVER_PRINTED = {f"nvvm.{name}" for name in ("fence.sync_restrict", "fence.proxy.sync_restrict", "prefetch")}
 _NUMBERS = {"null": "0", "true": "1", "false": "0"}
 _OPERAND = re.compile(r"[$*](\w+)")
 
 
 def _mlir_type(kind: str) -> str:
-    pointer = re.fullmatch(r"ptr(?: addrspace\((\d)\))?", kind)
+    pointer = re.fullmatch(r"ptr(?: addrspace\((\d+)\))?", kind)
     if pointer is None:
         return kind
     return f"!llvm.ptr<{pointer[1]}>" if pointer[1] else "!llvm.ptr"
@@ -38,7 +41,7 @@ def nvvm_function(symbol: str, params: list[str], body: list[str]) -> str:
     for param in params:
         kind, _, name = param.rpartition(" ")
         declared.append(f"{name}: {_mlir_type(kind)}")
-    lines = [f"  {line}" for line in (*body, "llvm.return")]
+    lines = [line if line.startswith("^") else f"  {line}" for line in (*body, "llvm.return")]
     return "\n".join([f"llvm.func @{symbol}({', '.join(declared)}) {{", *lines, "}"])
 
 
@@ -48,7 +51,7 @@ def op_for(instruction: str) -> MlirOp | None:
     words = _naming_words(instruction)
     for op in MLIR_OPS.values():
         opcode = "cp.async.shared.global" if op.opcode == "cp.async" else op.opcode
-        if op.name.startswith("nvvm") and canonical(opcode) == words:
+        if op.name.startswith("nvvm") and op.name not in _NEVER_PRINTED and canonical(opcode) == words:
             return op
     return None
 
@@ -86,26 +89,50 @@ class _Steps:
         self.lines.append(f"{name}.p = llvm.inttoptr {name} : i64 to {_mlir_type(kind)}")
         return f"{name}.p"
 
-    def scale(self, scaling: Scaling) -> None:
-        result, elements, bits = scaling
-        factor = self.named("i32", str(bits))
-        self.lines.append(f"{result}.bits = llvm.mul {factor}, {elements} : i32")
-        shift = self.named("i32", "3")
-        self.lines.append(f"{result} = llvm.lshr {result}.bits, {shift} : i32")
+    def compute(self, arithmetic: Arithmetic) -> None:
+        result, op, kind, left, right = arithmetic
+        if op == "getelementptr":
+            pointer, base, offset = _mlir_type(kind), self.named(kind, left), self.named("i64", right)
+            self.lines.append(f"{result} = llvm.{op} {base}[{offset}] : ({pointer}, i64) -> {pointer}, i8")
+        else:
+            self.lines.append(
+                f"{result} = llvm.{op} {self.named(kind, left)}, {self.named(kind, right)} : {kind}"
+            )
 
 
-def nvvm_steps(site: Site, lowered: Lowered, scalings: list[Scaling], scope: Scope) -> list[str]:
-    """The op, after the constants and the arithmetic that it needs."""
+class Printed(NamedTuple):
+    #: The op, after the constants and the arithmetic that it needs.
+    lines: list[str]
+    #: Whether the op itself takes the predicate, and whether it repeats a wait by itself.
+    is_predicated: bool = False
+    loops: bool = False
+
+
+def nvvm_steps(site: Site, lowered: Lowered, scope: Scope, predicate: str | None = None) -> Printed:
     steps = _Steps(scope)
-    for scaling in scalings:
-        steps.scale(scaling)
+    for arithmetic in lowered.arithmetic:
+        steps.compute(arithmetic)
     op = op_for(site.instruction)
     given = _written_roles(site, lowered)
-    if lowered.intrinsic and op and _takes(op, given):
-        last = _own_op(site, lowered, op, given, steps)
-    else:
+    if not (lowered.intrinsic and op and _takes(op, given) and op.loops == site.retries):
         last = _embedded(lowered, steps)
-    return [*steps.lines, last]
+        return Printed([*steps.lines, last])
+    # An op with a predicate becomes inline asm, which has no cache hint and no result.
+    if "$predicate" not in op.syntax or Role.POLICY in given:
+        predicate = None
+    last = _own_op(site, lowered, op, given, steps, predicate)
+    return Printed([*steps.lines, last], predicate is not None, op.loops)
+
+
+def nvvm_copy(data: str, kind: str, dst: str, src: str, scope: Scope) -> list[str]:
+    """A plain load and store."""
+    steps = _Steps(scope)
+    dst, src = steps.named("ptr", dst), steps.named("ptr", src)
+    return [
+        *steps.lines,
+        f"{data} = llvm.load {src} : !llvm.ptr -> {kind}",
+        f"llvm.store {data}, {dst} : {kind}, !llvm.ptr",
+    ]
 
 
 def _written_roles(site: Site, lowered: Lowered) -> set[Role]:
@@ -132,10 +159,14 @@ def _embedded(lowered: Lowered, steps: _Steps) -> str:
     return f"{lowered.result} = {text}" if lowered.result else text
 
 
-def _own_op(site: Site, lowered: Lowered, op: MlirOp, given: set[Role], steps: _Steps) -> str:
+def _own_op(
+    site: Site, lowered: Lowered, op: MlirOp, given: set[Role], steps: _Steps, predicate: str | None
+) -> str:
     assert lowered.intrinsic
     operands: dict[str, list[str]] = {}
     types: dict[str, str] = {}
+    if predicate:
+        operands["predicate"], types["predicate"] = [predicate], "i1"
     for slot, (kind, value) in zip(lowered.intrinsic.slots, lowered.arguments, strict=True):
         if slot.role in given:
             operands.setdefault(slot.role, []).append(steps.named(kind, value))
@@ -145,8 +176,7 @@ def _own_op(site: Site, lowered: Lowered, op: MlirOp, given: set[Role], steps: _
         text += f" {{{', '.join(attributes)}}}"
     if stated := [types[name] for name in op.typed.split() if name in types]:
         text += f" : {', '.join(stated)}"
-    loops = op.name.endswith("try_wait.parity")  # It returns once the phase is complete.
-    if lowered.result and not loops:
+    if lowered.result and not (op.loops or predicate):
         return f"{lowered.result} = {text} -> {lowered.intrinsic.returns}"
     return text
 

@@ -4,19 +4,21 @@ import re
 from typing import NamedTuple
 
 from cudabuiltins.model.address import place_of
-from cudabuiltins.model.expr import Expr, wrapped
-from cudabuiltins.model.site import Operand
+from cudabuiltins.model.expr import Expr, binary, negate, wrapped
+from cudabuiltins.model.site import Value
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESULTS = {"i64": "state", "i1": "done", "i32": "count"}
 
 
-class Scaling(NamedTuple):
-    """The computation of a count of bytes from a count of elements."""
+class Arithmetic(NamedTuple):
+    """An instruction that computes an operand. `op` is LLVM's name for it."""
 
     result: str
-    elements: str
-    bits: int
+    op: str
+    type: str
+    left: str
+    right: str
 
 
 class Scope:
@@ -25,7 +27,8 @@ class Scope:
     def __init__(self) -> None:
         self.params: list[str] = []
         self._values: dict[tuple[Expr, str], str] = {}
-        self._scalings: list[Scaling] = []
+        self._arithmetic: list[Arithmetic] = []
+        self._results: list[tuple[Expr, str]] = []
         self._taken: set[str] = set()
         self._uses: dict[str, int] = {}
 
@@ -46,29 +49,72 @@ class Scope:
         name = self.fresh(_RESULTS[llvm_type])
         if expr:
             self._values[expr, llvm_type] = name
+            self._results.append((expr, llvm_type))
         return name
 
-    def value(self, operand: Operand, llvm_type: str) -> str:
-        expr = operand.value.expr
+    def forget_results(self) -> None:
+        """After a branch, a result that it may have skipped is no longer at hand."""
+        while self._results:
+            self._values.pop(self._results.pop(), None)
+
+    def value(self, value: Value, llvm_type: str, role: str) -> str:
+        """The name or the literal for a value. `role` names it if its own text is no name."""
+        expr = value.expr
+        if value.indexed:
+            return self._address(*value.indexed, llvm_type, role)
         if expr.constant is not None:
             return _literal(expr.constant, llvm_type)
-        if operand.value.elements:
-            count, bits = operand.value.elements
-            result = self.fresh("bytes")
-            elements = self.value(operand._replace(value=count), llvm_type)
-            self._scalings.append(Scaling(result, elements, bits))
-            return result
+        if value.elements:
+            count, bits = value.elements
+            product = self._computed("bits", "mul", "i32", self.value(count, "i32", role), str(bits))
+            return self._computed("bytes", "lshr", "i32", product, "3")
         if expr.op == "wrap" and llvm_type == f"i{expr.data[0]}":
             expr = expr.args[0]
         # Memory may change between two reads of it.
         if (expr, llvm_type) not in self._values or any(atom.op == "load" for atom in expr.atoms):
-            self._values[expr, llvm_type] = self.parameter(_name_for(operand), llvm_type)
+            self._values[expr, llvm_type] = self.parameter(_name_for(value) or role, llvm_type)
         return self._values[expr, llvm_type]
 
-    def take_scalings(self) -> list[Scaling]:
+    def condition(self, condition: Expr | None, wish: str) -> tuple[str, bool]:
+        """The parameter that stands for a condition, and whether it is the opposite of that."""
+        wish = wish if _IDENTIFIER.fullmatch(wish) else "taken"
+        if condition is None or any(atom.op == "load" for atom in condition.atoms):
+            return self.parameter(wish, "i1"), False
+        if opposite := self._values.get((negate(condition), "i1")):
+            return opposite, True
+        if (condition, "i1") not in self._values:
+            self._values[condition, "i1"] = self.parameter(wish, "i1")
+        return self._values[condition, "i1"], False
+
+    def _address(self, base: Value, steps: tuple[tuple[Value, Value], ...], llvm_type: str, role: str) -> str:
+        address = self.value(base, llvm_type, role)
+        fixed = 0
+        for index, stride in steps:
+            if (product := binary("mul", index.expr, stride.expr).constant) is not None:
+                fixed += product
+                continue
+            offset = self.value(index, "i64", "index")
+            if stride.expr.constant != 1:
+                offset = self._computed("offset", "mul", "i64", offset, self.value(stride, "i64", "pitch"))
+            address = self._computed(role, "getelementptr", llvm_type, address, offset)
+        return (
+            self._computed(role, "getelementptr", llvm_type, address, _literal(fixed, "i64"))
+            if fixed
+            else address
+        )
+
+    def _computed(self, wish: str, op: str, llvm_type: str, left: str, right: str) -> str:
+        self._arithmetic.append(
+            Arithmetic(
+                self.fresh(f"{wish}.at" if op == "getelementptr" else wish), op, llvm_type, left, right
+            )
+        )
+        return self._arithmetic[-1].result
+
+    def take_arithmetic(self) -> list[Arithmetic]:
         """Hand over what the values since the last call need computed first."""
-        scalings, self._scalings = self._scalings, []
-        return scalings
+        arithmetic, self._arithmetic = self._arithmetic, []
+        return arithmetic
 
 
 def _literal(number: int, llvm_type: str) -> str:
@@ -77,12 +123,10 @@ def _literal(number: int, llvm_type: str) -> str:
     return str(wrapped(number, int(llvm_type[1:]), True))
 
 
-def _name_for(operand: Operand) -> str:
-    text = operand.value.text
-    without_cast = re.sub(r"^\(.*\)\s*&?", "", text)
-    names = [text.lstrip("%@"), without_cast]
-    place = place_of(operand.value.expr)
+def _name_for(value: Value) -> str | None:
+    without_cast = re.sub(r"^\(.*\)\s*&?", "", value.text)
+    names = [value.text.lstrip("%@"), without_cast]
+    place = place_of(value.expr)
     if place and place.base.op in ("object", "input", "param", "capture"):
         names.append(place.base.data.name)
-    usable = (name for name in names if _IDENTIFIER.fullmatch(name) and name != "this")
-    return next(usable, operand.role.value)
+    return next((name for name in names if _IDENTIFIER.fullmatch(name) and name != "this"), None)

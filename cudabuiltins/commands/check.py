@@ -1,6 +1,7 @@
 """Runs a check from start to end: finds the files, farms them out and merges the results."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -11,11 +12,13 @@ from cudabuiltins.commands.scheduling import Progress, Task, check_files
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report, Unreadable
+from cudabuiltins.model.source import read_limited
 from cudabuiltins.project.configuration import Configuration
 from cudabuiltins.project.discovery import find_files, include_folders
 from cudabuiltins.project.repository import is_ignored
 from cudabuiltins.project.settings import Settings, rules_named
 from cudabuiltins.project.suppressions import unsuppressed
+from cudabuiltins.readers.languages import suffix_for
 
 
 class Scope(NamedTuple):
@@ -39,9 +42,13 @@ class Check:
         self._paths, self._scope = paths, scope
         self._selected, self._ignored = rules_named(scope.select), rules_named(scope.ignore)
         self._configuration = configuration = Configuration(options, scope.build_dir)
+        #: Standard input, under the name that it has in the report.
+        self.unsaved = _standard_input() if "-" in paths else {}
+        paths = [path for path in paths if path != "-"]
         if scope.force_exclude:
             paths = [path for path in paths if not configuration.excludes(path, os.path.isdir(path))]
         self._files, self._problems = find_files(paths, configuration.excludes)
+        self._files += self.unsaved
 
     def run(self, progress: Progress = lambda done, total: None) -> Report:
         """Judge the files. One that cannot be read is listed, and the others are still checked."""
@@ -63,6 +70,8 @@ class Check:
         """Why `--fix` must leave a file alone, if it must."""
         from cudabuiltins.project.writing import is_writable
 
+        if path in self.unsaved:
+            return "it is standard input"
         real = os.path.realpath(path)
         named = tuple(os.path.join(os.path.realpath(each), "") for each in self._paths)
         if self._configuration.excludes(path) or self._configuration.excludes(real):
@@ -86,7 +95,12 @@ class Check:
 
         configuration = self._configuration
         return [
-            Task(file, with_roots(configuration.builds_of(file)), configuration.settings_of(file).path)
+            Task(
+                file,
+                with_roots(configuration.builds_of(file)),
+                configuration.settings_of(file).path,
+                self.unsaved.get(file),
+            )
             for file in self._files
         ]
 
@@ -115,6 +129,14 @@ class Check:
         return not any(
             rule in rules and patterns.match(file) for patterns, rules in settings.per_file_ignores
         )
+
+
+def _standard_input() -> dict[str, bytes]:
+    try:
+        data = read_limited(sys.stdin.buffer) if sys.stdin else b""
+    except Error as error:
+        raise Error(f"standard input: {error}") from None
+    return {f"<stdin>{suffix_for(data)}": data}
 
 
 def _cores() -> int:

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from cudabuiltins.analysis.outcome import merge
-from cudabuiltins.commands.one_file import preview, single_build
+from cudabuiltins.commands.one_file import Wanted, preview, single_build
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Emitted, Report, Severity
@@ -22,21 +22,26 @@ class Emission(NamedTuple):
 
 
 def emit_path(
-    path: str, options: Options, to: str, abi: str, whole: bool = False, build_dir: str | None = None
+    path: str, options: Options, wanted: Wanted, whole: bool = False, build_dir: str | None = None
 ) -> Emission:
-    _check_request(path, options, to, abi)
+    _check_request(path, options, wanted, whole)
     configuration = Configuration(options, build_dir)
     build = single_build(path, configuration)
     try:
-        previewed = preview(path, build, to, abi)
+        previewed = preview(path, build, wanted)
         report, text = merge([previewed.outcome]), previewed.text
         if whole:
             from cudabuiltins.commands.whole import compile_whole
 
-            text = "" if _has_error(report) else compile_whole(path, build, to, previewed)
+            text = "" if _has_error(report) else compile_whole(path, build, wanted.to, previewed)
     except Error as error:
         raise Error(f"{path}: {error}") from None
-    emitted = Emitted(**{field.name: getattr(report, field.name) for field in fields(report)}, text=text)
+    emitted = Emitted(
+        **{field.name: getattr(report, field.name) for field in fields(report)},
+        text=text,
+        kernels=previewed.kernels,
+        left_out=() if whole else previewed.left_out,
+    )
     return Emission(emitted, [path, *previewed.headers, *configuration.files_behind(path)])
 
 
@@ -65,8 +70,10 @@ def _has_error(report: Report) -> bool:
     return any(finding.severity is Severity.ERROR for finding in report.findings)
 
 
-def _check_request(path: str, options: Options, to: str, abi: str) -> None:
-    for name, value, choices in (("level", to, LEVELS), ("ABI", abi, ABIS)):
+def _check_request(path: str, options: Options, wanted: Wanted, whole: bool) -> None:
+    if whole and wanted.kernel:
+        raise Error("`--whole` compiles every kernel, so it takes no `--kernel`")
+    for name, value, choices in (("level", wanted.to, LEVELS), ("ABI", wanted.abi, ABIS)):
         if value not in choices:
             raise Error(f"unknown {name} '{value}'; choose one of {', '.join(choices)}")
     if len(options.arches) > 1:

@@ -5,9 +5,20 @@ from typing import NamedTuple
 from cudabuiltins.analysis.outcome import Outcome
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.options import Dialect, Options
+from cudabuiltins.model.results import Kernel, LeftOut
+from cudabuiltins.model.source import Source
 from cudabuiltins.project.configuration import Configuration
 from cudabuiltins.project.discovery import include_folders
+from cudabuiltins.readers.languages import is_bitcode, read_source
 from cudabuiltins.workers.pool import run_job
+
+
+class Wanted(NamedTuple):
+    """What a preview is to show."""
+
+    to: str = "llvm"
+    abi: str = "filled"
+    kernel: str | None = None
 
 
 class Preview(NamedTuple):
@@ -15,6 +26,8 @@ class Preview(NamedTuple):
 
     outcome: Outcome
     text: str
+    kernels: tuple[Kernel, ...]
+    left_out: tuple[LeftOut, ...]
     target: Target
     uses_builtins: bool
     dialect: Dialect  # with the folders in which its own headers were found
@@ -27,6 +40,14 @@ def single_build(path: str, configuration: Configuration) -> Options:
     return build._replace(dialect=build.dialect._replace(roots=include_folders([path])))
 
 
-def preview(path: str, build: Options, to: str = "llvm", abi: str = "filled") -> Preview:
-    result: Preview = run_job("cudabuiltins.commands.preview:preview_file", path, build, to, abi)
+def preview(path: str, build: Options, wanted: Wanted) -> Preview:
+    result: Preview = run_job("cudabuiltins.commands.preview:preview_file", path, build, wanted)
     return result
+
+
+def source_of(path: str, data: bytes | None = None) -> Source:
+    """A file's text. Only a worker may take bitcode apart, as LLVM can abort on it."""
+    if not is_bitcode(path):
+        return read_source(path, data)
+    source: Source = run_job("cudabuiltins.readers.languages:read_source", path, data)
+    return source

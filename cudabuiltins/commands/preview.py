@@ -1,111 +1,113 @@
-"""The job of `emit` in a worker: judge one file, and build the module of its sound calls."""
+"""The job of `emit` in a worker: judge one file, and build the module of its sound operations."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 from cudabuiltins.analysis.judging import Judge, Judged, plain_site, record
-from cudabuiltins.analysis.outcome import Outcome
-from cudabuiltins.codegen.backend import compile_to_ptx
-from cudabuiltins.codegen.lowering import Abi, obstacle, src_size_of
-from cudabuiltins.codegen.module import PREVIEW, UNIFIED, Module, comment
-from cudabuiltins.commands.one_file import Preview
-from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, PtxVersion, Requirement, Target, oldest_ptx
+from cudabuiltins.analysis.outcome import Outcome, merge
+from cudabuiltins.codegen.backend import compile_with_comments
+from cudabuiltins.codegen.body import Body, Written
+from cudabuiltins.codegen.lowering import Abi, src_size_of
+from cudabuiltins.codegen.module import PREVIEW, STAND_INS, UNIFIED, Module, between_remarks
+from cudabuiltins.codegen.outline import Entry
+from cudabuiltins.codegen.steps import steps_of
+from cudabuiltins.commands.one_file import Preview, Wanted
+from cudabuiltins.commands.selection import OTHER_TARGET, Selection
 from cudabuiltins.model import results
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.site import Site
-from cudabuiltins.model.source import Source
+from cudabuiltins.model.results import Kernel, LeftOut
+from cudabuiltins.model.site import Site, Spelling
+from cudabuiltins.readers.languages import read_source
 from cudabuiltins.workers.limits import start_step
 
-_OTHER_TARGET = "it is compiled only for another target; choose one with --arch"
 _COMPILED_AS_FILLED = (
     "No released LLVM accepts the `unified` form, so this is compiled from the `filled` one."
 )
 
 
-def preview_file(path: str, build: Options, to: str, abi: str) -> Preview:
-    judge = Judge(Source.read(path))
+def preview_file(path: str, build: Options, wanted: Wanted) -> Preview:
+    judge = Judge(read_source(path))
     readings = list(judge.judge([build]))
     # A module has one target, so of the readings that it took to see all the code, the fullest is emitted.
     chosen = max(readings, key=lambda judged: sum(site.live for site in judged.reading.sites))
-    omitted = {id(site): _why_omitted(site, chosen) for site in chosen.reading.sites}
-    sound = [site for site in chosen.reading.sites if not omitted[id(site)]]
-    needs = {each for site in sound for each in _requirements(site)} | chosen.reading.requirements
-    arch, ptx = _target_for(needs, chosen.target)
-    module = Module(sound, Abi(abi), Target(arch, ptx))
-    outcome = Outcome()
-    for judged in (chosen, *(other for other in readings if other is not chosen)):
-        record(outcome, judged, partial(_described, module, omitted))
-    remarks = [PREVIEW, f"From {os.path.basename(path)}, for {arch} and PTX {ptx}.", *_left_out(outcome)]
-    text = (
-        _as_ptx(sound, Abi(abi), arch, ptx, remarks) if to == "ptx" else _as_ir(module, Abi(abi), to, remarks)
+    selection = Selection(chosen, wanted.kernel)
+    module = Module(selection.outlines, Abi(wanted.abi), selection.target)
+    outcome = _outcome(
+        [chosen, *(other for other in readings if other is not chosen)], selection, module, wanted
     )
-    uses_builtins = any(site.call for site in chosen.reading.sites)
-    if not judge.cuda_readers:
-        return Preview(outcome, text, Target(arch, ptx), uses_builtins, build.dialect, ())
-    [reader] = judge.cuda_readers
-    return Preview(outcome, text, Target(arch, ptx), uses_builtins, reader.includes.dialect, reader.headers)
+    left_out = _left_out(path, outcome, selection)
+    kernels = tuple(
+        Kernel(function.name, *function.span[:2], steps_of(entries, module.bodies[function].written))
+        for function, entries in selection.outlines.items()
+    )
+    text = _text(path, selection, module, wanted, left_out)
+    uses_builtins = any(site.spelling is Spelling.BUILTIN for site in chosen.reading.sites)
+    preview = Preview(outcome, text, kernels, left_out, selection.target, uses_builtins, build.dialect, ())
+    for reader in judge.cuda_readers:
+        preview = preview._replace(dialect=reader.includes.dialect, headers=reader.headers)
+    return preview
 
 
-def _described(module: Module, omitted: dict[int, str | None], site: Site) -> results.Site:
-    lowered = module.lowered(site)
+def _outcome(readings: list[Judged], selection: Selection, module: Module, wanted: Wanted) -> Outcome:
+    in_module = {
+        id(entry.site): written
+        for function, entries in selection.outlines.items()
+        for entry, written in zip(entries, module.bodies[function].written, strict=True)
+    }
+    outcome = Outcome()
+    for judged in readings:
+        record(outcome, judged, partial(_described, selection, in_module, Abi(wanted.abi)))
+    if wanted.kernel:
+        outcome.sites = [each for each in outcome.sites if selection.reaches(each.site)]
+    return outcome
+
+
+def _described(
+    selection: Selection, in_module: dict[int, Written | None], abi: Abi, site: Site
+) -> results.Site:
+    """A site in a wrapper is lowered as it is written there, and not as any one caller sees it."""
+    omitted = selection.why_not_one_call(site)
+    written = in_module.get(id(site))
+    if not (written or omitted):
+        [written] = Body([Entry(site, (), site)], abi, selection.target).written
     return replace(
         plain_site(site),
-        llvm=lowered.llvm if lowered else None,
-        ptx=lowered.ptx if lowered else None,
-        nvvm=module.nvvm_op(site),
+        llvm=written.llvm[-1] if written else None,
+        ptx=written.ptx if written else None,
+        nvvm=written.nvvm if written else None,
         src_size=src_size_of(site),
         source=site.written,
-        omitted=omitted.get(id(site), _OTHER_TARGET),
+        omitted=omitted,
     )
 
 
-def _as_ir(module: Module, abi: Abi, to: str, remarks: list[str]) -> str:
-    if to == "nvvm":
-        return module.nvvm_text(remarks)
-    return module.text([*remarks, UNIFIED] if abi is Abi.UNIFIED else remarks)
+def _left_out(path: str, outcome: Outcome, selection: Selection) -> tuple[LeftOut, ...]:
+    report = merge([outcome])
+    elsewhere = (
+        LeftOut(site.file, site.line, OTHER_TARGET) for site in report.sites if site.omitted == OTHER_TARGET
+    )
+    unread = (LeftOut(gap.file, gap.line, gap.reason) for gap in report.unanalysed)
+    left_out = {*selection.left_out, *elsewhere, *unread}
+    if selection.has_tensor_cores:
+        left_out.add(LeftOut(path, 1, "its instructions for tensor cores and tensor maps are not previewed"))
+    return tuple(sorted(left_out))
 
 
-def _as_ptx(sites: list[Site], abi: Abi, arch: Arch, ptx: PtxVersion, remarks: list[str]) -> str:
-    if abi is Abi.UNIFIED:
-        abi, remarks = Abi.FILLED, [*remarks, _COMPILED_AS_FILLED]
+def _text(
+    path: str, selection: Selection, module: Module, wanted: Wanted, left_out: tuple[LeftOut, ...]
+) -> str:
+    arch, ptx = selection.target
+    assert arch
+    before = [PREVIEW, STAND_INS, f"From {os.path.basename(path)}, for {arch} and PTX {ptx}."]
+    after = [f"Left out, {os.path.basename(each.file)}:{each.line}: {each.reason}." for each in left_out]
+    is_unified = wanted.abi == Abi.UNIFIED
+    if wanted.to == "nvvm":
+        return between_remarks(module.nvvm_text(), "//", before, after)
+    if wanted.to == "llvm":
+        return between_remarks(module.llvm_text(), ";", before + [UNIFIED] * is_unified, after)
+    if is_unified:
+        module = Module(selection.outlines, Abi.FILLED, selection.target)
     start_step()
-    code = compile_to_ptx(Module(sites, abi, Target(arch, ptx)).text(()), arch, ptx)
-    return "".join(f"{comment('//', remark)}\n" for remark in remarks) + code
-
-
-def _why_omitted(site: Site, judged: Judged) -> str | None:
-    if rule := judged.verdict.error_in(site):
-        return f"it has an error ({rule})"
-    if site.host_pass:
-        return "only the host compiler sees it"
-    if site.function.pattern:
-        return "its template is never instantiated"
-    if not site.live:
-        return "the compiler drops the branch that it is in"
-    for needs in _requirements(site):
-        if not needs.met_by(judged.target):
-            why = "nothing uses its function" if site.requires else "the library emulates it here"
-            return f"{why}, and it needs {needs}"
-    return obstacle(site)
-
-
-def _requirements(site: Site) -> list[Requirement]:
-    return [site.requires] if site.requires else [feature.requires for feature in site.features]
-
-
-def _left_out(outcome: Outcome) -> list[str]:
-    sites: dict[object, results.Site] = {}
-    for site, ordinal, _ in outcome.sites:
-        sites.setdefault((site.file, site.line, site.column, site.function, site.instruction, ordinal), site)
-    reasons = [(site.file, site.line, site.omitted) for site in sites.values() if site.omitted]
-    reasons += ((gap.file, gap.line, gap.reason) for key, gap in outcome.gaps if key not in outcome.covered)
-    return [f"Left out, {os.path.basename(file)}:{line}: {why}." for file, line, why in sorted(set(reasons))]
-
-
-def _target_for(requirements: Iterable[Requirement], target: Target) -> tuple[Arch, PtxVersion]:
-    """What was asked for, and otherwise the lowest that will do, which the most toolkits accept."""
-    needs = reduce(Requirement.joined, requirements, AMPERE)
-    arch = target.arch or needs.lowest[0]
-    return arch, max(oldest_ptx(arch), needs.ptx if target.ptx == NEWEST_PTX else target.ptx)
+    code = compile_with_comments(module.llvm_text(), arch, ptx)
+    return between_remarks(code, "//", before + [_COMPILED_AS_FILLED] * is_unified, after)

@@ -5,7 +5,7 @@ from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
-from cudabuiltins.commands.one_file import single_build
+from cudabuiltins.commands.one_file import single_build, source_of
 from cudabuiltins.commands.origins import Origins
 from cudabuiltins.commands.whole import ptx_to_run
 from cudabuiltins.emulator.arguments import parse_arguments, sweep
@@ -53,7 +53,7 @@ def run_path(path: str, options: Options, request: Request, progress: Progress =
 
 
 def _run(path: str, options: Options, request: Request, progress: Progress) -> Run:
-    source = Source.read(path)
+    source = source_of(path)
     header = header_of(decode(source.data))
     request = request.completed(header)
     arguments = parse_arguments(() if request.args is None else request.args)

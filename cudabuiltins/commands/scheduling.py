@@ -26,6 +26,8 @@ class Task(NamedTuple):
     builds: tuple[Options, ...]
     #: The file of its settings. Only a file with the same ones may cover it.
     settings: str | None
+    #: What stands in the place of the file's contents, for standard input.
+    data: bytes | None = None
 
 
 def check_files(tasks: list[Task], use_cache: bool, width: int, progress: Progress) -> list[Outcome | Error]:
@@ -49,7 +51,7 @@ def check_files(tasks: list[Task], use_cache: bool, width: int, progress: Progre
 
 def _job(task: Task, headers_to_cover: frozenset[str] | None, survey: Survey | None) -> Job:
     is_heavy = survey is not None and survey.size >= LARGE_SOURCE
-    return Job((task.path, task.builds, headers_to_cover), is_heavy)
+    return Job((task.path, task.data, task.builds, headers_to_cover), is_heavy)
 
 
 def _update(waiting: dict[str, Survey], path: str, result: Outcome | Error) -> None:

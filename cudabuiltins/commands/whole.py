@@ -1,6 +1,6 @@
 """Compiles an entire file with the real tools, for `emit --whole` and for `run`."""
 
-from cudabuiltins.commands.one_file import Preview, preview
+from cudabuiltins.commands.one_file import Preview, Wanted, preview, source_of
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect, Options
@@ -14,13 +14,16 @@ from cudabuiltins.workers.pool import run_job
 _GENEROUS_PTX = PtxVersion(8, 6)
 
 
-def compile_whole(path: str, build: Options, to: str, previewed: Preview) -> str:
-    """The whole file at the level `to`, for the target that its preview settled."""
+def compile_whole(path: str, build: Options, to: str, previewed: Preview, own_lines: bool = False) -> str:
+    """The whole file at the level `to`, for the target that its preview settled.
+
+    With `own_lines`, PTX from LLVM IR names the lines of that IR.
+    """
     arch, ptx = previewed.target
     assert arch
     if build.ptx != ptx:
         ptx = max(ptx, _GENEROUS_PTX, oldest_ptx(arch))
-    language, text = language_of(path), decode(Source.read(path).data)
+    language, text = language_of(path), decode(source_of(path).data)
     if language is MLIR:
         return compile_mlir(path, text, to, arch, ptx)
     if language is CUDA and to != "nvvm":
@@ -28,7 +31,9 @@ def compile_whole(path: str, build: Options, to: str, previewed: Preview) -> str
     if (language, to) in ((PTX, "ptx"), (LLVM, "llvm")):
         return text
     if (language, to) == (LLVM, "ptx"):
-        return str(run_job("cudabuiltins.commands.whole:compile_ir", text, arch, ptx))
+        return str(
+            run_job("cudabuiltins.commands.whole:compile_ir", text, arch, ptx, path if own_lines else None)
+        )
     if language not in (CUDA, PTX, LLVM):
         raise Error("no compiler is known for a whole file of this language")
     raise Error(f"a whole file is only compiled downward, and `{to}` is above it")
@@ -37,7 +42,7 @@ def compile_whole(path: str, build: Options, to: str, previewed: Preview) -> str
 def ptx_to_run(source: Source, build: Options) -> str:
     """A CUDA file with a known target goes straight to the compiler. Any other is read first, to find one."""
     if not (build.arches and language_of(source.path) is CUDA):
-        return compile_whole(source.path, build, "ptx", preview(source.path, build))
+        return compile_whole(source.path, build, "ptx", preview(source.path, build, Wanted()), own_lines=True)
     dialect, uses_builtins = run_job("cudabuiltins.commands.whole:scan", source.path, build.dialect)
     return compile_cuda(source.path, "ptx", build.arches[0], dialect, uses_builtins)
 
@@ -53,11 +58,12 @@ def scan(path: str, dialect: Dialect) -> tuple[Dialect, bool]:
     return includes.dialect, includes.uses_builtins
 
 
-def compile_ir(text: str, arch: Arch, ptx: PtxVersion) -> str:
+def compile_ir(text: str, arch: Arch, ptx: PtxVersion, path: str | None) -> str:
     from cudabuiltins.codegen.backend import compile_to_ptx
+    from cudabuiltins.readers.llvm.line_table import with_own_lines
 
     try:
-        code = compile_to_ptx(text, arch, ptx)
+        code = compile_to_ptx(with_own_lines(text, path) if path else text, arch, ptx)
     except RuntimeError as error:
         raise Error(f"LLVM 22 refuses it: {' '.join(str(error).split())[:300]}") from None
     if "llvm.nvvm." in code:

@@ -24,8 +24,8 @@ class Launch(NamedTuple):
 
 def header_of(text: str) -> dict[str, str]:
     """`arch` and `args`, and the settings of `launch`, from the comments at the top of a file."""
-    top = re.match(r"(?:\s*//[^\r\n]*|\s*/\*(?s:.*?)\*/)*", text)
-    lines = re.findall(r"//\s*(arch|launch|args)\s*:([^\r\n]*)", top[0] if top else "")
+    top = re.match(r"(?:\s*(?://|;)[^\r\n]*|\s*/\*(?s:.*?)\*/)*", text)
+    lines = re.findall(r"(?://|;)\s*(arch|launch|args)\s*:([^\r\n]*)", top[0] if top else "")
     header = {key: " ".join(value.strip() for name, value in lines if name == key) for key, _ in lines}
     for setting in header.pop("launch", "").split():
         name, _, value = setting.partition("=")

@@ -1,4 +1,4 @@
-"""Clang's `__nvvm_cp_async_*` and `__nvvm_mbarrier_*` builtins: one table."""
+"""Clang's builtins for asynchronous copies, mbarriers and cluster barriers: one table."""
 
 import difflib
 import re
@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import ADDRESS_SPACES, Kind, Role, Space
-from cudabuiltins.isa.targets import AMPERE, Requirement
+from cudabuiltins.isa.other_builtins import other_builtins
+from cudabuiltins.isa.targets import AMPERE, CLUSTERS, HOPPER, Requirement
 
 #: A name that is, or is meant to be, one of these builtins.
-FAMILY = re.compile(r"__nvvm_(?:cp_async|mbarrier)\w*", re.ASCII)
+FAMILY = re.compile(r"__nvvm_(?:cp_async|mbarrier|barrier_cluster)\w*", re.ASCII)
 
 _LLVM_TYPES = {"void": "void", "bool": "i1", "int": "i32", "int64_t": "i64"}
 
@@ -102,6 +103,11 @@ def _on_barrier(
         yield Builtin(f"__nvvm_{name}{suffix}", kind, params, opcode, summary, returns)
 
 
+def _on_cluster(name: str, summary: str, requires: Requirement = CLUSTERS) -> Builtin:
+    opcode = f"barrier.cluster.{name.replace('_', '.')}"
+    return Builtin(f"__nvvm_barrier_cluster_{name}", Kind.FENCE, (), opcode, summary, requires=requires)
+
+
 _COUNT = Param(Role.COUNT, "int")
 _STATE = Param(Role.STATE, "int64_t")
 
@@ -186,13 +192,21 @@ _TABLE = (
         "Reads the pending count from a state that a `noComplete` arrive returned.",
         returns="int",
     ),
+    _on_cluster("arrive", "Arrives on the cluster's barrier, and releases this thread's earlier accesses."),
+    _on_cluster("arrive_relaxed", "Arrives on the cluster's barrier, and orders no access.", HOPPER),
+    _on_cluster(
+        "wait", "Waits until every thread of the cluster has arrived, and acquires what they released."
+    ),
 )
 
 BUILTINS = {builtin.name: builtin for builtin in _TABLE}
 COPIES = tuple(builtin for builtin in _TABLE if builtin.kind is Kind.COPY)
 
 
-def nearest_builtin(name: str) -> Builtin:
+def nearest_builtin(name: str) -> str:
     """The builtin that a wrong name most likely meant. A copy keeps its size, which the data depends on."""
-    same_size = [copy.name for copy in COPIES if name.endswith(f"_{copy.size}")]
-    return BUILTINS[difflib.get_close_matches(name, same_size or list(BUILTINS), n=1, cutoff=0)[0]]
+    if FAMILY.fullmatch(name):
+        known = [copy.name for copy in COPIES if name.endswith(f"_{copy.size}")] or list(BUILTINS)
+    else:
+        known = [*BUILTINS, *other_builtins()]
+    return difflib.get_close_matches(name, known, n=1, cutoff=0)[0]

@@ -20,7 +20,7 @@ from cudabuiltins.isa.grammar import (
     together,
 )
 from cudabuiltins.isa.operations import Kind, Role, Space
-from cudabuiltins.isa.targets import AMPERE, DATA_CENTRE, HOPPER, SM_107, Arch, Requirement, since
+from cudabuiltins.isa.targets import AMPERE, CLUSTERS, DATA_CENTRE, HOPPER, SM_107, Arch, Requirement, since
 
 SPACES = {"global": Space.GLOBAL, "shared": Space.SHARED, "shared::cta": Space.SHARED}
 SPACES |= {"shared::cluster": Space.CLUSTER, "local": Space.LOCAL, "const": Space.CONSTANT}
@@ -347,9 +347,34 @@ def _fences() -> Iterator[Form]:
     summary = "Makes this thread's `mbarrier.init` visible to the cluster, ahead of a cluster barrier."
     choices = (must("ordering", "release"), must("scope", "cluster"))
     yield Form("fence.mbarrier_init", (), Kind.FENCE, HOPPER, summary, choices)
+    summary = "Orders accesses to the same memory through different virtual addresses."
+    yield Form("fence.proxy.alias", (), Kind.FENCE, since(70, "7.5"), summary)
+    for order, restriction in (("release", own), ("acquire", remote)):
+        summary = f"A light {order} fence for a relaxed mbarrier operation, which orders shared memory only."
+        name = f"fence.{order}.{restriction}"
+        yield Form(name, (), Kind.FENCE, since(90, "8.6"), summary, (must("scope", "cluster"),))
 
 
-FORMS = (*_copies(), *_bulk_copies(), *_tensor_copies(), *_mbarriers(), *_fences())
+def _cluster_barriers() -> Iterator[Form]:
+    for name, orders, summary in (
+        ("arrive", "release relaxed", "Arrives on the barrier that all threads of a cluster share."),
+        ("wait", "acquire", "Waits until every thread of the cluster has arrived on its barrier."),
+    ):
+        choices = (may("ordering", orders, HOPPER), may("convergence", "aligned"))
+        yield Form(f"barrier.cluster.{name}", (), Kind.FENCE, CLUSTERS, summary, choices)
+
+
+def _map_prefetches() -> Iterator[Form]:
+    summary = "Hints that a tensor map be brought into the cache, ahead of the copies that use it."
+    for word, space in (("", Space.GENERIC), (".const", Space.CONSTANT), (".param", Space.GENERIC)):
+        fields = (_address(Role.TENSOR, space),)
+        yield Form(f"prefetch{word}.tensormap", (), Kind.PREFETCH, HOPPER, summary, (), fields)
+
+
+FORMS = (
+    *(*_copies(), *_bulk_copies(), *_tensor_copies(), *_map_prefetches()),
+    *(*_mbarriers(), *_fences(), *_cluster_barriers()),
+)
 
 #: An opcode that starts like this is an operation even if no form has it: it may be misspelt, or newer.
 _FAMILIES = (

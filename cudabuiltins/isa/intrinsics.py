@@ -248,16 +248,31 @@ def _fences() -> Iterator[Intrinsic]:
     for opcode in (
         "proxy.async",
         *(f"proxy.async.{space}" for space in (GLOBAL, CTA, CLUSTER)),
+        "proxy.alias",
         "mbarrier_init.release.cluster",
     ):
         yield Intrinsic(f"llvm.nvvm.fence.{opcode.replace('::', '_')}", f"fence.{opcode}")
     for order, space in (("release", "cta"), ("acquire", "cluster")):
         name = f"llvm.nvvm.fence.proxy.async_generic.{order}.sync_restrict.space.{space}.scope.cluster"
         yield Intrinsic(name, f"fence.proxy.async::generic.{order}.sync_restrict::shared::{space}.cluster")
+        name = f"llvm.nvvm.fence.{order}.sync_restrict.space.{space}.scope.cluster"
+        yield Intrinsic(name, f"fence.{order}.sync_restrict::shared::{space}.cluster")
     for order, scope in product(("release", "acquire"), SCOPES.split()):
         slots = (_MAP, Slot(Role.MAP_SIZE, "i32", "immarg")) if order == "acquire" else ()
         opcode = f"fence.proxy.tensormap::generic.{order}.{scope}"
         yield Intrinsic(f"llvm.nvvm.{opcode.replace('::', '_')}", opcode, slots)
+
+
+def _aligned_cluster_barriers() -> Iterator[Intrinsic]:
+    for name in ("arrive", "arrive.relaxed", "wait"):
+        opcode = f"barrier.cluster.{name}.aligned"
+        yield Intrinsic(f"llvm.nvvm.{opcode}", opcode)
+
+
+def _map_prefetches() -> Iterator[Intrinsic]:
+    for word, number in (("", 0), (".const", 4), (".param", 101)):
+        slot = Slot(Role.TENSOR, f"ptr addrspace({number})" if number else "ptr")
+        yield Intrinsic(f"llvm.nvvm.prefetch.tensormap.p{number}", f"prefetch{word}.tensormap", (slot,))
 
 
 def _of_builtins() -> Iterator[Intrinsic]:
@@ -270,4 +285,5 @@ def _of_builtins() -> Iterator[Intrinsic]:
 @cache
 def all_intrinsics() -> tuple[Intrinsic, ...]:
     """Every intrinsic. A name occurs twice where a later LLVM changed it; the released one comes first."""
-    return (*_of_builtins(), *_bulk_copies(), *_tensor_copies(), *_scoped_mbarriers(), *_fences())
+    copies = (*_of_builtins(), *_bulk_copies(), *_tensor_copies(), *_map_prefetches())
+    return (*copies, *_scoped_mbarriers(), *_fences(), *_aligned_cluster_barriers())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudabuiltins.isa.forms import CLUSTER, CTA, FORMS, GLOBAL, IN_GROUP, MULTICAST_32, ON_BARRIER, REPORTS
+from cudabuiltins.isa.operations import Role
 
 
 class Plain(NamedTuple):
@@ -15,15 +16,47 @@ class Plain(NamedTuple):
     order: tuple[int, ...] | None = None
 
 
+class LibraryUse(NamedTuple):
+    """What the types in a call tell, from which a library picks its instructions."""
+
+    promised_alignment: int | None = None  # by an `aligned_size_t`
+    element_alignment: int | None = None  # of what the pointers point to, if that is known
+    #: What completes it: a `barrier` or a `pipeline` of block scope, an `atomic` one of another, or a
+    #: `thread pipeline`.
+    partner: str = ""
+    partner_name: str = ""
+    pending: int | None = None  # the groups that a wait leaves in flight
+
+
 PIPELINE_COPY, PIPELINE_WAIT = "__pipeline_memcpy_async", "__pipeline_wait_prior"
+PIPELINE_COMMIT = "__pipeline_commit"
 SIZED_COPIES = {f"__nv_memcpy_async_shared_global_{size}": size for size in (4, 8, 16)}
 #: These pick their instructions at run time, and fall back to a plain copy.
 MEMCPY = ("cuda::memcpy_async", "cooperative_groups::memcpy_async")
+#: The waits of the libraries leave at most this many groups in flight.
+MOST_PENDING = 8
+#: What commits and completes those copies, with the roles of the arguments after the first. The names are too
+#: common for a search of the text.
+COMPANIONS: dict[str, tuple[Role, ...]] = {
+    **{f"cooperative_groups::{name}": () for name in ("wait", "wait_prior")},
+    **{
+        f"cuda::{name}": ()
+        for name in ("make_pipeline", "pipeline_consumer_wait_prior", "pipeline_producer_commit")
+    },
+    **{f"cuda::pipeline::producer_{name}": () for name in ("acquire", "commit")},
+    **{f"cuda::pipeline::consumer_{name}": () for name in ("wait", "release")},
+    "cuda::init": (Role.EXPECTED,),
+    "cuda::barrier::arrive": (Role.COUNT,),
+    "cuda::barrier::arrive_and_wait": (),
+    "cuda::barrier::arrive_and_drop": (),
+    "cuda::barrier::wait": (),
+    "cuda::barrier::wait_parity": (Role.PARITY,),
+}
 EXPERIMENTAL, PTX = "cuda::device::experimental::", "cuda::ptx::"
 _LOAD, _STORE = f"{CLUSTER}.{GLOBAL}.{ON_BARRIER}", f"{GLOBAL}.{CTA}.{IN_GROUP}"
 
 PLAIN = {
-    "__pipeline_commit": Plain("cp.async.commit_group"),
+    PIPELINE_COMMIT: Plain("cp.async.commit_group"),
     PIPELINE_WAIT: Plain("cp.async.wait_group"),
     "__pipeline_arrive_on": Plain("cp.async.mbarrier.arrive.shared.b64"),
     "__mbarrier_init": Plain("mbarrier.init.shared.b64"),
@@ -51,7 +84,13 @@ PLAIN = {
 }
 
 #: A `cuda::ptx` function is named for its instruction, and then for some qualifiers. Tags give the rest.
-PTX_STEMS = {re.sub(r"\W+", "_", form.name): form.name for form in FORMS if "multimem" not in form.name}
+PTX_STEMS = {
+    re.sub(r"\W+", "_", form.name): form.name
+    for form in FORMS
+    if form.name.startswith(
+        ("cp.", "mbarrier.", "fence.proxy.async", "fence.proxy.tensormap", "fence.mbarrier")
+    )
+}
 PTX_SUFFIXES = {
     **{name: name for name in ("ignore_oob", "cp_mask", "read", "noinc", "parity")},
     **{name.replace("::", "_"): name for name in ("L2::evict_last", "tile::gather4", "tile::scatter4")},
@@ -113,11 +152,15 @@ def ptx_names(stem: str) -> list[str]:
     return [stem, *(f"{stem}_{variant}" for variant in _VARIANTS.get(stem, "").split())]
 
 
+def operation_names() -> list[str]:
+    """The name of every function here but the companions, with its namespaces."""
+    in_ptx = (PTX + name for stem in PTX_STEMS for name in ptx_names(stem))
+    return [PIPELINE_COPY, *MEMCPY, *SIZED_COPIES, *PLAIN, *in_ptx]
+
+
 def function_names() -> set[str]:
-    """The name of every function here, without its namespaces."""
-    others = (*PLAIN, *SIZED_COPIES, PIPELINE_COPY, *MEMCPY)
-    in_ptx = {name for stem in PTX_STEMS for name in ptx_names(stem)}
-    return in_ptx | {name.rpartition("::")[2] for name in others}
+    """The same, without their namespaces."""
+    return {name.rpartition("::")[2] for name in operation_names()}
 
 
 def ptx_function(name: str) -> tuple[str, list[str]] | None:
@@ -133,4 +176,4 @@ def is_library_operation(name: str) -> bool:
     """Whether a function, named with its namespaces, is an operation."""
     if name.startswith(PTX):
         return ptx_function(name.removeprefix(PTX)) is not None
-    return name in PLAIN or name in SIZED_COPIES or name in (PIPELINE_COPY, *MEMCPY)
+    return name in PLAIN or name in SIZED_COPIES or name in (PIPELINE_COPY, *MEMCPY, *COMPANIONS)

@@ -36,6 +36,7 @@ _MEANINGS = {
     "sys": "the scope is the whole system",
     forms.REDUCTIONS: "the operation that combines each pair of elements",
     "u32 s32 u64 s64 f16 bf16 f32 f64 b32 b64 b128": "the type of one element, or of the barrier",
+    "aligned": "promises that all threads of the warp execute this same instruction",
     "noftz": "keeps subnormal numbers",
     "1d 2d 3d 4d 5d": "the tensor's number of dimensions",
     "tile": "moves a box of the tensor as it is, which is the default",

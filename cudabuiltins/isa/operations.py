@@ -41,6 +41,8 @@ class Kind(Enum):
     PREFETCH = auto()
     FENCE = auto()
     MEMCPY = auto()  # a library's copy, which picks its own instructions
+    COMPANION = auto()  # a library's commit, wait or arrival, which is shown and not judged
+    GATED = auto()  # any other builtin that only some targets have, and that is judged for that alone
 
 
 class Role(StrEnum):

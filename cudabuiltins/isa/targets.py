@@ -152,6 +152,7 @@ def since(sm: int, ptx: str, only: frozenset[Arch] | None = None) -> Requirement
 #: Ampere brought `cp.async` and mbarriers, and Hopper bulk copies.
 AMPERE = since(80, "7.0")
 HOPPER = since(90, "8.0")
+CLUSTERS = since(90, "7.8")
 #: Some features are in the `a` and `f` targets of the data-centre chips only.
 DATA_CENTRE = frozenset(arch for arch in ARCHES if arch.suffix and 100 <= arch.number <= 110)
 SM_107 = since(107, "9.4", frozenset({Arch(107, "a"), Arch(107, "f")}))

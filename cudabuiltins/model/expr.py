@@ -159,6 +159,8 @@ def special(name: str) -> Expr:
 
 
 ZERO, ONE = const(0), const(1)
+#: `__nvvm_reflect("__CUDA_ARCH")`, which the back end folds before it selects any instruction.
+REFLECTED_ARCH = special("reflected_arch")
 
 
 def _divide(a: int, b: int) -> int | None:

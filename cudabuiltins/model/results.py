@@ -65,7 +65,7 @@ class Site:
     ptx: str | None = None
     src_size: SrcSize | None = None
     nvvm: str | None = None
-    #: The call as written, for the side-by-side view.
+    #: The call as written, on one line.
     source: str | None = None
     #: Why `emit` left the call out of the module.
     omitted: str | None = None
@@ -94,6 +94,14 @@ class Needs:
     ptx: str
 
 
+@dataclass(frozen=True, slots=True)
+class Proofs:
+    """How many operations are shown to be right in one respect, and how many could not be decided."""
+
+    proved: int
+    undecided: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
     findings: tuple[Finding, ...] = ()
@@ -102,11 +110,58 @@ class Report:
     unreadable: tuple[Unreadable, ...] = ()
     files: int = 0
     needs: Needs | None = None
+    alignment: Proofs | None = None
+    size: Proofs | None = None
+
+
+class StepKind(StrEnum):
+    OPERATION = "operation"
+    IF = "if"
+    LOOP = "loop"
+    CALL = "call"  # of a library, with what it becomes under it
+    REMARK = "remark"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One line of a kernel's preview."""
+
+    kind: StepKind
+    #: How many guards, loops and library calls it stands under.
+    depth: int
+    text: str
+    #: For an operation or a call, its place in the kernel, and the wrappers that lead from there to it.
+    file: str | None = None
+    line: int | None = None
+    through: tuple[str, ...] | None = None
+    llvm: str | None = None
+    ptx: str | None = None
+    nvvm: str | None = None
+    src_size: SrcSize | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """The preview of a kernel, or of another function that nothing calls."""
+
+    name: str
+    file: str
+    line: int
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class LeftOut:
+    file: str
+    line: int
+    reason: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Emitted(Report):
     text: str = field(default="", repr=False)
+    kernels: tuple[Kernel, ...] = field(default=(), repr=False)
+    left_out: tuple[LeftOut, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,10 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from cudabuiltins.isa.builtins import Builtin
+from cudabuiltins.isa.library import LibraryUse
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.targets import Requirement
-from cudabuiltins.model.expr import Expr, wrap
+from cudabuiltins.model.expr import ONE, Expr, wrap
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.source import Span
 from cudabuiltins.model.witness import Block
@@ -62,6 +63,8 @@ class Value(NamedTuple):
     lvalue: bool = False
     #: For a count of bytes that lowering computes: the count of elements, and the bits in one.
     elements: "tuple[Value, int] | None" = None
+    #: For an address that lowering computes: where it starts, and each index with its stride in bytes.
+    indexed: "tuple[Value, tuple[tuple[Value, Value], ...]] | None" = None
 
     @property
     def int32(self) -> Expr:
@@ -123,6 +126,20 @@ class Function:
     operations: frozenset[Kind] | None = None
 
 
+class Enclosure(NamedTuple):
+    """A guard or a loop that an operation stands under. Previews show these; proofs use a site's `guards`."""
+
+    #: The same for all the operations that stand under one statement.
+    key: object
+    is_loop: bool = False
+    #: As it is written, or nothing where the language has only jumps.
+    text: str = ""
+    condition: Expr = ONE
+
+
+Enclosures = tuple[Enclosure, ...]
+
+
 class Frame(NamedTuple):
     """A call that leads to a site."""
 
@@ -130,6 +147,7 @@ class Frame(NamedTuple):
     caller: Function
     callee: Function
     forwards: bool  # the callee's template arguments may come from the caller's
+    enclosures: Enclosures = ()
 
 
 class Call(NamedTuple):
@@ -169,7 +187,12 @@ class Site(NamedTuple):
     text: str = ""
     notes: tuple[tuple[Span, str], ...] = ()  # places that every finding on it names
     bounds: tuple[Bound, ...] = ()
-    promised_alignment: int | None = None  # what a library call is told of its operands
+    library: LibraryUse | None = None
+    enclosures: Enclosures = ()  # within its own function
+    box_bytes: int = 0  # of a tensor copy, where a type gives its box
+    predicate: Value | None = None  # an MLIR op's own
+    retries: bool = False  # whether a wait is repeated until the phase is complete
+    ignored: tuple[str, ...] = ()  # attributes that mean nothing to the compiler
 
     def has(self, qualifier: str) -> bool:
         return qualifier in self.instruction.split(".")
@@ -179,6 +202,11 @@ class Site(NamedTuple):
             if operand.role is role:
                 return operand
         return None
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether it counts as a checked operation. A preview also shows a library's waits."""
+        return self.kind not in (Kind.COMPANION, Kind.GATED)
 
     @property
     def size(self) -> int | None:

@@ -5,9 +5,9 @@ import stat
 from bisect import bisect_right
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
-from functools import cached_property, wraps
-from itertools import accumulate
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from functools import cached_property, partial, wraps
+from itertools import accumulate, islice
+from typing import Any, BinaryIO, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from cudabuiltins.model.errors import Error, cause_of
 
@@ -42,32 +42,45 @@ def decode_path(part: str) -> str:
     return os.fsdecode(part.encode("latin-1"))
 
 
+def read_bytes(path: str) -> bytes:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise Error("not a regular file")
+        with open(path, "rb") as file:
+            return read_limited(file)
+    except OSError as error:
+        raise Error(cause_of(error)) from None
+
+
+def read_limited(file: BinaryIO) -> bytes:
+    data = b"".join(islice(iter(partial(file.read, 1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
+    if len(data) > MAX_FILE_BYTES:
+        raise Error(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return data
+
+
 class Source:
     """A file's bytes, which is how libclang addresses it."""
 
-    def __init__(self, path: str, data: bytes) -> None:
+    def __init__(self, path: str, data: bytes, is_saved: bool = True) -> None:
         self.path = path
+        #: Whether a file of this name holds it, as it does not for standard input.
+        self.is_saved = is_saved
         self.data = data
         self.memo: dict[object, Any] = {}
 
     @classmethod
     def read(cls, path: str) -> "Source":
         """Load a text file, or say why it is not one."""
-        try:
-            info = os.stat(path)
-            if not stat.S_ISREG(info.st_mode):
-                raise Error("not a regular file")
-            if info.st_size > MAX_FILE_BYTES:
-                raise Error(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-            with open(path, "rb") as file:
-                data = file.read()
-        except OSError as error:
-            raise Error(cause_of(error)) from None
+        return cls.checked(path, read_bytes(path))
+
+    @classmethod
+    def checked(cls, path: str, data: bytes, is_saved: bool = True) -> "Source":
         if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise Error("saved as UTF-16, which compilers do not read; save it as UTF-8")
         if b"\0" in data or len(data) - len(data.translate(None, _CONTROL_BYTES)) > 1 + len(data) // 50:
             raise Error("not source text: it holds binary data, or is UTF-16; save source as UTF-8")
-        return cls(path, data)
+        return cls(path, data, is_saved)
 
     @property
     def text(self) -> str:

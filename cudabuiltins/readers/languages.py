@@ -1,12 +1,14 @@
 """The languages that can be read, and the suffixes of their files."""
 
 import os
+import re
+from codecs import BOM_UTF8
 from importlib import import_module
 from typing import NamedTuple, Protocol
 
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Reading
-from cudabuiltins.model.source import Source
+from cudabuiltins.model.source import Source, read_bytes
 
 
 class Language(NamedTuple):
@@ -35,6 +37,14 @@ LLVM = Language((".ll",), rb";[^\r\n]*", "llvm.reader:LlvmReader")
 MLIR = Language((".mlir",), _C_COMMENT, "mlir.reader:MlirReader")
 LANGUAGES = [CUDA, PTX, LLVM, MLIR]
 
+#: What only a file of each kind has.
+_SIGNS = {
+    ".bc": rb"\A(?:BC\xc0\xde|\xde\xc0\x17\x0b)",
+    ".ptx": rb"\A(?:\s|//[^\n]*+|/\*(?s:.*?)\*/)*+\.version\s",
+    ".ll": rb"(?m)^(?:target (?:triple|datalayout) =|de(?:fine|clare) [^\n]*@[^\n]*\()",
+    ".mlir": rb'(?m)^[ \t]*+(?:"?[a-z]+\.(?:func|module)(?:"\(| [^\n;]*@)|module (?:attributes )?[{@])',
+}
+
 SUFFIXES = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
 
 
@@ -44,7 +54,28 @@ def suffix_of(path: str) -> str:
 
 def language_of(path: str) -> Language:
     """The language of a file. One with an unknown suffix is read as CUDA."""
-    return SUFFIXES.get(suffix_of(path), CUDA)
+    return LLVM if is_bitcode(path) else SUFFIXES.get(suffix_of(path), CUDA)
+
+
+def is_bitcode(path: str) -> bool:
+    """Bitcode is a build's output, so it is read where it is named and never looked for."""
+    return suffix_of(path) == ".bc"
+
+
+def suffix_for(data: bytes) -> str:
+    """The suffix of the language that some text with no name is in."""
+    return next(
+        (suffix for suffix, sign in _SIGNS.items() if re.search(sign, data.removeprefix(BOM_UTF8))), ".cu"
+    )
+
+
+def read_source(path: str, data: bytes | None = None) -> Source:
+    """The text of a file, or of the data that is given in its place. Bitcode is taken apart."""
+    is_saved = data is None
+    data = read_bytes(path) if data is None else data
+    if is_bitcode(path):
+        data = import_module(f"{__package__}.llvm.syntax").disassembled(data)
+    return Source.checked(path, data, is_saved)
 
 
 def is_header(path: str) -> bool:

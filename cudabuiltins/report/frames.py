@@ -2,17 +2,18 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from types import MappingProxyType
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from cudabuiltins.commands.one_file import source_of
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.results import Finding, Related, Severity
-from cudabuiltins.model.source import Source
 from cudabuiltins.report.words import printable
 
 COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
@@ -25,8 +26,8 @@ _GLUE = "\0"
 Lines = Callable[[str, int], str]
 
 
-def lines_on_disk() -> Lines:
-    read = lru_cache(maxsize=64)(Source.read)
+def lines_on_disk(unsaved: Mapping[str, bytes] = MappingProxyType({})) -> Lines:
+    read = lru_cache(maxsize=64)(lambda path: source_of(path, unsaved.get(path)))
 
     def line(path: str, number: int) -> str:
         with suppress(Error):

@@ -11,6 +11,7 @@ from rich.text import Text
 from cudabuiltins.report.frames import labelled
 from cudabuiltins.report.words import counted, printable
 
+_HANG = "  "
 _CODE_STYLES = (
     (r"(?<![\w.%])-?\d+\b(?!\) %)", "magenta"),
     (r"%\w+", "cyan"),
@@ -31,7 +32,7 @@ class Code:
         self._text = text
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield code(self._text, options.max_width)
+        return code_lines(self._text, options.max_width)
 
 
 def title(text: str) -> Text:
@@ -64,38 +65,21 @@ def byte_picture(size: int, read: int, caption: str) -> Group:
     )
 
 
-def code(text: str, width: int, flowing: bool = False) -> Text:
-    """A call or an instruction. If it does not fit a line, it flows on or has one operand to a line."""
-    text = printable(text)
-    parts = [text] if flowing or len(text) <= width or text.endswith("()") else list(_operands(text))
-    lines = [line for index, part in enumerate(parts) for line in _folded(part, width, 1 if index else 0)]
-    shown = Text("\n".join(lines))
-    for pattern, style in _CODE_STYLES:
-        shown.highlight_regex(pattern, style)
-    return shown
+def code_lines(text: str, width: int) -> Iterator[Text]:
+    """A call or an instruction, broken between operands if that will do and never within a token."""
+    lines = [""]
+    for piece in _pieces(printable(text), width - len(_HANG)):
+        if len(lines[-1] + piece.rstrip()) > width and lines[-1].strip():
+            lines.append(_HANG)
+        lines[-1] += piece
+    for line in lines:
+        shown = Text(line.rstrip())
+        for pattern, style in _CODE_STYLES:
+            shown.highlight_regex(pattern, style)
+        yield shown
 
 
-def _operands(text: str) -> Iterator[str]:
-    head = re.match(r"(?:%\w+ = )?(?:call \w+ )?[@\w.:]+(?:<.*?>)?[( ]", text)
-    start, depth = head.end() if head else 0, 0
-    if head:
-        yield head[0].rstrip()
-    for index in range(start, len(text)):
-        depth += (text[index] in "([{") - (text[index] in ")]}")
-        if (text[index] == "," and depth == 0) or index == len(text) - 1:
-            yield text[start : index + 1].strip()
-            start = index + 1
-
-
-def _folded(part: str, width: int, indent: int) -> Iterator[str]:
-    """Break at a space if possible, and otherwise after a dot or an underscore."""
-    line = " " * indent
-    for word in re.findall(r"\S+\s*", part):
-        fits = len(word.rstrip()) < width
-        pieces = [word] if fits else re.findall(r"[._]*[^._]+[._]*|.+", word)
-        for piece in pieces:
-            if len(line + piece.rstrip()) > width and line.strip():
-                yield line.rstrip()
-                line = " " * (1 + indent)
-            line += piece
-    yield line.rstrip()
+def _pieces(text: str, width: int) -> Iterator[str]:
+    """The parts after which a line may end: the operands, or the words of one that is too long."""
+    for operand in re.split(r"(?<=, )|(?<=; )|(?<=\w\()(?![\d)])", text):
+        yield from [operand] if len(operand) <= width else re.findall(r"\S+\s*", operand)

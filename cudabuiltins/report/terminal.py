@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from cudabuiltins.model.results import Report, Severity
-from cudabuiltins.report.frames import COLOURS, Frame, labelled, lines_on_disk
+from cudabuiltins.report.frames import COLOURS, Frame, Lines, labelled, lines_on_disk
 from cudabuiltins.report.words import blocking_gaps, coverage, has_problems, printable, tally
 
 
@@ -18,8 +18,8 @@ def print_rows(console: Console, rows: Iterable[Text]) -> None:
         console.print(Text("\n").join(batch), soft_wrap=True)
 
 
-def details(report: Report, width: int) -> Iterator[Text]:
-    lines = lines_on_disk()
+def details(report: Report, width: int, lines: Lines | None = None) -> Iterator[Text]:
+    lines = lines or lines_on_disk()
     for finding in report.findings:
         yield from Frame(finding, lines).rows(width)
     for gap in report.unanalysed:
@@ -46,6 +46,6 @@ def summary(report: Report, width: int) -> Iterator[Text]:
             yield from labelled(Text(), sentence, width)
 
 
-def show_report(console: Console, report: Report) -> None:
-    print_rows(console, details(report, console.width))
+def show_report(console: Console, report: Report, lines: Lines | None = None) -> None:
+    print_rows(console, details(report, console.width, lines))
     print_rows(console, summary(report, console.width))

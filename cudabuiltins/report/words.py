@@ -53,6 +53,9 @@ def coverage(report: Report) -> list[str]:
     sentences = [f"{checked} checked, {len(report.unanalysed)} not analysed."]
     if blocking := blocking_gaps(report):
         sentences.append(f"A missing header, a compile error or a limit is the cause of {blocking} of those.")
+    for what, proofs in (("Alignment", report.alignment), ("Size", report.size)):
+        if proofs and proofs.proved + proofs.undecided:
+            sentences.append(f"{what}: proved for {proofs.proved}, undecided for {proofs.undecided}.")
     if report.needs:
         sentences.append(f"Lowest target: {report.needs.arch} with PTX {report.needs.ptx}.")
     return sentences

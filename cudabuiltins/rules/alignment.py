@@ -52,7 +52,7 @@ def needed_alignment(site: Site, operand: Operand) -> int:
     if site.kind is Kind.COPY:
         return site.size if site.size and site.size in COPY_SIZES else 1
     if site.kind is Kind.MEMCPY:
-        promised = site.promised_alignment or 1
+        promised = (site.library and site.library.promised_alignment) or 1
         return promised if promised.bit_count() == 1 else 1
     return 128 if site.has("tensor") else 16
 

@@ -12,7 +12,9 @@ from cudabuiltins.model.feasibility import is_feasible, may_restrict
 from cudabuiltins.model.results import Finding, Fix, Related, Severity
 from cudabuiltins.model.site import Reading, Site
 from cudabuiltins.model.source import Span
+from cudabuiltins.rules.assurance import Assurance, assurance_of
 from cudabuiltins.rules.base import Fault, Note, Rule, Stage, rules_for
+from cudabuiltins.rules.reflection import removed_by_reflection
 
 _LONGEST_CHAIN = 8
 
@@ -24,17 +26,24 @@ class Verdict:
         self._target = target
         self._found: dict[tuple[str, Span, int], Finding] = {}
         self._errors: dict[object, str] = {}
+        self._assurances: dict[int, Assurance] = {}
+        self._faulted: set[int] = set()
         self._told: set[object] = set()
         self._callers = {id(view.origin): view for view in reversed(reading.views)}
         for site in reading.sites:
             if site.flaws or site.call:
                 self._judge_text(site, rules_for(Stage.WRITTEN))
-        well_formed = [view for view in reading.views if self.error_in(view.origin) is None]
+        well_formed = [
+            view for view in reading.views if view.is_judged and self.error_in(view.origin) is None
+        ]
+        self._removed = removed_by_reflection(reading, target)
         for site in reading.sites:
-            self._judge_text(site, rules_for(Stage.TARGET))
+            if id(site) not in self._removed:
+                self._judge_text(site, rules_for(Stage.TARGET))
         for view in well_formed:
             roles = _written_roles(view)
             self._judge_values(view, rules_for(Stage.VALUES, roles))
+            self._assure(view)
             if view.outermost.operations:
                 self._judge_in_kernel(view, rules_for(Stage.KERNEL, roles))
 
@@ -43,8 +52,27 @@ class Verdict:
         return list(self._found.values())
 
     def error_in(self, site: Site) -> str | None:
-        """The rule that makes the operation an error whoever calls it, if there is one."""
+        """The rule that makes a site an error whoever calls it, or a view with its own callers."""
         return self._errors.get(id(site)) or self._errors.get((site.span, site.macro))
+
+    def assurance(self, site: Site) -> Assurance:
+        """What is proved of a site from all its callers. Nothing is asked of one with an error."""
+        is_faulty = id(site) in self._faulted or self.error_in(site)
+        return Assurance() if is_faulty else self._assurances.get(id(site), Assurance())
+
+    def _assure(self, view: Site) -> None:
+        key = id(view.origin)
+        if self._errors and self.error_in(view):
+            self._faulted.add(key)
+        earlier = self._assurances.get(key)
+        if earlier is None:
+            self._assurances[key] = assurance_of(view)
+        elif any(earlier):
+            self._assurances[key] = earlier.joined(assurance_of(view))
+
+    def is_removed(self, site: Site) -> bool:
+        """Whether the back end drops the operation, as it stands under a test for another target."""
+        return id(site) in self._removed
 
     def _judge_text(self, site: Site, rules: list[Rule]) -> None:
         for rule in rules:
@@ -65,8 +93,7 @@ class Verdict:
                 self._told.add((rule.name, fault.cause))
                 levels = _levels(view)
                 first = next(i for i, level in enumerate(levels) if self._shows(level, rule, fault))
-                if first == 0:
-                    self._condemn(levels[0], rule, fault)
+                self._condemn(view if first else levels[0], rule, fault)
                 blamed = levels[_source_of_arguments(levels, first, _position(view, fault))]
                 self._add(rule, fault, blamed, _chain(blamed))
 

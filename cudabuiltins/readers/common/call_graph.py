@@ -15,7 +15,7 @@ from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Inputs, Unknowns
 #: Functions of the runtime that never return.
 ABORTS = frozenset({"__assertfail", "__assert_fail", "abort"})
 #: Functions of the runtime that hold no asynchronous operation.
-HARMLESS = frozenset({"vprintf", *ABORTS})
+HARMLESS = frozenset({"vprintf", "__nvvm_reflect", *ABORTS})
 F = TypeVar("F", bound=Hashable)
 
 

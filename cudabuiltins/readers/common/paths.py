@@ -5,10 +5,12 @@ only way: a branch back to the head of a loop adds nothing, as the first iterati
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, negate
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Enclosure, Enclosures
 from cudabuiltins.readers.common.unknowns import Unknowns
 
 #: The guards of code that no thread reaches.
@@ -23,6 +25,10 @@ def with_guard(guards: Guards, guard: Expr, unknowns: Unknowns) -> Guards:
         return (*guards, guard)
     oldest, newest = guards[: _MAX_GUARDS // 2], guards[_MAX_GUARDS // 2 :]
     return (unknowns.condition_on(oldest), *newest, guard)
+
+
+def guarded_by(guards: Iterable[Expr]) -> Enclosures:
+    return tuple([Enclosure(guard, condition=guard) for guard in guards])
 
 
 def _joined(paths: list[Guards], unknowns: Unknowns) -> Guards:
@@ -87,6 +93,7 @@ class ControlFlow:
         self._arrivals: dict[int, list[Guards]] = {0: [()]}
         self._entries: dict[int, Guards] = {}
         self._exits: dict[int, Exit] = {}
+        self._enclosures: dict[int, Enclosures] = {}
 
     def is_reachable(self, block: int) -> bool:
         return block in self._positions
@@ -108,6 +115,36 @@ class ControlFlow:
             paths = self._arrivals.pop(block, [NEVER])
             self._entries[block] = paths[0] if len(paths) == 1 else _joined(paths, self._unknowns)
         return self._entries[block]
+
+    def enclosures(self, block: int) -> Enclosures:
+        """The guards and the loops around a block, outermost first."""
+        if block not in self._enclosures:
+            found: dict[Enclosure, None] = {}
+            for head in self._loops.get(block, ()):
+                found |= dict.fromkeys(guarded_by(self.guards(head)))
+                found[Enclosure((id(self), head), is_loop=True)] = None
+            self._enclosures[block] = tuple(found | dict.fromkeys(guarded_by(self.guards(block))))
+        return self._enclosures[block]
+
+    @cached_property
+    def _loops(self) -> dict[int, list[int]]:
+        """For each block, the heads of the loops that hold it, outermost first."""
+        predecessors: dict[int, list[int]] = {}
+        for block in self._order:
+            for successor in self._successors[block]:
+                predecessors.setdefault(successor, []).append(block)
+        loops: dict[int, list[int]] = {}
+        for head in self._order:
+            pending = [each for each in predecessors.get(head, ()) if self._goes_back(each, head)]
+            body = {head} if pending else set()
+            while pending:
+                block = pending.pop()
+                if block not in body and self._goes_back(block, head):
+                    body.add(block)
+                    pending += predecessors.get(block, ())
+            for block in body:
+                loops.setdefault(block, []).append(head)
+        return loops
 
     def visit_all(self) -> None:
         while len(self._exits) < len(self._order):

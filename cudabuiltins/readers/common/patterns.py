@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudabuiltins.model.expr import Expr, Rewriter, Symbol, const, unknown
-from cudabuiltins.model.site import Function, Operand, Side, Site, Value
+from cudabuiltins.model.site import Enclosure, Function, Operand, Side, Site, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED, implicit_src_size
 from cudabuiltins.readers.common.integers import narrow_address
@@ -67,6 +67,7 @@ class Pattern:
                 function=function,
                 operands=filling.operands(slots),
                 guards=tuple(map(filling.expr, site.guards)),
+                enclosures=tuple(map(filling.enclosure, site.enclosures)),
                 text=text.format(*arguments),
             )
             for site, slots, text in self._sites
@@ -89,6 +90,11 @@ class _Filling:
             values = [each.expr for each in self._arguments]
             self._rewriter = Rewriter(dict(zip(self._stand_ins, values, strict=True)), _renewed)
         return self._rewriter(pattern)
+
+    def enclosure(self, pattern: Enclosure) -> Enclosure:
+        condition = self.expr(pattern.condition)
+        key = (pattern.key, self._span) if pattern.is_loop else condition
+        return Enclosure(key, pattern.is_loop, pattern.text, condition)
 
     def operands(self, slots: Sequence[_Slot]) -> tuple[Operand, ...]:
         operands: list[Operand] = []

@@ -28,7 +28,6 @@ from cudabuiltins.ptx.terms import split_operands
 from cudabuiltins.readers.common.builtin_site import site_of_call
 
 FILE = "<command line>"
-LONGEST = 1000
 
 _UNKNOWN = CType("?", Category.UNKNOWN)
 _POINTER = CType("void *", Category.POINTER, 64, False)
@@ -103,25 +102,34 @@ def constant_of(text: str) -> int | None:
         return None
 
 
+def value_of(text: str, start: int) -> Value:
+    """Read an expression that stands at this offset of the command line."""
+    ctype, expr = _parse(text)
+    known = True if expr.constant is not None else None
+    return Value(text, Span(FILE, 1, start + 1, len(text)), ctype, expr, known, null_literal=text == "0")
+
+
+def owner_at(span: Span) -> Function:
+    """The function that typed code is taken to stand in."""
+    return Function("call", span, Side.DEVICE, emitted=True)
+
+
 def site_of_text(text: str) -> Site:
     """Read one call, such as `__nvvm_cp_async_wait_group(2)`."""
     call = re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*;?\s*", text)
-    if len(text) > LONGEST:
-        raise Error(f"the call is longer than the limit of {LONGEST} characters")
     if not call:
         raise Error("cannot read the call; write it as `name(arguments)`, with its parentheses closed")
     builtin = BUILTINS.get(call[1])
     pointers = sum(param.space is not None for param in builtin.params) if builtin else 0
     values: list[Value] = []
     for start, written in split_operands(call[2]):
-        ctype, expr = _parse(written)
-        if ctype is _POINTER and len(values) < pointers:
-            ctype = _UNKNOWN  # Its address space takes a declaration to know.
-        known = True if expr.constant is not None else None
-        span = Span(FILE, 1, call.start(2) + start + 1, len(written))
-        values.append(Value(written, span, ctype, expr, known, null_literal=written == "0"))
+        value = value_of(written, call.start(2) + start)
+        is_address = (
+            value.type is _POINTER and len(values) < pointers
+        )  # Its space takes a declaration to know.
+        values.append(value._replace(type=_UNKNOWN) if is_address else value)
     span = Span(FILE, 1, call.start(1) + 1, call.end(2) + 1 - call.start(1))
-    return site_of_call(call[1], values, span, Function("call", span, Side.DEVICE, emitted=True))
+    return site_of_call(call[1], values, span, owner_at(span))
 
 
 def _parse(text: str) -> _Typed:

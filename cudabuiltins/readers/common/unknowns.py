@@ -21,7 +21,7 @@ from cudabuiltins.model.expr import (
     wrap,
 )
 from cudabuiltins.model.ranges import Guards, conjuncts, facts_of
-from cudabuiltins.model.site import Operand, Site
+from cudabuiltins.model.site import Enclosures, Operand, Site
 from cudabuiltins.model.witness import THREAD
 
 #: What tells one thread from another. Any callee or special register may depend on it.
@@ -126,18 +126,18 @@ class Unknowns:
             self._guards[guards] = (*guards, truth(self.opaque(*unfollowed))) if unfollowed else guards
         return self._guards[guards]
 
-    def finished(self, site: Site, guards: Guards) -> Site:
+    def finished(self, site: Site, guards: Guards, enclosures: Enclosures = ()) -> Site:
         """A site under these guards and its own, with what the rules must know of its unknown values."""
         operands = site.operands
         for at, operand in enumerate(operands):
             if operand.role in _READ_GUARDS and operand.value.expr.args:
                 operands = (*operands[:at], self._operand(operand), *operands[at + 1 :])
-        if not (guards or site.guards) and operands is site.operands:
+        if not (guards or site.guards or enclosures) and operands is site.operands:
             return site
         guards += site.guards
         if any(operand.value.expr.op != "const" for operand in operands):  # No guard restricts a constant.
             guards = self.guards(guards)
-        return site._replace(operands=operands, guards=guards)
+        return site._replace(operands=operands, guards=guards, enclosures=enclosures + site.enclosures)
 
     def _operand(self, operand: Operand) -> Operand:
         value = operand.value.expr

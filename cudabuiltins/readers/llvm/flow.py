@@ -6,8 +6,9 @@ from functools import cached_property
 
 from cudabuiltins.model.expr import ONE, Expr, binary, conjunction, const, negate, special, truth
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Enclosures
 from cudabuiltins.readers.common.integers import compared, held
-from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit
+from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, guarded_by
 from cudabuiltins.readers.common.stops import Stop, Stops, dead_end
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.llvm.blocks import Blocks
@@ -39,6 +40,11 @@ class Flow:
         block = self._blocks.at(offset)
         start, _ = self._blocks.extents[block]
         return self._stops.guards(self._control.guards(block), start, offset)
+
+    def enclosures(self, offset: int) -> Enclosures:
+        if not self._blocks.is_complete:
+            return guarded_by(self._any_branch)
+        return self._control.enclosures(self._blocks.at(offset))
 
     def index_bounds(self) -> Guards:
         """What the `range` attributes say of the indices of all threads."""

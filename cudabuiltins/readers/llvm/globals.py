@@ -3,7 +3,7 @@
 import re
 
 from cudabuiltins.isa.operations import Space
-from cudabuiltins.model.expr import Expr, Storage, convert
+from cudabuiltins.model.expr import REFLECTED_ARCH, Expr, Storage, convert
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.common.scanning import matches
 from cudabuiltins.readers.llvm.types import NAME, Layouts, space_of, split_operand
@@ -19,6 +19,11 @@ class Globals:
         self.narrow_shared = "p3:32" in text and any(matches(text, _NARROW_SHARED))
         self._source = source
         self._declared = {each["name"]: each for each in _VARIABLE.finditer(text)}
+
+    def reflected(self, question: str) -> Expr | None:
+        """The answer of `__nvvm_reflect` to the string of this name."""
+        declared = self._declared.get(question)
+        return REFLECTED_ARCH if declared and 'c"__CUDA_ARCH\\00"' in declared["rest"] else None
 
     def address(self, name: str) -> Expr | None:
         declared = self._declared.get(name)

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Space
-from cudabuiltins.model.expr import Expr, binary, const, convert, shuffled, special, unknown
+from cudabuiltins.model.expr import Expr, convert, shuffled, special
 from cudabuiltins.readers.common.integers import (
     ARITHMETIC,
     as_index,
@@ -19,13 +19,15 @@ from cudabuiltins.readers.common.integers import (
 )
 from cudabuiltins.readers.common.lists import closing, split_list
 from cudabuiltins.readers.common.spaces import SPACE_TESTS, isspacep
+from cudabuiltins.readers.llvm.addresses import moved
 from cudabuiltins.readers.llvm.globals import Globals
-from cudabuiltins.readers.llvm.types import NAME, Layout, Layouts, bits_of, space_of, split_operand
+from cudabuiltins.readers.llvm.types import NAME, bits_of, space_of, split_operand
 
 _INSTRUCTION = re.compile(
     r"(?:\w*tail )?(\w+)(?: (?:n[su]+w|exact|disjoint|nneg|inbounds|samesign|inrange\(.*?\)))* *(.*)"
 )
 _SPECIAL = re.compile(r"@llvm\.nvvm\.read\.ptx\.sreg\.(n?(?:tid|ctaid)\.[xyz]|laneid)\(")
+_REFLECT = re.compile(rf"@(?:__nvvm_|llvm\.nvvm\.)reflect\([^@]*(@{NAME})")
 _INTRINSIC = re.compile(r"@llvm\.([\w.]+)\(")
 _EXTREME = re.compile(r"([su]m(?:in|ax))\.i(\d+)")
 #: A name where a value may stand.
@@ -37,7 +39,7 @@ _SAME = ("ptrtoint", "ptrtoaddr", "bitcast")
 class Recipe(NamedTuple):
     compute: Callable[..., Expr | None]
     operands: list[str]
-    #: Whether it is a `getelementptr`, whose `compute` takes the module and its first operand as a type.
+    #: Whether `compute` takes the module, and its first operand as it is written: a type or a global's name.
     takes_type: bool = False
 
 
@@ -136,6 +138,8 @@ def _cast(name: str, text: str) -> Recipe | None:
 def _call(text: str) -> Recipe | None:
     if register := _SPECIAL.search(text):
         return Recipe(partial(special, register[1]), [])
+    if question := _REFLECT.search(text):
+        return Recipe(Globals.reflected, [question[1]], takes_type=True)
     callee = _INTRINSIC.search(text)
     if callee is None:
         return None
@@ -160,30 +164,7 @@ def _element_address(kind: str, base: str, indices: list[str]) -> Recipe:
 
     def compute(module: Globals, element: str, start: Expr, *values: Expr) -> Expr:
         numbers = [as_index(value, bits) for value, bits in zip(values, widths, strict=True)]
-        moved = _moved(module.layouts, element, start, numbers)
-        return narrow_address(moved) if is_shared and module.narrow_shared else moved
+        address = moved(module.layouts, element, start, numbers)
+        return narrow_address(address) if is_shared and module.narrow_shared else address
 
     return Recipe(compute, [kind, address, *map(_value, indices)], takes_type=True)
-
-
-def _moved(layouts: Layouts, kind: str, address: Expr, indices: list[Expr]) -> Expr:
-    """An address in an array of some type, moved by an index into that and one for each level within."""
-    if not indices:
-        return address
-    layout = layouts.of(kind)
-    address = binary("add", address, _times(indices[0], layout))
-    for index in indices[1:]:
-        if layout and layout.array:
-            layout = layouts.of(layout.members[0][1])
-            offset = _times(index, layout)
-        elif layout and index.op == "const" and 0 <= index.data < len(layout.members):
-            start, kind = layout.members[index.data]
-            layout, offset = layouts.of(kind), const(start)
-        else:
-            layout, offset = None, unknown()
-        address = binary("add", address, offset)
-    return held(address, 64)
-
-
-def _times(index: Expr, element: Layout | None) -> Expr:
-    return binary("mul", index, const(element.size) if element else unknown())

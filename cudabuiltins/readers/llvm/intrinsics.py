@@ -14,10 +14,14 @@ from cudabuiltins.model.expr import const, wrap
 from cudabuiltins.model.site import Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
+from cudabuiltins.readers.common.newer import is_misspelt, newer
 from cudabuiltins.readers.common.role_site import site_of_roles
 
 #: An intrinsic that is named like this is an operation even if the catalog lacks it.
-_FAMILY = re.compile(r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy\.(?:async|tensormap)))[\w.]*")
+_FAMILY = re.compile(
+    r"llvm\.nvvm\.(?:cp\.|mbarrier|fence\.(?:mbarrier|proxy)|barrier\.cluster|prefetch\.tensormap"
+    r"|(?:st|red)\.async|multimem\.cp)[\w.]*"
+)
 #: The intrinsics that end the thread.
 STOPS = frozenset({"llvm.trap", "llvm.ubsantrap", "llvm.nvvm.exit"})
 _SHARED, _CLUSTER = "ptr addrspace(3)", "ptr addrspace(7)"
@@ -37,6 +41,11 @@ def is_operation_intrinsic(name: str) -> bool:
     return name.startswith("llvm.nvvm.") and (_FAMILY.fullmatch(name) is not None or name in _overloads())
 
 
+def why_unread(name: str) -> str | None:
+    """Why a call is not judged, if its intrinsic is none of the catalog's and no misspelling of one."""
+    return None if name in _overloads() or is_misspelt(name, _overloads()) else newer("intrinsic", name)
+
+
 def requirement_of_intrinsic(name: str) -> Requirement | None:
     """What an intrinsic for tensor cores or tensor maps needs of the target. They are named like opcodes."""
     return requirement_of(name.removeprefix("llvm.nvvm.")) if name.startswith("llvm.nvvm.") else None
@@ -47,6 +56,9 @@ def _overloads() -> dict[str, list[Intrinsic]]:
     table: dict[str, list[Intrinsic]] = {}
     for intrinsic in all_intrinsics():
         table.setdefault(intrinsic.name, []).append(intrinsic)
+        if "prefetch.tensormap" in intrinsic.name:  # LLVM adds the suffix for the pointer's type by itself.
+            plain = intrinsic.name.rpartition(".")[0]
+            table.setdefault(plain, []).append(intrinsic._replace(name=plain))
         if intrinsic.released and intrinsic.slots and "cta_group::1" in intrinsic.slots[-1].selects:
             table[intrinsic.name].append(intrinsic._replace(slots=intrinsic.slots[:-1]))  # LLVM 20 and before
     return table
@@ -57,7 +69,7 @@ def site_of_intrinsic(
 ) -> Site:
     if name not in _overloads():
         return Site(span, Spelling.LLVM, name, name, None, (), None, function, flaws=(_unknown(name),))
-    intrinsic = _overload(name, len(arguments))
+    intrinsic = _overload(name, [each.type for each in arguments])
     if flaws := tuple(_signature_flaws(intrinsic, returns, arguments)):
         site = site_of_roles(intrinsic.instruction([]), {}, span, Spelling.LLVM, function)
         return site._replace(name=name, operands=(), flaws=flaws)
@@ -72,12 +84,13 @@ def site_of_intrinsic(
     return site._replace(name=name, flaws=(*remarks, *site.flaws))
 
 
-def _overload(name: str, count: int) -> Intrinsic:
-    """The intrinsic that a call with so many arguments means: for the `unified` form, the `.s` one."""
-    overloads = _overloads()[name]
-    if count == 3 and f"{name}.s" in _overloads():
+def _overload(name: str, types: list[str]) -> Intrinsic:
+    """The intrinsic that a call with such arguments means: for the `unified` form, the `.s` one."""
+    if len(types) == 3 and f"{name}.s" in _overloads():
         return _overloads()[f"{name}.s"][0]
-    return next((each for each in overloads if len(each.slots) == count), overloads[0])
+    fitting = [each for each in _overloads()[name] if len(each.slots) == len(types)] or _overloads()[name]
+    exact = (each for each in fitting[1:] if [slot.type for slot in each.slots] == types)
+    return next(exact, fitting[0])
 
 
 def _unknown(name: str) -> Flaw:

@@ -4,6 +4,7 @@ from functools import partial
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, Symbol, truth
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Enclosures
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.common.call_graph import ABORTS, HARMLESS, Call, CallGraph
 from cudabuiltins.readers.common.integers import held
@@ -82,6 +83,9 @@ class Module:
         if function not in self._entry_guards:
             self._entry_guards[function] = self._guards_on_entry(function)
         return (*self._entry_guards[function], *self._flow(function).guards(offset))
+
+    def enclosures(self, function: Definition, offset: int) -> Enclosures:
+        return self._flow(function).enclosures(offset)
 
     def _guards_on_entry(self, function: Definition) -> Guards:
         from_callers = self._graph.entry_guards(function.name, self._guards_at)

@@ -22,6 +22,7 @@ from cudabuiltins.readers.llvm.intrinsics import (
     is_operation_intrinsic,
     requirement_of_intrinsic,
     site_of_intrinsic,
+    why_unread,
 )
 from cudabuiltins.readers.llvm.module import Module, is_function_call
 from cudabuiltins.readers.llvm.syntax import check_syntax, without_comments
@@ -97,14 +98,19 @@ class LlvmReader:
         sites: list[Site] = []
         for call in calls:
             guards = module.guards(definition, call.start)
+            enclosures = module.enclosures(definition, call.start)
             own = self._sites(call, function, module.values(definition))
-            sites += (module.unknowns.finished(site, guards) for site in own)
+            sites += (module.unknowns.finished(site, guards, enclosures) for site in own)
         if is_kernel and len(self._gaps) == earlier_gaps:
             function.operations = _kinds(definition, sites)
         return sites
 
     def _sites(self, call: CallText, function: Function, values: Values) -> list[Site]:
         start, end = call.arguments
+        if call.callee and (reason := why_unread(call.callee)):
+            span = self._source.span(*call.match.span("callee"))
+            self._gaps.append(Gap(span, reason, (span.file, call.start)))
+            return []
         arguments = list(self._arguments(start, end, values))
         if call.callee:
             sites = [self._intrinsic(call, arguments, end, function)]

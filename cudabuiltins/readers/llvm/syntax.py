@@ -42,3 +42,13 @@ def check_syntax(source: Source, text: str) -> None:
         last = source.line_of(len(source.data))
         where = f"line {line}, column {column}" if int(line) <= last else f"line {last}, at the end"
         raise Error(f"{where}: not valid LLVM IR: {message.replace('xlvm.', 'llvm.')}") from None
+
+
+def disassembled(bitcode: bytes) -> bytes:
+    """The text of some bitcode, with its lines numbered as `llvm-dis` prints them."""
+    try:
+        module = llvm.parse_bitcode(bitcode)
+    except RuntimeError as error:
+        raise Error(f"not bitcode that LLVM 22 reads: {' '.join(str(error).split())[:300]}") from None
+    module.name = "bitcode"
+    return str(module).encode()

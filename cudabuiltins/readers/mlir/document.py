@@ -252,6 +252,12 @@ class Document:
     def op_of(self, definition: re.Match[str]) -> Op:
         return self.op_at(definition.start(3), definition[3])
 
+    def count_uses(self, name: str, defined: int) -> int:
+        """How often a value is named after the place that defines it."""
+        region = self.region_at(defined)
+        whole_name = re.compile(rf"{re.escape(name)}(?![\w$.-])")
+        return len(whole_name.findall(self.text, defined, region.end if region else len(self.text)))
+
     def mentions(self, name: str, use: int) -> bool:
         """Whether a value's name stands where it may be defined: earlier, or in a later block."""
         name = name.partition("#")[0]

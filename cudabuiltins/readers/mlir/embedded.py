@@ -16,8 +16,10 @@ from cudabuiltins.readers.llvm.intrinsics import (
     is_operation_intrinsic,
     requirement_of_intrinsic,
     site_of_intrinsic,
+    why_unread,
 )
 from cudabuiltins.readers.mlir.document import Document
+from cudabuiltins.readers.mlir.types import llvm_type
 from cudabuiltins.readers.mlir.values import Values
 from cudabuiltins.readers.ptx.template import Unreadable
 
@@ -91,12 +93,14 @@ class Embedded:
         if not self._is_readable:
             reason = f"this form of `{name}` is not read; check the output of `emit --whole`"
             return Gap(span, reason, (span.file, self.start))
+        if self._intrinsic and (newer := why_unread(self._intrinsic)):
+            return Gap(span, newer, (span.file, self.start))
         uses = values.uses(*self._op.span("head"))
         if self._intrinsic:
             types = split_list(self._document.expanded(self._op["types"], self.start))
-            arguments = list(map(Argument, map(_llvm_type, types), map(_literal, uses)))
+            arguments = list(map(Argument, map(llvm_type, types), map(_literal, uses)))
             return [
-                site_of_intrinsic(self._intrinsic, _llvm_type(self._op["result"]), arguments, span, function)
+                site_of_intrinsic(self._intrinsic, llvm_type(self._op["result"]), arguments, span, function)
             ]
         try:
             return read_asm(self._template, self._constraints, uses, span, function)
@@ -107,11 +111,3 @@ class Embedded:
 def _literal(value: Value) -> Value:
     """A value as LLVM IR would write it, in which a constant is a literal and has no name."""
     return value if value.expr.constant is None else value._replace(text=str(value.expr.constant))
-
-
-def _llvm_type(text: str) -> str:
-    """A type as LLVM IR writes it, without any attributes that follow it."""
-    text = text.partition("{")[0].strip()
-    if pointer := re.fullmatch(r"!llvm\.ptr(?:<(\d+)>)?", text):
-        return f"ptr addrspace({pointer[1]})" if pointer[1] not in (None, "0") else "ptr"
-    return "void" if text in ("()", "!llvm.void") else text

@@ -6,6 +6,7 @@ from functools import partial
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, conjunction, const, negate, special, truth
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Enclosure, Enclosures
 from cudabuiltins.readers.common.call_graph import ABORTS, Call, CallGraph
 from cudabuiltins.readers.common.launch_bounds import LaunchBounds
 from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, with_guard
@@ -16,7 +17,7 @@ from cudabuiltins.readers.mlir.blocks import BlockIndex, Blocks
 from cudabuiltins.readers.mlir.document import Document, Region
 from cudabuiltins.readers.mlir.embedded import Embedded
 from cudabuiltins.readers.mlir.functions import Functions
-from cudabuiltins.readers.mlir.tokens import VALUE
+from cudabuiltins.readers.mlir.tokens import RESULTS, VALUE
 from cudabuiltins.readers.mlir.values import Values
 
 _ENDS_THREAD = (
@@ -28,6 +29,10 @@ _ENDS_THREAD = (
 _PROMISES = (rf'cf\.assert"?[\s(]*({VALUE})', rf'llvm\.intr\.assume"?[\s(]*({VALUE})')
 _IF = re.compile(rf'scf\.if"?[\s(]*({VALUE})')
 _ELSE = re.compile(r"\}\s*(?:else|,)\s*\Z")
+_LOOP = re.compile(r"\.(?:for|forall|while|parallel)\b|\}\s*do\s*\Z")
+#: What a preview leaves out of the text before a region: results, what is carried round, types and brackets.
+_WORDING = re.compile(rf"\A\s*(?:{RESULTS}|\}})|(?:iter_args|->|:).*|\(\s*\Z", re.DOTALL)
+_LONGEST_HEADER = 200
 _TRANSPARENT = re.compile(r"\b(?:module|scf\.execute_region)\b")
 
 
@@ -40,7 +45,7 @@ class Flow:
         self._unknowns = unknowns
         self._blocks = BlockIndex(document)
         self.values = Values(
-            document, self._blocks, lambda function: self._graph.is_called(function), unknowns
+            document, self._blocks, functions, lambda function: self._graph.is_called(function), unknowns
         )
         calls = list(functions.calls())
         stops = [*self._traps(), *self._embedded_stops(embedded)]
@@ -52,6 +57,7 @@ class Flow:
         stops += map(self._call_stop, (call for call in followed if self._graph.may_stop(call.callee)))
         self._stops = self._by_region(stops)
         self._entering: dict[Region, Guards] = {}
+        self._enclosing: dict[Region, Enclosures] = {}
         self._bounds: dict[Region, LaunchBounds] = {}
         self._controls: dict[Region, ControlFlow] = {}
 
@@ -100,6 +106,31 @@ class Flow:
         if region not in self._entering:
             self._entering[region] = self._guards_on_entry(region)
         return (*self._entering[region], *self._within(region, offset))
+
+    def enclosures(self, offset: int) -> Enclosures:
+        region = self._document.region_at(offset)
+        if region is None:
+            return ()
+        if region not in self._enclosing:
+            is_outermost = self._document.header(region).function
+            self._enclosing[region] = (
+                () if is_outermost else self.enclosures(region.start - 1) + self._own(region)
+            )
+        blocks = self._blocks.of(region)
+        within = self._control(region, blocks).enclosures(blocks.at(offset)) if blocks else ()
+        return self._enclosing[region] + within
+
+    def _own(self, region: Region) -> Enclosures:
+        """The guard or the loop that a region is the body of."""
+        guards = self._own_guards(region)
+        if not guards:
+            return ()
+        start, header, _ = self._document.header(region)
+        text = " ".join(_WORDING.sub("", header).split())[:_LONGEST_HEADER]
+        if _ELSE.search(header) and (then := self._document.region_at(start + header.rindex("}") - 1)):
+            text = f"else of {''.join(each.text for each in self._own(then))}"
+        is_loop = self.values.loop(region) is not None or _LOOP.search(header) is not None
+        return (Enclosure(region, is_loop, text, guards[0]),)
 
     def launch_bounds(self, function: Region) -> LaunchBounds:
         """What a kernel's attributes say, and otherwise the largest of its launches if all are constant."""
@@ -183,11 +214,16 @@ class Flow:
         blocks = self._blocks.of(region)
         if blocks is None:
             return self._past_stops((), region, region.start, offset)
+        block = blocks.at(offset)
+        return self._past_stops(
+            self._control(region, blocks).guards(block), region, blocks.start(block), offset
+        )
+
+    def _control(self, region: Region, blocks: Blocks) -> ControlFlow:
         if region not in self._controls:
             visit = partial(self._visit, region, blocks)
             self._controls[region] = ControlFlow(blocks.successors, visit, self._unknowns)
-        block = blocks.at(offset)
-        return self._past_stops(self._controls[region].guards(block), region, blocks.start(block), offset)
+        return self._controls[region]
 
     def _past_stops(self, guards: Guards, region: Region, start: int, end: int) -> Guards:
         stops = self._stops.get(region)

@@ -8,20 +8,27 @@ from typing import NamedTuple
 from cudabuiltins.isa.forms import CLUSTER, CTA
 from cudabuiltins.isa.mlir_ops import OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Role, Space
-from cudabuiltins.model.expr import Expr, Storage, binary, const, convert, truth, unknown
+from cudabuiltins.model.expr import binary, const, convert, truth
 from cudabuiltins.model.site import Bound, Flaw, Function, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.role_site import site_of_roles
-from cudabuiltins.readers.mlir.document import Document, Op
-from cudabuiltins.readers.mlir.memrefs import copy_flaws, tensor_flaws
-from cudabuiltins.readers.mlir.parts import Parts
-from cudabuiltins.readers.mlir.qualifiers import barrier_qualifiers, fence_qualifiers, tensor_qualifiers
-from cudabuiltins.readers.mlir.types import MemRef, memref, parameters, pointer_space
+from cudabuiltins.readers.mlir.buffers import Buffers, Start, in_bytes
+from cudabuiltins.readers.mlir.document import Op
+from cudabuiltins.readers.mlir.memrefs import box_of, copy_flaws, tensor_flaws
+from cudabuiltins.readers.mlir.parts import Parts, UnknownSyntax
+from cudabuiltins.readers.mlir.qualifiers import (
+    barrier_qualifiers,
+    fence_opcode,
+    prefetch_opcode,
+    tensor_qualifiers,
+)
+from cudabuiltins.readers.mlir.types import MemRef, memref, parameters, pointer_space, space_named
+from cudabuiltins.readers.mlir.values import Values
+from cudabuiltins.readers.mlir.verifier import op_flaws, operand_flaws
 
 _ROLES = frozenset(Role)
-#: The alignment of a buffer that states none. Only its indices and its pitch are then held against it.
-_ASSUMED_ALIGNMENT = 1024
+_BARRIER_BYTES = 8
 
 
 class _Buffer(NamedTuple):
@@ -35,66 +42,59 @@ class _Buffer(NamedTuple):
 class Lowering:
     """How one op is lowered. It serves all that differ from that op only in the names of their values."""
 
-    def __init__(self, document: Document, op: Op, known: MlirOp, parts: Parts) -> None:
-        self._document = document
+    def __init__(self, op: Op, known: MlirOp, parts: Parts) -> None:
         self._op = op
         self._known = known
         self._parts = parts
         self._operands = dict(parts.values)
         #: Each flaw, with the place of the value that it is about.
         self._flaws: list[tuple[Flaw, int | None]] = []
-        self._add_flaws(self._misspelt_attributes())
+        self._ignored: list[str] = []
+        self._sort_attributes()
+        self._verify()
         #: The operands of the instruction that attributes give.
         self._numbers: dict[Role, int] = {}
         self._buffers: list[_Buffer] = []
-        self._element_bits = 0
+        self._element_bits = self._box_bytes = 0
         self._instruction = self._copy() if known.opcode == "cp.async" else self._opcode()
         self._roles = [(Role(name), places) for name, places in self._operands.items() if name in _ROLES]
         self._limits = list(self._index_limits())
 
-    def site(self, op: Op, span: Span, function: Function, uses: list[Value]) -> Site:
-        """Make the Site of an op, given the values that it uses. Its only guard is its own predicate."""
-        site = site_of_roles(self._instruction, self._values(op, span, uses), span, Spelling.MLIR, function)
-        guards = tuple([truth(uses[at].expr) for at in self._operands.get("predicate", ())])
+    def site(self, op: Op, span: Span, function: Function, values: Values) -> Site:
+        """Make the Site of an op. Its only guard is its own predicate."""
+        uses = values.uses(op.text_start, op.text_start + len(op.text))
+        roles = self._values(op, span, uses, values.buffers)
+        site = site_of_roles(self._instruction, roles, span, Spelling.MLIR, function)
+        predicate = next((uses[at] for at in self._operands.get("predicate", ())), None)
         flaws = [flaw if at is None else flaw._replace(value=uses[at]) for flaw, at in self._flaws]
-        bounds = [Bound(role, uses[at], length) for role, at, length in self._limits]
-        written = " ".join(f"{op.name}{op.text.partition(' : ')[0]}".split())
+        is_refused = any(flaw.rule == "invalid-op" for flaw in flaws)  # That explains any flaw of its PTX.
         return site._replace(
-            name=op.name, guards=guards, flaws=(*flaws, *site.flaws), text=written, bounds=tuple(bounds)
+            name=op.name,
+            guards=(truth(predicate.expr),) if predicate else (),
+            flaws=(*flaws, *(() if is_refused else site.flaws)),
+            text=" ".join(f"{op.name}{op.text.partition(' : ')[0]}".split()),
+            bounds=tuple([Bound(role, uses[at], length) for role, at, length in self._limits]),
+            box_bytes=self._box_bytes,
+            predicate=predicate,
+            retries=self._known.loops,
+            ignored=tuple(self._ignored),
         )
 
-    def _values(self, op: Op, span: Span, uses: list[Value]) -> dict[Role, list[Value]]:
+    def _values(self, op: Op, span: Span, uses: list[Value], buffers: Buffers) -> dict[Role, list[Value]]:
         values = {role: uses[places.start : places.stop] for role, places in self._roles}
         for role, number in self._numbers.items():
-            values[role] = [Value(str(number), span, UNTYPED, const(number))]
+            values[role] = [_number(number, span)]
         for role, buffer, places in self._buffers:
-            indices = uses[places.start : places.stop]
-            values[role] = [self._address(values[role][0], buffer, indices, op)]
+            [whole] = values[role]
+            start = buffers.start(whole.text, buffer, op.start, whole.span)
+            values[role] = [_element(whole, buffer, start, uses[places.start : places.stop])]
         for at in self._operands.get("src_elements", ()):
             values[Role.SRC_SIZE] = [_in_bytes(uses[at], self._element_bits)]
+        for at in self._operands.get("slot", ()):
+            [group] = values[Role.BARRIER]
+            step = (uses[at], _number(_BARRIER_BYTES, span))
+            values[Role.BARRIER] = [group._replace(indexed=(group, (step,)))]
         return values
-
-    def _address(self, value: Value, buffer: MemRef, indices: list[Value], user: Op) -> Value:
-        storage = self._storage(value, buffer, user)
-        # MLIR steps a whole byte for each element, however narrow.
-        size = buffer.bits // 8 or 1
-        address = binary("add", Expr("object", (), storage), _in_units(buffer.offset, size))
-        for index, stride in zip(indices, buffer.strides, strict=False):
-            address = binary("add", address, binary("mul", index.expr, _in_units(stride, size)))
-        return Value(value.text, value.span, UNTYPED, convert(address, storage.space))
-
-    def _storage(self, value: Value, buffer: MemRef, user: Op) -> Storage:
-        space = Space.GLOBAL if buffer.space is Space.GENERIC else buffer.space or Space.CONSTANT
-        definition = self._document.definition(value.text, user.start)
-        if definition is None:
-            return Storage(value.text, space, buffer.size, _ASSUMED_ALIGNMENT, value.span)
-        op = self._document.op_of(definition)
-        if op.name == "memref.alloca" and buffer.space is Space.GENERIC:
-            space = Space.LOCAL
-        stated = re.search(r"alignment = (\d{1,9})", op.text)
-        align = int(stated[1]) if stated else _ASSUMED_ALIGNMENT
-        span = self._document.source.token(op.start, len(op.name))
-        return Storage(value.text, space, buffer.size, align, span)
 
     def _index_limits(self) -> Iterator[tuple[Role, int, int]]:
         """Each index whose dimension is static: its operand, its place and that length."""
@@ -109,35 +109,42 @@ class Lowering:
     def _add_flaws(self, flaws: Iterable[Flaw]) -> None:
         self._flaws += ((flaw, None) for flaw in flaws)
 
-    def _misspelt_attributes(self) -> Iterator[Flaw]:
+    def _sort_attributes(self) -> None:
+        """Note each attribute that the op does not have. One with a dialect's prefix is not its own."""
         known = {name.lower(): name for name in self._known.attributes.split()}
         for name in self._parts.attributes:
             if name in known.values() or "." in name:
                 continue
+            self._ignored.append(name)
             for near in get_close_matches(name.lower(), known, n=1, cutoff=0.7):
                 message = f"`{self._op.name}` has no attribute `{name}`, so MLIR ignores it"
-                yield Flaw("misspelt-attribute", message, f"write `{known[near]}`")
+                self._add_flaws([Flaw("misspelt-attribute", message, f"write `{known[near]}`")])
+
+    def _verify(self) -> None:
+        if self._known.name.startswith("nvvm"):
+            typed = operand_flaws(self._known, self._parts)
+            self._flaws += ((flaw, self._operands[name][0]) for flaw, name in typed)
+            self._add_flaws(op_flaws(self._known, self._parts))
+            return
+        space = parameters(self._parts.types.get("barrier", "")).get("memorySpace")
+        if space and space_named(space) is not Space.SHARED:
+            message = f"an mbarrier must be in shared memory, but this group is in `{space}`"
+            cure = "write `memorySpace = #gpu.address_space<workgroup>`"
+            self._add_flaws([Flaw("wrong-address-space", message, cure)])
 
     def _number(self, attribute: str, default: int | None = None) -> int:
         word = self._parts.word(attribute)
         if re.fullmatch(r"-?(?:\d{1,19}|0x[0-9a-fA-F]{1,16})", word):
             return int(word, 16 if "x" in word else 10)
         if word or default is None:
-            raise self._document.fault(self._op.start, f"`{self._op.name}` needs a number for `{attribute}`")
+            raise UnknownSyntax(f"`{self._op.name}` needs a number for `{attribute}`")
         return default
 
     def _memref(self, name: str) -> MemRef:
         found = memref(self._parts.types.get(name, ""))
         if found is None:
-            raise self._document.fault(self._op.start, f"expected a ranked memref as the type of `{name}`")
+            raise UnknownSyntax(f"the type of `{name}` is no ranked memref")
         return found
-
-    def _check_spaces(self, **wanted: Space) -> None:
-        for name, space in wanted.items():
-            if (given := self._parts.types.get(name)) and pointer_space(given) is not space:
-                message = f"`{name}` must be a pointer to {space} memory, but is '{given}'"
-                cure = "pass the operands in order, or convert it with `llvm.addrspacecast`"
-                self._flaws.append((Flaw("wrong-address-space", message, cure), self._operands[name][0]))
 
     def _copy(self) -> str:
         cache = self._pointer_copy() if self._known.name.startswith("nvvm") else self._memref_copy()
@@ -145,10 +152,6 @@ class Lowering:
 
     def _pointer_copy(self) -> str:
         self._numbers[Role.SIZE] = self._number("size")
-        self._check_spaces(dst=Space.SHARED, src=Space.GLOBAL)
-        if (kind := self._parts.types.get("src_size", "i32")) != "i32":
-            message = f"`src_size` is '{kind}', but the intrinsic takes an `i32`"
-            self._add_flaws([Flaw("invalid-src-size-type", message, "convert it to `i32`")])
         return self._parts.word("modifier")
 
     def _memref_copy(self) -> str:
@@ -162,17 +165,19 @@ class Lowering:
         return "cg" if self._parts.word("bypassL1") else "ca"
 
     def _opcode(self) -> str:
-        opcode = self._known.opcode
+        name, opcode = self._known.name, self._known.opcode
+        if name == "nvgpu.tma.fence.descriptor":
+            self._numbers[Role.MAP_SIZE] = 128
+        if opcode.startswith(("fence", "barrier")):
+            return fence_opcode(name, opcode, self._parts)
+        if name == "nvvm.prefetch":
+            return prefetch_opcode(self._parts, pointer_space(self._parts.types["tensor_map"]))
         words = [qualifier for name, qualifier in OPERAND_QUALIFIERS.items() if name in self._operands]
         if opcode.endswith("wait_group"):
             words += self._wait_words()
-        elif "tensormap" in opcode:
-            self._numbers[Role.MAP_SIZE] = 128
-        elif opcode == "fence.proxy.async":
-            words += fence_qualifiers(self._parts)
         elif "mbarrier." in opcode:
             words += self._barrier_words()
-        elif ".tensor" in opcode:
+        elif ".tensor." in opcode:
             words += self._tensor_words()
         if self._stays_in_block():
             opcode = opcode.replace(CLUSTER, CTA)
@@ -193,8 +198,6 @@ class Lowering:
     def _barrier_words(self) -> list[str]:
         given = self._parts.types.get("barrier", "")
         space = Space.SHARED if self._known.name.startswith("nvgpu") else pointer_space(given)
-        if space is Space.GLOBAL:
-            self._check_spaces(barrier=Space.SHARED)
         words = barrier_qualifiers(self._known.opcode, self._parts, space)
         if self._parts.types.get("state") != "i32":
             return words
@@ -209,12 +212,29 @@ class Lowering:
         buffer = self._memref(role)
         self._add_flaws(tensor_flaws(self._parts.types.get("tensor_map", ""), buffer, count))
         self._buffers = [_Buffer(role, buffer, range(0))]
+        box = box_of(self._parts.types.get("tensor_map", ""))
+        self._box_bytes = (box and box.size) or 0
         return [f"{min(max(count, 1), 5)}d"]
 
 
-def _in_units(count: int | None, size: int) -> Expr:
-    """The bytes in a count of elements, which may be dynamic."""
-    return binary("mul", unknown(), const(size)) if count is None else const(count * size)
+def _number(number: int, span: Span) -> Value:
+    return Value(str(number), span, UNTYPED, const(number))
+
+
+def _element(whole: Value, buffer: MemRef, start: Start, indices: list[Value]) -> Value:
+    """The address of a memref's element."""
+    address = start.address
+    steps = []
+    if buffer.offset != 0:
+        offset = Value(f"{whole.text}_offset", whole.span, UNTYPED, in_bytes(buffer.offset, buffer))
+        steps.append((offset, _number(1, whole.span)))
+    for index, stride in zip(indices, buffer.strides, strict=False):
+        pitch = Value(f"{whole.text}_pitch", whole.span, UNTYPED, in_bytes(stride, buffer))
+        address = binary("add", address, binary("mul", index.expr, pitch.expr))
+        steps.append((index, pitch))
+    return Value(
+        whole.text, whole.span, UNTYPED, convert(address, start.storage.space), indexed=(whole, (*steps,))
+    )
 
 
 def _in_bytes(count: Value, bits: int) -> Value:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import prod
 
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.site import Flaw
@@ -37,9 +38,12 @@ def _map_flaw(message: str, cure: str) -> Flaw:
     return Flaw("invalid-tensor-map", message, cure)
 
 
-def tensor_flaws(descriptor: str, buffer: MemRef, coordinates: int) -> Iterator[Flaw]:
-    given = parameters(descriptor)
-    box = memref(given.get("tensor", ""))
+def box_of(descriptor: str) -> MemRef | None:
+    return memref(parameters(descriptor).get("tensor", ""))
+
+
+def descriptor_flaws(descriptor: str) -> Iterator[Flaw]:
+    given, box = parameters(descriptor), box_of(descriptor)
     if box is None:
         yield _map_flaw("the descriptor has no `tensor`", "give it one")
         return
@@ -48,13 +52,35 @@ def tensor_flaws(descriptor: str, buffer: MemRef, coordinates: int) -> Iterator[
     if box.space is not Space.SHARED:
         message = "the tensor map descriptor has incorrect address space"
         yield _map_flaw(message, "its `tensor` is the box in shared memory")
-    if None in box.shape or None in buffer.shape:
-        message = "the tensor map descriptor and the memref must be static shaped"
-        yield _map_flaw(message, "replace each `?` with a size")
+    if None in box.shape:
+        yield _map_flaw("the tensor map descriptor must be static shaped", "replace each `?` with a size")
+    else:
+        yield from _box_flaws([length or 0 for length in box.shape], box.bits, given.get("swizzle", ""))
+
+
+def tensor_flaws(descriptor: str, buffer: MemRef, coordinates: int) -> Iterator[Flaw]:
+    yield from descriptor_flaws(descriptor)
+    box = box_of(descriptor)
+    if None in buffer.shape:
+        yield _map_flaw("the memref must be static shaped", "replace each `?` with a size")
+    elif box and None not in box.shape:
+        yield from _mismatches(box, buffer, coordinates)
+
+
+def encoding_flaws(descriptor: str, lengths: list[int | None], is_used: bool) -> Iterator[Flaw]:
+    """The flaws of a descriptor that is made with a box of these lengths, which is what a copy then moves."""
+    yield from descriptor_flaws(descriptor)
+    if len(lengths) > 5:
+        yield _map_flaw("maximum 5 coordinates are supported", "give the box up to 5 dimensions")
+    box = box_of(descriptor)
+    if not (is_used and box and box.size and lengths) or None in lengths:
         return
-    lengths = [length for length in box.shape if length is not None]
-    yield from _box_flaws(lengths, box.bits, given.get("swizzle", ""))
-    yield from _mismatches(box, buffer, coordinates)
+    encoded = prod(length or 0 for length in lengths) * box.step
+    if encoded != box.size:
+        message = (
+            f"the map is encoded with a box of {encoded} bytes, but its type and its buffers have {box.size}"
+        )
+        yield _map_flaw(message, f"pass the lengths of `{box.text}`")
 
 
 def _box_flaws(lengths: list[int], element_bits: int, swizzle: str) -> Iterator[Flaw]:

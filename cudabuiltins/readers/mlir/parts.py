@@ -11,18 +11,21 @@ from cudabuiltins.readers.mlir.tokens import USE, VALUE
 
 _GENERIC = re.compile(
     r"\s*\((?P<operands>[^()]*)\)\s*(?:<\{(?P<properties>.*?)\}>)?\s*(?:\{(?P<attributes>.*)\})?"
-    r"\s*:\s*\((?P<types>.*?)\)\s*->.+",
+    r"\s*:\s*\((?P<types>.*?)\)\s*->(?P<result>.+)",
     re.DOTALL,
 )
 #: The pattern of each kind of variable in a syntax.
-_VARIABLES = {"$": VALUE, "*": rf"(?:{VALUE}(?:\s*,\s*{VALUE})*)?", "#": r"-?\w+"}
-_KEYWORDS = ("#bypassL1", "#read")
+_VARIABLES = {"$": VALUE, "*": rf"(?:{VALUE}(?:\s*,\s*{VALUE})*)?", "#": r"#[\w.]+<[^<>]*>|<\w+>|-?\w+"}
+#: An arrow between types. That of an affine map has a list after it.
+_ARROW = re.compile(r"->(?!\s*\()")
+_VALUE_WORDS = {"ca", "cg"}
 _AFTER_OPERANDS = r"\s*(?:\{(?P<_attributes>[^{}]*)\})?\s*(?::(?P<_types>.+))?"
 #: The operands whose types follow the colon, for the ops that we never print.
 _STATED_TYPES = {
     "nvgpu.device_async_copy": "src dst",
     "nvgpu.tma.async.load": "tensor_map barrier dst",
     "nvgpu.tma.async.store": "src tensor_map",
+    "nvgpu.tma.create.descriptor": "tensor",
     "nvgpu.mbarrier.init": "barrier",
     "nvgpu.mbarrier.arrive": "barrier",
     "nvgpu.mbarrier.arrive.nocomplete": "barrier",
@@ -30,6 +33,14 @@ _STATED_TYPES = {
     "nvgpu.mbarrier.test.wait": "barrier",
     "nvgpu.mbarrier.try_wait.parity": "barrier",
 }
+
+
+class UnknownSyntax(Exception):
+    """An op is not written as any known release of MLIR writes it. The message says so."""
+
+    def __init__(self, message: str, may_be_newer: bool = False) -> None:
+        super().__init__(message)
+        self.may_be_newer = may_be_newer
 
 
 class Parts(NamedTuple):
@@ -40,6 +51,8 @@ class Parts(NamedTuple):
     attributes: dict[str, str]
     #: The types that are stated, by operand.
     types: dict[str, str]
+    #: The type after its arrow.
+    result: str = ""
 
     def word(self, attribute: str) -> str:
         """The last word of an attribute, such as `cg` in `#nvvm<load_cache_modifier cg>`."""
@@ -50,8 +63,12 @@ class Parts(NamedTuple):
 def take_apart(document: Document, op: Op, known: MlirOp) -> Parts:
     match = (_GENERIC if op.generic else _pattern(known)).fullmatch(op.text)
     if match is None:
-        usage = f"{op.name} {known.readable}"
-        raise document.fault(op.start, f"cannot read this op; it is written `{usage}`, then its types")
+        usage = f"{op.name} {known.readable}".strip()
+        words = set(re.findall(r"(?<![\w%#!.$])[A-Za-z_]\w*", re.split(r"[:{]", op.text)[0]))
+        has_new_word = not words <= set(re.findall(r"\w+", known.syntax)) | _VALUE_WORDS
+        raise UnknownSyntax(
+            f"its syntax is not known; MLIR 22 writes `{usage}`, then its types", has_new_word
+        )
     return _generic(document, op, known, match) if op.generic else _custom(document, op, known, match)
 
 
@@ -64,7 +81,7 @@ def _word_pattern(word: str) -> str:
     if word in ("(", ")"):
         return "(?:" if word == "(" else ")?"
     name = word[1:]
-    if word in _KEYWORDS:
+    if word[0] == "!":
         return rf"\s*(?P<{name}>{name})"
     if word[0] in _VARIABLES:
         return rf"\s*(?P<{name}>{_VARIABLES[word[0]]})"
@@ -85,13 +102,14 @@ def _attributes(text: str) -> dict[str, str]:
 def _custom(document: Document, op: Op, known: MlirOp, match: re.Match[str]) -> Parts:
     parts = _variables(match)
     parts.attributes.update(_attributes(match["_attributes"] or ""))
-    types = _types(document.expanded(match["_types"] or "", op.start))
+    stated = document.expanded(match["_types"] or "", op.start)
+    types = _types(stated)
     typed = _STATED_TYPES.get(known.name, known.typed).split()
     present = [name for name in typed if name in parts.values]
     parts.types.update(zip(present, types, strict=False))
     if typed and typed[0] not in parts.types:
-        raise document.fault(op.start, f"`{op.name}` lacks its types")
-    return parts
+        raise UnknownSyntax(f"`{op.name}` lacks its types")
+    return parts._replace(result=types[-1] if _ARROW.search(stated) else "")
 
 
 def _variables(match: re.Match[str]) -> Parts:
@@ -109,8 +127,7 @@ def _variables(match: re.Match[str]) -> Parts:
 
 def _types(text: str) -> list[str]:
     """The types after an op's colon, which `to` and `->` separate as a comma does."""
-    without_map_arrows = re.sub(r"\)\s*->", ") =", text)
-    return split_list(re.sub(r"(?<=>)\s*to\b|->", ",", without_map_arrows))
+    return split_list(re.sub(r"(?<=>)\s*to\b", ",", _ARROW.sub(",", text)))
 
 
 def _generic(document: Document, op: Op, known: MlirOp, match: re.Match[str]) -> Parts:
@@ -120,8 +137,13 @@ def _generic(document: Document, op: Op, known: MlirOp, match: re.Match[str]) ->
     sizes = _segment_sizes(known, attributes, count)
     has_required = all(size == 1 for name, size in sizes.items() if _is_required(name))
     if not (has_required and sum(sizes.values()) == count == len(types)):
-        raise document.fault(op.start, f"`{op.name}` has the wrong number of operands or types")
-    parts = Parts({}, attributes, {})
+        message = f"`{op.name}` has other operands or types than in MLIR 22"
+        raise UnknownSyntax(message, may_be_newer=count == len(types) > sum(sizes.values()))
+    for name in _attributes(match["properties"] or "").keys() & attributes.keys():
+        if name not in known.attributes.split():
+            raise UnknownSyntax(f"`{op.name}` has no property `{name}` in MLIR 22", may_be_newer=True)
+    result = document.expanded(match["result"].strip(), op.start)
+    parts = Parts({}, attributes, {}, "" if result == "()" else result)
     start = 0
     for name, size in sizes.items():
         if size:

@@ -1,19 +1,21 @@
-"""The addresses of the `llvm` dialect: its globals, and the elements of its arrays."""
+"""The addresses of the `llvm` dialect: its globals, and the elements of its arrays and structs."""
 
 import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from math import prod
 
 from cudabuiltins.isa.operations import Space
-from cudabuiltins.model.expr import Expr, Storage, binary, const, convert, unknown
-from cudabuiltins.readers.common.integers import as_index, held
+from cudabuiltins.model.expr import Expr, Storage, binary, convert, unknown
+from cudabuiltins.readers.common.integers import as_index
 from cudabuiltins.readers.common.lists import closing, split_list
+from cudabuiltins.readers.llvm.addresses import moved
+from cudabuiltins.readers.llvm.types import Layouts
 from cudabuiltins.readers.mlir.document import Document, Op
 from cudabuiltins.readers.mlir.tokens import VALUE
-from cudabuiltins.readers.mlir.types import pointer_space, scalar_bits
+from cudabuiltins.readers.mlir.types import llvm_type, pointer_space, scalar_bits
 
 _INDEX = re.compile(rf"{VALUE}|-?\d{{1,18}}")
+_LAYOUTS = Layouts("")
 
 
 class Globals:
@@ -36,7 +38,8 @@ class Globals:
         assert space
         stated = re.search(r"alignment = (\d{1,9})", declared[2])
         kind = declared[2].rpartition(":")[2].partition("{")[0]  # An initializer may follow.
-        size = _sizes(kind)[0]
+        layout = _LAYOUTS.of(llvm_type(self._document.expanded(kind, declared.start())))
+        size = layout and layout.size
         span = self._document.source.span(*declared.span(1))
         storage = Storage(declared[1], space, size or None, int(stated[1]) if stated else None, span)
         return convert(Expr("object", data=storage), space)
@@ -47,35 +50,23 @@ def cast_address(addrspacecast: Op, pointer: Expr) -> Expr:
     return convert(pointer, pointer_space(result_type) or Space.GENERIC)
 
 
-def element_address(getelementptr: Op, base: Expr, value_of: Callable[[str], Expr]) -> Expr:
-    operands, _, types = getelementptr.text.partition(":")
+def element_address(text: str, base: Expr, value_of: Callable[[str], Expr]) -> Expr:
+    """The result of a `getelementptr`, given the text after its name with any aliases filled in."""
+    operands, _, types = text.partition(":")
     listed = re.search(r"\[(.*?)\]", operands)
     indices = split_list(listed[1]) if listed else []
-    sizes, widths = _signature(types)
-    if not 0 < len(indices) <= len(sizes) or 0 in sizes or not all(map(_INDEX.fullmatch, indices)):
+    if not indices or not all(map(_INDEX.fullmatch, indices)):
         return binary("add", base, unknown())
+    element, widths = _signature(types)
     remaining = iter(widths)
-    for index, size in zip(indices, sizes, strict=False):
-        bits = next(remaining, 64) if index[0] == "%" else 64
-        step = binary("mul", as_index(value_of(index), bits), const(size))
-        base = held(binary("add", base, held(step, 64)), 64)
-    return base
+    numbers = [as_index(value_of(each), next(remaining, 64) if each[0] == "%" else 64) for each in indices]
+    return moved(_LAYOUTS, element, base, numbers)
 
 
 @lru_cache(maxsize=1024)
-def _signature(types: str) -> tuple[list[int], list[int]]:
-    """The sizes that a `getelementptr` steps by, and the width of each index that is no literal."""
+def _signature(types: str) -> tuple[str, list[int]]:
+    """The type that a `getelementptr` steps through, and the width of each index that is no literal."""
     opened = types.find("(")
     operands = split_list(types[opened + 1 : closing(types, opened)]) if opened >= 0 else []
     results = split_list(types.rpartition("->")[2]) or [""]
-    return _sizes(results[-1]), [scalar_bits(each) or 64 for each in operands[1:]]
-
-
-def _sizes(text: str) -> list[int]:
-    """The size of a scalar or of nested arrays of one, and of each level within. 0 for any other type."""
-    match = re.fullmatch(r"\s*((?:(?:!llvm\.)?array<\d{1,12} x )*)(\w+)>*\s*", text)
-    if match is None:
-        return [0]
-    lengths = [int(length) for length in re.findall(r"\d+", match[1])]
-    element = scalar_bits(match[2]) // 8
-    return [prod(lengths[level:]) * element for level in range(len(lengths) + 1)]
+    return llvm_type(results[-1]), [scalar_bits(each) or 64 for each in operands[1:]]

@@ -8,15 +8,29 @@ _MODES = {"im2col_w": "im2col::w", "im2col_w_128": "im2col::w::128"}
 _FENCED_SPACES = {"cta": CTA, "cluster": CLUSTER}
 
 
-def fence_qualifiers(parts: Parts) -> list[str]:
-    if space := _FENCED_SPACES.get(parts.word("space")):
-        return [space]
-    return ["global"] if parts.word("kind") == "global" else []
+def fence_opcode(name: str, opcode: str, parts: Parts) -> str:
+    """The whole opcode of a fence or of a cluster's barrier, given how it starts."""
+    if name == "nvvm.fence.proxy":
+        if parts.word("kind") == "alias":
+            return "fence.proxy.alias"
+        space = "global" if parts.word("kind") == "global" else _FENCED_SPACES.get(parts.word("space"))
+        return f"{opcode}.{space}" if space else opcode
+    if name.endswith("sync_restrict"):
+        order, space = ("release", CTA) if parts.word("order") == "release" else ("acquire", CLUSTER)
+        return f"{opcode}.{order}.sync_restrict::{space}.cluster"
+    last = "aligned" if parts.word("aligned") else parts.word("scope")
+    return f"{opcode}.{last}" if last else opcode
+
+
+def prefetch_opcode(parts: Parts, space: Space | None) -> str:
+    if parts.word("in_param_space"):
+        return "prefetch.param.tensormap"
+    return "prefetch.const.tensormap" if space is Space.CONSTANT else "prefetch.tensormap"
 
 
 def barrier_qualifiers(opcode: str, parts: Parts, space: Space | None) -> list[str]:
     words = []
-    if parts.word("relaxed") or parts.word("scope") == "cluster":
+    if parts.word("relaxed") or parts.word("scope") not in ("", "cta"):
         words += [_semantics(opcode, parts), parts.word("scope") or "cta"]
     if parts.word("noinc"):
         words.append("noinc")
@@ -43,8 +57,7 @@ def tensor_qualifiers(parts: Parts) -> list[str]:
 
 
 def _tensor_mode(parts: Parts) -> str:
-    implied = "im2col" if Role.IM2COL in parts.values else "tile"
-    mode = parts.word("mode") or implied
+    mode = parts.word("mode") or ("im2col" if Role.IM2COL in parts.values else "tile")
     if mode == "im2col" and Role.SRC in parts.values:
         return "im2col_no_offs"
     return _MODES.get(mode) or mode.replace("tile_", "tile::")

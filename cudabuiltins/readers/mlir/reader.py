@@ -10,24 +10,31 @@ from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.errors import suggestion
 from cudabuiltins.model.site import Flaw, Function, Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source, Span
+from cudabuiltins.readers.common.newer import is_misspelt, newer
 from cudabuiltins.readers.common.scanning import any_between, matches, offsets
 from cudabuiltins.readers.common.stated_target import stated_target
 from cudabuiltins.readers.common.unknowns import Unknowns
+from cudabuiltins.readers.mlir.barrier_groups import Placed, group_flaws
 from cudabuiltins.readers.mlir.document import Document, Op, Region
 from cudabuiltins.readers.mlir.embedded import Embedded, embedded_in
 from cudabuiltins.readers.mlir.flow import Flow
 from cudabuiltins.readers.mlir.functions import Functions
 from cudabuiltins.readers.mlir.lowering import Lowering
-from cudabuiltins.readers.mlir.parts import take_apart
-from cudabuiltins.readers.mlir.tokens import USE
+from cudabuiltins.readers.mlir.memrefs import encoding_flaws
+from cudabuiltins.readers.mlir.parts import UnknownSyntax, take_apart
+from cudabuiltins.readers.mlir.tokens import USE, VALUE
 
-_FAMILY = r"nv(?:gpu\.(?:device_a|mbar|tma\.)|vm\.(?:cp\.|mbar|fence\.(?:mbar|proxy(?![\w.]))))[\w.]*"
+_FAMILY = (
+    r"nv(?:gpu\.(?:device_a|mbar|tma\.)|vm\.(?:cp\.|mbar|fence\.(?:mbar|proxy|sync_)|cluster\.|prefetch\b"
+    r"|(?:st|red)\.async|multimem\.cp))[\w.]*"
+)
 _TENSOR_CORES = (
     r"nvgpu\.warpgroup\.[\w.]*",
     r"nvvm\.wgmma\.[\w.]*",
     r"nvvm\.t(?:cgen05|ensormap)\.[\w.]*",
     r"nvvm\.setmaxreg\w*",
 )
+_RESULT = re.compile(rf"({VALUE})\s*=\s*\Z")
 _NOT_BEFORE_AN_OP = frozenset('_#!.<"@%')
 
 
@@ -40,19 +47,22 @@ class MlirReader:
         self._flow = Flow(document, self._functions, self._embedded, self._unknowns)
         self._owners: dict[Region | None, Function] = {}
         self._lowerings: dict[object, Lowering | None] = {}
+        self._gaps: list[Gap] = []
         stated = next(matches(document.text, r"#nvvm\.target<[^>]*>"), None)
         self.target = stated_target(document.raw[slice(*stated.span())] if stated else "")
 
     def read(self) -> Reading:
-        sites = list(filter(None, map(self._site, self._ops(_FAMILY))))
-        gaps: list[Gap] = []
+        placed = [Placed(site, op.start) for op in self._ops(_FAMILY) if (site := self._site(op))]
+        on_groups = [each for each in placed if each.site.name.startswith(("nvgpu.mbarrier", "nvgpu.tma"))]
+        flaws = {id(site): flaw for site, flaw in group_flaws(self._document, on_groups)}
+        sites = [_with_flaw(site, flaws.get(id(site))) for site, _ in placed]
         for op in self._embedded:
             if op.is_operation:
-                sites += self._embedded_sites(op, gaps)
+                sites += self._embedded_sites(op)
         if self._embedded:
             sites.sort(key=lambda site: site.span)
         self._survey_kernels(sites)
-        return Reading(sites, sites, gaps, set(), requirements=frozenset(self._requirements()))
+        return Reading(sites, sites, self._gaps, set(), requirements=frozenset(self._requirements()))
 
     def _ops(self, *names: str) -> Iterator[Op]:
         """The ops whose names fit some patterns, and not the types and attributes that are named alike."""
@@ -78,6 +88,7 @@ class MlirReader:
         for site in sites:
             kinds.setdefault(site.function, set()).add(site.kind)
         unseen = offsets(self._document.text, r"call(?:(?<=\bcall)\b|_in)", "inline_")
+        unseen = sorted([*unseen, *(gap.key[1] for gap in self._gaps if gap.key)])
         for region, function in self._owners.items():
             whole = region and not any_between(unseen, region.start, region.end)
             if whole and function.side is Side.KERNEL and None not in kinds.get(function, {None}):
@@ -103,25 +114,42 @@ class MlirReader:
             block=self._flow.launch_bounds(body).block,
         )
 
-    def _embedded_sites(self, op: Embedded, gaps: list[Gap]) -> list[Site]:
+    def _embedded_sites(self, op: Embedded) -> list[Site]:
         found = op.read(self._flow.values, self._owner(op.start))
         if isinstance(found, Gap):
-            gaps.append(found)
+            self._gaps.append(found)
             return []
-        guards = self._flow.guards(op.start)
-        return [self._unknowns.finished(site, guards) for site in found]
+        return [self._finished(site, op.start) for site in found]
+
+    def _finished(self, site: Site, offset: int) -> Site:
+        return self._unknowns.finished(site, self._flow.guards(offset), self._flow.enclosures(offset))
 
     def _site(self, op: Op) -> Site | None:
         span = self._document.source.token(op.start, op.text_start - op.start)
         function = self._owner(op.start)
         known = _known(op.name)
-        if known is None:
-            return _unknown_op(op.name, span, function)
-        lowering = self._lowering(op, known)
+        if known is None and is_misspelt(op.name, MLIR_OPS):
+            return _flawed(op, span, function, [_misspelt(op.name)])
+        try:
+            if known is None:
+                raise UnknownSyntax(newer("op", op.name), may_be_newer=True)
+            if op.name == "nvgpu.tma.create.descriptor":
+                return _flawed(op, span, function, list(self._encoding_flaws(op, known)))
+            lowering = self._lowering(op, known)
+        except UnknownSyntax as problem:
+            self._gaps.append(Gap(span, str(problem), (span.file, op.start), not problem.may_be_newer))
+            return None
         if lowering is None:
             return None
+        return self._finished(lowering.site(op, span, function, self._flow.values), op.start)
+
+    def _encoding_flaws(self, op: Op, known: MlirOp) -> Iterator[Flaw]:
+        parts = take_apart(self._document, op, known)
         uses = self._flow.values.uses(op.text_start, op.text_start + len(op.text))
-        return self._unknowns.finished(lowering.site(op, span, function, uses), self._flow.guards(op.start))
+        lengths = [uses[at].expr.constant for at in parts.values.get("box", ())]
+        result = _RESULT.search(self._document.text, max(op.start - 200, 0), op.start)
+        is_used = bool(result and self._document.count_uses(result[1], op.start))
+        return encoding_flaws(parts.result, lengths, is_used)
 
     def _lowering(self, op: Op, known: MlirOp) -> Lowering | None:
         """How an op is lowered, if it is an operation."""
@@ -129,9 +157,9 @@ class MlirReader:
             return None
         shape = op.name, op.generic, USE.sub("%", op.text), self._document.aliases_before(op.start)
         if shape not in self._lowerings:
-            parts = take_apart(self._document, op, known)
-            is_async = "async" in parts.attributes.get("kind", "async")
-            self._lowerings[shape] = Lowering(self._document, op, known, parts) if is_async else None
+            is_operation = op.name != "nvvm.prefetch" or re.search(r"(?<![\w%])tensormap\b", op.text)
+            parts = take_apart(self._document, op, known) if is_operation else None
+            self._lowerings[shape] = Lowering(op, known, parts) if parts else None
         return self._lowerings[shape]
 
 
@@ -140,7 +168,16 @@ def _known(name: str) -> MlirOp | None:
     return MLIR_OPS.get(name.removesuffix(".shared") if "mbarrier" in name else name)
 
 
-def _unknown_op(name: str, span: Span, function: Function) -> Site:
+def _misspelt(name: str) -> Flaw:
     cure = suggestion(name, MLIR_OPS) or "`cudabuiltins explain` lists the ops"
-    flaw = Flaw("unknown-instruction", f"MLIR has no op `{name}`", cure)
-    return Site(span, Spelling.MLIR, name, name, None, (), None, function, flaws=(flaw,))
+    return Flaw("unknown-instruction", f"MLIR has no op `{name}`", cure)
+
+
+def _flawed(op: Op, span: Span, function: Function, flaws: list[Flaw]) -> Site | None:
+    """The site of an op that becomes no instruction, and so is one only if it has a flaw."""
+    site = Site(span, Spelling.MLIR, op.name, op.name, None, (), None, function, flaws=tuple(flaws))
+    return site if flaws else None
+
+
+def _with_flaw(site: Site, flaw: Flaw | None) -> Site:
+    return site._replace(flaws=(*site.flaws, flaw)) if flaw else site

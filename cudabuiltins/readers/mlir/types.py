@@ -6,10 +6,15 @@ from math import prod
 from typing import NamedTuple
 
 from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
+from cudabuiltins.model.expr import Expr, unknown
+from cudabuiltins.model.linear import linear
 from cudabuiltins.readers.common.lists import split_list
+from cudabuiltins.readers.mlir.affine import applied
 
 _NAMED_SPACES = {"workgroup": Space.SHARED, "shared": Space.SHARED, "global": Space.GLOBAL}
 _NAMED_SPACES |= {"private": Space.LOCAL, "shared_cluster": Space.CLUSTER}
+_LLVM_NAMES = {"()": "void", "f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
+_MOST_SYMBOLS = 8
 Number = int | None  # None for `?`
 
 
@@ -28,6 +33,11 @@ class MemRef(NamedTuple):
     bits: int  # of an element
     size: int | None  # in bytes, if it is static and has no gaps
 
+    @property
+    def step(self) -> int:
+        """The bytes from one element to the next. MLIR steps a whole byte, however narrow they are."""
+        return self.bits // 8 or 1
+
 
 def scalar_bits(text: str) -> int:
     """The width of an integer or a float, and 0 for any other type."""
@@ -39,7 +49,7 @@ def _number(text: str) -> Number:
     return int(text) if re.fullmatch(r"-?\d{1,19}", text.strip()) else None
 
 
-def _space(text: str) -> Space | None:
+def space_named(text: str) -> Space | None:
     if number := re.match(r"\d{1,9}", text):
         return NUMBERED_SPACES.get(int(number[0]))
     name = re.search(r"<\s*(\w+)\s*>", text)
@@ -57,7 +67,7 @@ def memref(text: str) -> MemRef | None:
     strides, offset = _layout(layout, shape)
     if len(strides) != len(shape):
         return None
-    space = _space(rest[0]) if rest else Space.GENERIC
+    space = space_named(rest[0]) if rest else Space.GENERIC
     bits = scalar_bits(element)
     size = None if layout else _size(shape, bits)
     return MemRef(text, shape, element, strides, offset, space, bits, size)
@@ -81,23 +91,37 @@ def _layout(text: str, shape: tuple[Number, ...]) -> _Layout:
         return _Layout(tuple(map(_number, split_list(strided[1]))), _number(strided[2] or "0"))
     if affine := re.match(r"affine_map\s*<\s*\((.*?)\).*?->\s*\((.*)\)\s*>", text, re.DOTALL):
         dimensions, results = split_list(affine[1]), split_list(affine[2])
-        return identity if dimensions == results else _affine_layout(dimensions, results)
+        return identity if dimensions == results else _affine_layout(text, len(dimensions))
     return _Layout((), 0) if text else identity
 
 
-def _affine_layout(dimensions: list[str], results: list[str]) -> _Layout:
+def _affine_layout(text: str, rank: int) -> _Layout:
     """The layout of a map whose one result is a sum of dimensions with their strides, and an offset."""
-    if len(results) != 1:
-        return _Layout((None,) * len(dimensions), 0)
-    factors: dict[str, Number] = {}
-    for term in results[0].split("+"):
-        name, *factor = re.split(r"\s*\*\s*", term.strip())
-        factors[name] = _number(factor[0]) if factor else 1
-    strides = tuple(factors.get(name) for name in dimensions)
-    others = [name for name in factors if name not in dimensions]
-    if len(others) > 1:
-        return _Layout(strides, None)
-    return _Layout(strides, _number(others[0]) if others else 0)
+    dimensions = [unknown() for _ in range(rank)]
+    symbols = [unknown() for _ in range(_MOST_SYMBOLS)]
+    result = applied(text, [*dimensions, *symbols])
+    if result is None:
+        return _Layout((None,) * rank, 0)
+    terms, offset = linear(result)
+    tangled = set[Expr]().union(*(term.atoms for term in terms if term.args))
+    strides = tuple(None if each in tangled else terms.get(each, 0) for each in dimensions)
+    is_dynamic = any(term.atoms.isdisjoint(dimensions) for term in terms)
+    return _Layout(strides, None if is_dynamic else offset)
+
+
+@lru_cache(maxsize=1024)
+def llvm_type(text: str) -> str:
+    """A type of the `llvm` dialect as LLVM IR writes it, without any attributes that follow it."""
+    text = text.partition("{")[0].strip().removeprefix("!llvm.")
+    if pointer := re.fullmatch(r"ptr(?:<(\d+)>)?", text):
+        return f"ptr addrspace({pointer[1]})" if pointer[1] not in (None, "0") else "ptr"
+    if array := re.fullmatch(r"(array|vector)<(\d{1,12}) ?x ?(.*)>", text, re.DOTALL):
+        inner = f"{array[2]} x {llvm_type(array[3])}"
+        return f"[{inner}]" if array[1] == "array" else f"<{inner}>"
+    if record := re.fullmatch(r'struct<(?:"[^"]*",\s*)?(packed\s*)?\((.*)\)>', text, re.DOTALL):
+        members = "{" + ", ".join(map(llvm_type, split_list(record[2]))) + "}"
+        return f"<{members}>" if record[1] else members
+    return _LLVM_NAMES.get(text, text)
 
 
 @lru_cache(maxsize=1024)

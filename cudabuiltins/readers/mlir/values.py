@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import ZERO, Expr, Symbol, binary, const, counter
+from cudabuiltins.model.expr import ZERO, Expr, Symbol, binary, const, convert, counter
 from cudabuiltins.model.site import Value
 from cudabuiltins.model.witness import THREAD
 from cudabuiltins.readers.common.instruction_site import UNTYPED
@@ -15,7 +15,9 @@ from cudabuiltins.readers.common.spaces import SPACE_TESTS, isspacep
 from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Unknowns, memory_inputs
 from cudabuiltins.readers.mlir import affine, arithmetic, pointers
 from cudabuiltins.readers.mlir.blocks import BlockIndex, Blocks, Use
+from cudabuiltins.readers.mlir.buffers import Buffers, first_memref
 from cudabuiltins.readers.mlir.document import Document, Op, Region
+from cudabuiltins.readers.mlir.functions import Functions
 from cudabuiltins.readers.mlir.tokens import USE, VALUE
 
 #: A partial lowering leaves these between its two kinds of integer.
@@ -32,6 +34,10 @@ _ENTRY = re.compile(r"\s*\^\w+\(.*")
 _FIRST_ARGUMENT = re.compile(rf"\s*\^\w+\(({VALUE})(?:\s*:\s*i([1-9]\d?)\b)?")
 _DECLARED = re.compile(r"%[\w$.-]+")
 _MEMORY_ACCESS = re.compile(r"\.load\b|mbarrier|atomic")
+_POSITION = re.compile(r"\[([\d, ]*)\]|position = array<i64:([\d, ]*)>")
+_GLOBAL_POINTER = re.compile(r"(%[\w$.-]+)\s*:\s*!llvm\.ptr(?:<1>)?(?!<)(?!\s*\{[^}]*byval)")
+#: The field of a memref's descriptor that holds its pointer.
+_ALIGNED_POINTER = ["1"]
 #: The ops, other than those of integers, whose results are followed.
 _OTHERS = {
     "affine.apply": "apply",
@@ -39,6 +45,8 @@ _OTHERS = {
     "llvm.addrspacecast": "addrspacecast",
     "llvm.call_intrinsic": "intrinsic",
     "llvm.mlir.addressof": "addressof",
+    "llvm.extractvalue": "extractvalue",
+    "llvm.bitcast": "bitcast",
 }
 
 
@@ -53,8 +61,15 @@ class Loop(NamedTuple):
 
 class Values:
     def __init__(
-        self, document: Document, blocks: BlockIndex, is_called: Callable[[Region], bool], unknowns: Unknowns
+        self,
+        document: Document,
+        blocks: BlockIndex,
+        functions: Functions,
+        is_called: Callable[[Region], bool],
+        unknowns: Unknowns,
     ) -> None:
+        self._functions = functions
+        self.buffers = Buffers(document, self.of)
         self._document = document
         self._blocks = blocks
         self._is_called = is_called
@@ -175,7 +190,8 @@ class Values:
         names = [*_DECLARED.findall(header), *self._entry_arguments(region)]
         if self._is_called(region):
             return {name: self._unknowns.made_from(tuple) for name in names}
-        return {name: Expr("input", (), Symbol(start, name[1:], False)) for name in names}
+        pointers = set(_GLOBAL_POINTER.findall(header)) if self._functions.is_kernel(region) else set()
+        return {name: Expr("input", (), Symbol(start, name[1:], name in pointers)) for name in names}
 
     def loop(self, region: Region) -> Loop | None:
         if region not in self._loops:
@@ -221,6 +237,8 @@ class Values:
             return self._globals.address(op)
         if kind == "intrinsic":
             return self._space_test(op, at)
+        if kind == "extractvalue":
+            return self._member(op, at)
         if kind == "special":
             return arithmetic.special_value(op.name, op.text)
         values = [self.of(each, at) for each in USE.findall(op.text)]
@@ -228,10 +246,38 @@ class Values:
             case "apply", _:
                 return affine.applied(self._document.expanded(op.text, op.start), values)
             case "getelementptr", [base, *_]:
-                return pointers.element_address(op, base, lambda name: self.of(name, at))
+                text = self._document.expanded(op.text, op.start)
+                return pointers.element_address(text, base, lambda name: self.of(name, at))
+            case "bitcast", [pointer] if "ptr" in op.text.partition(":")[2]:
+                return pointer
             case "addrspacecast", [pointer]:
                 return pointers.cast_address(op, pointer)
         return arithmetic.result(kind, op.text, values)
+
+    def _member(self, extract: Op, at: int) -> Expr | None:
+        """What an `extractvalue` takes out: the value that was put there, or a memref's pointer."""
+        wanted, names = _position(extract), USE.findall(extract.text)
+        while names and (definition := self._document.definition(names[0], at)):
+            op, at = self._document.op_of(definition), definition.start()
+            names = USE.findall(op.text)
+            if op.name.endswith("unrealized_conversion_cast") and wanted == _ALIGNED_POINTER and names:
+                return self._pointer_of(names[0], op)
+            if op.name != "llvm.insertvalue" or len(names) != 2:
+                return None
+            if not op.generic:  # Its own syntax has the value first.
+                names.reverse()
+            position = _position(op)
+            if position[: len(wanted)] == wanted[: len(position)]:
+                return self.of(names[1], at) if position == wanted else None
+        return None
+
+    def _pointer_of(self, name: str, cast: Op) -> Expr | None:
+        types = self._document.expanded(cast.text, cast.start).rpartition("!llvm.struct")[0]
+        buffer = first_memref(types) if "nvgpu" not in types else None
+        if not (buffer and buffer.bits and buffer.space):
+            return None
+        span = self._document.source.token(cast.start, len(cast.name))
+        return convert(self.buffers.start(name, buffer, cast.start, span).pointer, buffer.space)
 
     def _space_test(self, call: Op, at: int) -> Expr | None:
         """The result of an `llvm.call_intrinsic`, if it is an `isspacep`."""
@@ -240,6 +286,12 @@ class Values:
         if name and pointer and name[1] in SPACE_TESTS:
             return isspacep(self.of(pointer[0], at), SPACE_TESTS[name[1]])
         return None
+
+
+def _position(op: Op) -> list[str]:
+    """The indices of an `insertvalue` or an `extractvalue`."""
+    listed = _POSITION.search(op.text)
+    return split_list(listed[1] or listed[2] or "") if listed else []
 
 
 def _thread_indices(launch: str) -> dict[str, Expr]:

@@ -43,7 +43,7 @@ class Operands:
             self._check_guard(instruction.guard, span)
         written = " ".join(text[instruction.start : instruction.end].split())[:1000]
         site = site_of_instruction(instruction.opcode, given, span, spelling, function, written, self._flaws)
-        return site._replace(guards=self._step.guards)
+        return site._replace(guards=self._step.guards, enclosures=self._step.enclosures)
 
     def _operands(self, text: str) -> list[Given]:
         instruction = self._instruction

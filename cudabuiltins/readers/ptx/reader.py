@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.operations import Kind
-from cudabuiltins.isa.targets import Requirement, Target
+from cudabuiltins.isa.targets import NEWEST_PTX, Requirement, Target
 from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.expr import ZERO, truth, unknown
-from cudabuiltins.model.site import Function, Operand, Reading, Side, Site, Spelling
+from cudabuiltins.model.site import Function, Gap, Operand, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx import syntax
 from cudabuiltins.ptx.parser import parse_module, without_comments
@@ -47,7 +47,16 @@ class PtxReader:
             if function.entry and own:
                 own[0].function.operations = self._operations(function, found)
         sites = [site for own in found.values() for site in own]
-        return Reading(sites, sites, [], set(), requirements=self._requirements())
+        gaps = [Gap(site.span, self._newer(site), None) for site in sites if self._may_be_newer(site)]
+        sites = [site for site in sites if not self._may_be_newer(site)]
+        return Reading(sites, sites, gaps, set(), requirements=self._requirements())
+
+    def _may_be_newer(self, site: Site) -> bool:
+        """Whether an instruction is written in a way that only a later version of PTX may have."""
+        return bool(site.flaws) and self.target.ptx > NEWEST_PTX
+
+    def _newer(self, site: Site) -> str:
+        return f"the file is PTX {self.target.ptx}, and as of PTX {NEWEST_PTX}, {site.flaws[0].message}"
 
     def _requirements(self) -> frozenset[Requirement]:
         opcodes = set[str]().union(*self._whole.opcodes.values())

@@ -9,7 +9,7 @@ from cudabuiltins.model.source import Span
 from cudabuiltins.ptx.matching import Given
 from cudabuiltins.ptx.parser import parse_template, without_comments
 from cudabuiltins.ptx.syntax import Name, SyntaxFault
-from cudabuiltins.readers.common.snippet import FILE, LONGEST
+from cudabuiltins.readers.common.snippet import FILE
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.ptx.operands import Operands
 from cudabuiltins.readers.ptx.walk import Surroundings, Walk
@@ -18,8 +18,6 @@ _CUSTOMARY_WIDTHS = {"rs": 16, "r": 32, "rd": 64}
 
 
 def site_of_ptx(text: str) -> Site:
-    if len(text) > LONGEST:
-        raise Error(f"the instruction is longer than the limit of {LONGEST} characters")
     text = without_comments(text).rstrip("; ") + ";"
     try:
         function = parse_template(text)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.model.expr import ONE, Expr, binary, const, negate, select, truth
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Enclosures
 from cudabuiltins.ptx.syntax import Address, Function, Group, Instruction, Name, Scope, Term
 from cudabuiltins.readers.common.call_graph import ABORTS
 from cudabuiltins.readers.common.integers import compared, held
-from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, with_guard
+from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, guarded_by, with_guard
 from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Inputs, Unknowns
 from cudabuiltins.readers.ptx.arithmetic import Operation, operation_of, second_operation_of
 from cudabuiltins.readers.ptx.blocks import JUMPS, STOPS, Block, blocks_of
@@ -24,6 +25,7 @@ class Step(NamedTuple):
     instruction: Instruction
     guards: Guards
     values: dict[Name, Expr]
+    enclosures: Enclosures
 
 
 class Surroundings:
@@ -148,7 +150,9 @@ class Walk:
         name = instruction.name
         if is_operation(instruction.opcode):
             values = dict(self._operand_values(instruction))
-            self._steps[index] = Step(instruction, self._guards_with(predicate), values)
+            own = guarded_by([predicate] if instruction.guard else ())
+            enclosures = self._flow.enclosures(self._registers.block) + own
+            self._steps[index] = Step(instruction, self._guards_with(predicate), values, enclosures)
         elif name == "call":
             self._call(instruction, predicate)
         elif name == "st":

@@ -69,4 +69,4 @@ def _length(site: Site, role: Role) -> int | None:
         return None
     if shortened:
         return min(max(shortened.value.int32.constant or 1, 1), site.size or 1)
-    return 1 if site.has("tensor") else max(site.size or 0, 0)
+    return max(site.box_bytes, 1) if site.has("tensor") else max(site.size or 0, 0)

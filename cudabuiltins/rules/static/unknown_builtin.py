@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from cudabuiltins.isa.builtins import nearest_builtin
+from cudabuiltins.isa.builtins import BUILTINS, nearest_builtin
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
@@ -17,7 +17,7 @@ _PTX_ONLY = {
 
 @rule(Severity.ERROR, Stage.WRITTEN)
 def unknown_builtin(site: Site, _: Target) -> Iterator[Fault]:
-    """A name looks like one of the builtins, but Clang has none by that name.
+    """A name looks like one of the NVVM builtins, but Clang has none by that name.
 
     There is no `cg` copy of 4 or 8 bytes. Bulk copies, `try_wait` and transaction counts have no builtins
     at all, and need inline PTX.
@@ -36,10 +36,9 @@ def unknown_builtin(site: Site, _: Target) -> Iterator[Fault]:
     nearest = nearest_builtin(site.name)
     missing = next((what for part, what in _PTX_ONLY.items() if part in site.name), None)
     if missing:
-        cure = (
-            f"Clang has no builtin for {missing}; use inline PTX, since `{nearest.name}` does something else"
-        )
+        cure = f"Clang has no builtin for {missing}; use inline PTX, since `{nearest}` does something else"
         yield Fault(message, cure)
     else:
-        reason = "`cg` copies move 16 bytes only; " if "_cg_" in site.name and "_ca_" in nearest.name else ""
-        yield Fault(f"{message}; did you mean '{nearest.name}'?", f"{reason}write `{nearest.usage}`")
+        reason = "`cg` copies move 16 bytes only; " if "_cg_" in site.name and "_ca_" in nearest else ""
+        usage = BUILTINS[nearest].usage if nearest in BUILTINS else nearest
+        yield Fault(f"{message}; did you mean '{nearest}'?", f"{reason}write `{usage}`")

@@ -6,6 +6,8 @@ from bisect import bisect_left
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from cudabuiltins.isa.builtins import FAMILY
+from cudabuiltins.isa.other_builtins import PREFIX, gate_of, is_always_there
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import Source, Span, decode
 from cudabuiltins.readers.cuda.clang import libclang as lc
@@ -15,6 +17,10 @@ from cudabuiltins.readers.cuda.text.lexing import code_of, statement_end
 from cudabuiltins.toolchain.toolkit import NvidiaHeaders
 
 _LONGEST_QUOTE, _KEPT_BYTES = 400, 64 << 20
+_NO_CODE = re.compile(r"//.*|/\*(?s:.*?)\*/|\\\r?\n")
+_UNDECLARED_BUILTIN = re.compile(
+    rf"(?:use of undeclared identifier|call to undeclared function) '({PREFIX}\w+)'"
+)
 _real_path = lru_cache(maxsize=1 << 16)(os.path.realpath)
 
 
@@ -61,6 +67,7 @@ class Files:
         self.unit = unit
         self.main = main = setup.source
         self._headers_to_cover = headers_to_cover
+        self._declared_builtins = set(setup.unknown_builtins)
         self._nvidia = NvidiaHeaders(setup.folders)
         self._sources: dict[int, Source] = {}
         self._skipped: dict[int, list[tuple[int, int]]] = {}
@@ -125,6 +132,20 @@ class Files:
     @cached_property
     def own_errors(self) -> list[Diagnostic]:
         return [error for file in self.own for error in self.errors.get(file, ())]
+
+    def is_builtin(self, name: str) -> bool:
+        """Whether a name is that of a builtin which is judged, or is meant to be one."""
+        if not name.startswith(PREFIX):
+            return False
+        return bool(FAMILY.fullmatch(name) or gate_of(name)) or name in self.undeclared_builtins
+
+    @cached_property
+    def undeclared_builtins(self) -> set[str]:
+        """The names that look like a builtin's, and that neither Clang nor the code declares."""
+        matches = (_UNDECLARED_BUILTIN.match(error.text) for error in self.own_errors)
+        return {
+            match[1] for match in matches if match and not is_always_there(match[1])
+        } | self._declared_builtins
 
     @cached_property
     def missing_headers(self) -> list[str]:
@@ -192,6 +213,10 @@ class Files:
         file, start, end = self.range(cursor)
         if (file, start) == self.range(whole)[:2]:
             return None
-        written = self.source(file).data[start:end]
-        text = " ".join(re.sub(r"//.*|/\*(?s:.*?)\*/|\\\r?\n", " ", decode(written[:_LONGEST_QUOTE])).split())
+        text = self.quoted(Range(file, start, end))
         return text if text and text.count("(") == text.count(")") else None
+
+    def quoted(self, place: Range) -> str:
+        """Some text on one line, without its comments."""
+        written = self.source(place.file).data[place.start : min(place.end, place.start + _LONGEST_QUOTE)]
+        return " ".join(_NO_CODE.sub(" ", decode(written)).split())

@@ -67,7 +67,7 @@ class K:
     METHOD, NAMESPACE, LINKAGE_SPEC, CONSTRUCTOR, DESTRUCTOR, CONVERSION = 21, 22, 23, 24, 25, 26
     VALUE_PARAMETER, FUNCTION_TEMPLATE, CLASS_TEMPLATE, PARTIAL_SPECIALIZATION = 28, 30, 31, 32
     TEMPLATE_PARAMETERS = (27, 28, 29)
-    TYPE_ALIAS, TYPE_REF, OVERLOADED_REF = 36, 43, 49
+    TYPE_ALIAS, TYPE_REF, MEMBER_NAME, OVERLOADED_REF = 36, 43, 47, 49
     UNEXPOSED, DECL_REF, MEMBER_REF, CALL = 100, 101, 102, 103
     INTEGER, FLOAT, STRING, CHARACTER = 106, 107, 109, 110
     PAREN, UNARY, SUBSCRIPT, BINARY = 111, 112, 113, 114
@@ -137,6 +137,12 @@ is_invalid: Callable[[Cursor], int] = _bind("isInvalidDeclaration", c_uint, Curs
 is_inline: Callable[[Cursor], int] = _bind("Cursor_isFunctionInlined", c_uint, Cursor)
 is_inline_namespace: Callable[[Cursor], int] = _bind("Cursor_isInlineNamespace", c_uint, Cursor)
 is_virtual: Callable[[Cursor], int] = _bind("CXXMethod_isVirtual", c_uint, Cursor)
+is_const_method: Callable[[Cursor], int] = _bind("CXXMethod_isConst", c_uint, Cursor)
+is_defaulted: Callable[[Cursor], int] = _bind("CXXMethod_isDefaulted", c_uint, Cursor)
+is_copy_constructor: Callable[[Cursor], int] = _bind("CXXConstructor_isCopyConstructor", c_uint, Cursor)
+is_move_constructor: Callable[[Cursor], int] = _bind("CXXConstructor_isMoveConstructor", c_uint, Cursor)
+is_bit_field: Callable[[Cursor], int] = _bind("Cursor_isBitField", c_uint, Cursor)
+is_mutable: Callable[[Cursor], int] = _bind("CXXField_isMutable", c_uint, Cursor)
 is_scoped_enum: Callable[[Cursor], int] = _bind("EnumDecl_isScoped", c_uint, Cursor)
 has_static_storage: Callable[[Cursor], int] = _bind("Cursor_hasVarDeclGlobalStorage", c_int, Cursor)
 linkage: Callable[[Cursor], int] = _bind("getCursorLinkage", c_int, Cursor)
@@ -160,7 +166,6 @@ address_space: Callable[[Type], int] = _bind("getAddressSpace", c_uint, Type)
 is_const: Callable[[Type], int] = _bind("isConstQualifiedType", c_uint, Type)
 is_volatile: Callable[[Type], int] = _bind("isVolatileQualifiedType", c_uint, Type)
 type_spelling = _bind_text("getTypeSpelling", Type)
-_visit_methods = _bind("visitCXXMethods", c_uint, Type, _MemberVisitor, c_void_p)
 
 location: Callable[[Cursor], Location] = _bind("getCursorLocation", Location, Cursor)
 extent: Callable[[Cursor], Extent] = _bind("getCursorExtent", Extent, Cursor)
@@ -253,15 +258,23 @@ def asm_constraints(statement: Cursor) -> list[str]:
     return constraints
 
 
-def methods(record: Type) -> list[Cursor]:
-    found: list[Cursor] = []
+def _bind_members(name: str) -> Callable[[Type], list[Cursor]]:
+    visit_members = _bind(name, c_uint, Type, _MemberVisitor, c_void_p)
 
-    def collect(method: Cursor, _data: None) -> int:
-        found.append(method)
-        return 1  # It goes on.
+    def members(record: Type) -> list[Cursor]:
+        found: list[Cursor] = []
 
-    _visit_methods(record, _MemberVisitor(collect), None)
-    return found
+        def collect(member: Cursor, _data: None) -> int:
+            found.append(member)
+            return 1  # It goes on.
+
+        visit_members(record, _MemberVisitor(collect), None)
+        return found
+
+    return members
+
+
+methods, fields, bases = map(_bind_members, ("visitCXXMethods", "Type_visitFields", "visitCXXBaseClasses"))
 
 
 _create_index = _bind("createIndex", c_void_p, c_int, c_int)

@@ -73,7 +73,14 @@ class Setup(NamedTuple):
 
     def _virtual_files(self) -> dict[str, bytes]:
         names = prelude.declared_names(self.plain_c, self.unknown_builtins, self.unknown_functions)
-        return prelude.STAND_IN_FILES | {prelude.NAMES_HEADER: names} | dict(self.replacements)
+        files = prelude.STAND_IN_FILES | {prelude.NAMES_HEADER: names} | dict(self.replacements)
+        if (
+            not self.source.is_saved
+        ):  # libclang knows a file that is not there only by the very name that it is given.
+            path = self.source.path
+            data = files.get(os.path.realpath(path), self.source.data)
+            files |= dict.fromkeys((os.path.join(os.curdir, path), os.path.abspath(path)), data)
+        return files
 
     def _arguments(self, with_libcxx: bool) -> list[str]:
         dialect = self.dialect

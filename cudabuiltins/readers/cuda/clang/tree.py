@@ -116,6 +116,8 @@ class Tree:
         self.root = self.nodes[0]
         #: Variables whose changes cannot all be seen: their address is taken, or a lambda assigns them.
         self.escaped: set[int] = set()
+        #: The names through which each of those may change.
+        self.escapes: dict[int, list[int]] = {}
         self._writes: list[Write] = []
         names = self.find(NAMES)
         self._classify(names)
@@ -151,28 +153,29 @@ class Tree:
         """Find the variables that are assigned to, and those that may change unseen."""
         lambdas = self.find(_LAMBDAS)
         for name in names:
-            use, user = self._use_of(name)
-            if self._only_reads(user, use):
+            use, user = self.use_of(name)
+            if self.only_reads(user, use):
                 continue
             variable = lc.referenced(self.cursor(name))
             if variable.kind not in (K.VAR, K.PARAM):
                 continue
             if not _assigns(self.cursor(user), first=use == user + 1):
                 self.escaped.add(variable.decl)
+                self.escapes.setdefault(variable.decl, []).append(name)
                 continue
             self._writes.append(Write(variable.decl, name, user))
             in_lambda = any(0 < each < user <= self.lasts[each] for each in lambdas)
             if in_lambda or self._passes_variable_on(user):
                 self.escaped.add(variable.decl)
 
-    def _use_of(self, node: int) -> tuple[int, int]:
+    def use_of(self, node: int) -> tuple[int, int]:
         """An expression with its parentheses, and the node that uses it."""
         user = self.parents[node]
         while self.kinds[user] == _PAREN:
             node, user = user, self.parents[user]
         return node, user
 
-    def _only_reads(self, user: int, use: int) -> bool:
+    def only_reads(self, user: int, use: int) -> bool:
         kind = ord(self.kinds[user])
         if kind == K.UNEXPOSED:  # With one operand, this is an implicit conversion.
             return use == user + 1 and self.lasts[use] == self.lasts[user]
@@ -189,12 +192,12 @@ class Tree:
         cursor = self.cursor(assignment)
         if cursor.kind == K.ASM or (cursor.kind == K.UNARY and lc.unary_operator(cursor) <= POST_DECREMENT):
             return False
-        use, user = self._use_of(assignment)
+        use, user = self.use_of(assignment)
         kind = ord(self.kinds[user])
         if kind == K.CONDITIONAL or (kind == K.BINARY and lc.binary_operator(self.cursor(user)) == COMMA):
             return self._passes_variable_on(user)
         is_statement = 200 <= kind < 300 and kind != K.ASM
-        return not (is_statement or self._only_reads(user, use))
+        return not (is_statement or self.only_reads(user, use))
 
     def discard(self) -> None:
         """Break the tree's cycles, so that its memory is free at once."""

@@ -50,6 +50,14 @@ class TypeInfo(NamedTuple):
         return (self.pointer and raw.kind != _VOID and _size(raw)) or 0
 
     @property
+    def element_alignment(self) -> int | None:
+        """The alignment of what a pointer points to, or of an array's elements."""
+        if not (self.pointer and self.stride):
+            return None
+        target = lc.pointee(self.raw) if self.raw.kind == _POINTER else self.raw
+        return 1 if target.kind == _VOID else max(lc.align_of(target), 1)
+
+    @property
     def record(self) -> lc.Type | None:
         """The class that the type is, or points to."""
         inner = lc.pointee(self.raw) if self.raw.kind == _POINTER else self.raw

@@ -12,6 +12,7 @@ from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.sites.program import Position, Program, Refusal
 from cudabuiltins.readers.cuda.text.lexing import code_of
 from cudabuiltins.readers.cuda.text.markers import UNKNOWN_ASM, Marker, Scope, markers_of
+from cudabuiltins.readers.ptx.template import UNINSTANTIATED
 
 #: A parenthesis that is still open.
 _IN_ARGUMENTS = re.compile(rb"\((?:[^()]|\([^()]*\))*\Z")
@@ -110,7 +111,8 @@ class Coverage:
     def _in_active_code(self, file: int, marker: Marker) -> Refusal | None:
         refusal = self._program.failed.get((file, marker.offset))
         if refusal and refusal.reason:
-            return refusal
+            is_discarded = refusal.reason == UNINSTANTIATED and self._is_instantiated(file, marker.offset)
+            return None if is_discarded else refusal
         is_operation = refusal is not None or self._is_certain(marker)
         if not refusal and (macro := self._target_macro_around(file, marker.offset)):
             reason = f"`{macro}` leaves it out for this target; pass the --arch that selects it"
@@ -121,6 +123,16 @@ class Coverage:
             return None  # It is the user's own function, or a macro that here holds no operation.
         reason = "it is not called from a function's body, or a macro drops it; call it directly"
         return Refusal(reason, blocking=False)
+
+    def _is_instantiated(self, file: int, offset: int) -> bool:
+        """Whether the innermost template around a place has an instantiation that compiled.
+
+        An operation that is in none of those stands in a branch that `if constexpr` discards.
+        """
+        around = self._program.graph.around(file, offset)
+        innermost = max((routine.range.start for routine in around), default=0)
+        own = [routine for routine in around if routine.range.start == innermost and routine.instantiation]
+        return bool(own) and not self._files.errors_in(own[0].cursor)
 
     def _is_certain(self, marker: Marker) -> bool:
         name = marker.name

@@ -76,7 +76,10 @@ class Repairs:
     def _unknown_builtins(self) -> set[str]:
         markers = (each for source in self._files.own.values() for each in markers_of(source).found)
         names = {marker.name for marker in markers if not marker.macro} | set(self._undeclared.values())
-        names = set(filter(FAMILY.fullmatch, names)) - {*BUILTINS, *self._setup.unknown_builtins}
+        names = {*filter(FAMILY.fullmatch, names), *self._files.undeclared_builtins} - {
+            *BUILTINS,
+            *self._setup.unknown_builtins,
+        }
         return names - self._graph.names if names else names
 
     def _unknown_functions(self) -> set[str]:
@@ -89,7 +92,7 @@ class Repairs:
 
     def _is_call(self, error: Diagnostic, name: str) -> bool:
         is_written = self._files.own[error.file].data.startswith(name.encode() + b"(", error.offset)
-        return bool(is_written or declaration_of(name)) and not FAMILY.fullmatch(name)
+        return bool(is_written or declaration_of(name)) and not self._files.is_builtin(name)
 
     def _lies_near_operations(self, error: Diagnostic) -> bool:
         return any(routine.reaches_operation for routine in self._graph.around(error.file, error.offset))

@@ -271,7 +271,9 @@ def _summarised(source: Source) -> _Summary:
     return _Summary(
         include_lines(source),
         size=len(data),
-        uses_builtins=b"__nvvm_cp_async" in data or b"__nvvm_mbarrier" in data,
+        uses_builtins=any(
+            start in data for start in (b"__nvvm_cp_async", b"__nvvm_mbarrier", b"__nvvm_barrier_cluster")
+        ),
         uses_strings=any(word in data for word in _STRING_WORDS),
         replacement=replacement if count else None,
     )

@@ -8,8 +8,9 @@ translation unit with no suspect holds no operation, and need not be parsed.
 import re
 from collections.abc import Iterator
 
+from cudabuiltins.isa.other_builtins import PREFIX, is_always_there
 from cudabuiltins.isa.tensor_cores import REQUIREMENTS
-from cudabuiltins.model.source import Source, once_per_source
+from cudabuiltins.model.source import Source, decode, once_per_source
 from cudabuiltins.readers.cuda.text.asm_templates import UNSEEN, assembled_templates
 from cudabuiltins.readers.cuda.text.lexing import code_of, dotted_strings
 from cudabuiltins.readers.cuda.text.markers import (
@@ -37,7 +38,7 @@ def suspect_offsets(source: Source, ptx_functions: bool) -> list[int]:
     offsets = [marker.offset for marker in markers_of(source).found]
     offsets += (name.start() for name in operation_names(source, scope))
     offsets += (each.offset for each in assembled_templates(source) if UNSEEN in each.text)
-    return sorted([*offsets, *_loose_strings(source), *_spliced_words(source)])
+    return sorted([*offsets, *_loose_strings(source), *_spliced_words(source), *_other_builtins(source)])
 
 
 @once_per_source
@@ -53,6 +54,13 @@ def _loose_strings(source: Source) -> Iterator[int]:
     """The strings that read as an instruction, which a macro from elsewhere may hand to `asm`."""
     if mentions_opcode(source.data):
         yield from (each.start() for each in dotted_strings(source) if any(instructions_in(each[0], False)))
+
+
+def _other_builtins(source: Source) -> Iterator[int]:
+    """The names of the builtins that Clang may refuse, as the target lacks them or as they are misspelt."""
+    if PREFIX.encode() in source.data:
+        names = re.finditer(rb"\b%s\w+" % PREFIX.encode(), code_of(source))
+        yield from (name.start() for name in names if not is_always_there(decode(name[0])))
 
 
 def _spliced_words(source: Source) -> Iterator[int]:

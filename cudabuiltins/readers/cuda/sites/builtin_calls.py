@@ -2,7 +2,9 @@
 
 import re
 
-from cudabuiltins.model.site import Category, Function, Site, Value
+from cudabuiltins.isa.operations import Kind
+from cudabuiltins.isa.other_builtins import gate_of
+from cudabuiltins.model.site import Category, Function, Site, Spelling, Value
 from cudabuiltins.readers.common.builtin_site import site_of_call
 from cudabuiltins.readers.cuda.clang.files import Files
 from cudabuiltins.readers.cuda.clang.libclang import K
@@ -25,6 +27,12 @@ def builtin_site(
 ) -> tuple[Site, str | None]:
     """The site of a call, and the reason if it cannot be judged."""
     files = analysis.objects.files
+    if requires := gate_of(spelling):
+        for each in arguments or ():
+            analysis.effects(each)
+        return Site(
+            files.span(node.cursor), Spelling.BUILTIN, spelling, spelling, Kind.GATED, (), requires, function
+        ), None
     values = [argument(analysis, each, plain_c) for each in arguments or ()]
     if not function.pattern:
         values = [value._replace(is_constant=bool(value.is_constant)) for value in values]

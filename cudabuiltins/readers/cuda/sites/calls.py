@@ -7,7 +7,7 @@ callee's summary, so the work does not multiply with the depth of the wrappers.
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from cudabuiltins.isa.builtins import FAMILY
+from cudabuiltins.isa.library import COMPANIONS
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import (
     ONE,
@@ -33,10 +33,12 @@ from cudabuiltins.readers.cuda.sites.arguments import macro_span
 from cudabuiltins.readers.cuda.sites.assembly import Assembly
 from cudabuiltins.readers.cuda.sites.builtin_calls import builtin_site
 from cudabuiltins.readers.cuda.sites.launches import LaunchBounds
-from cudabuiltins.readers.cuda.sites.library_calls import LibraryCall
+from cudabuiltins.readers.cuda.sites.library_calls import library_site
 from cudabuiltins.readers.cuda.sites.toolkit_calls import toolkit_result
 from cudabuiltins.readers.cuda.values.call_graph import CallGraph
+from cudabuiltins.readers.cuda.values.changes import Changes
 from cudabuiltins.readers.cuda.values.expressions import THIS
+from cudabuiltins.readers.cuda.values.members import Member, is_trivial_copy
 from cudabuiltins.readers.cuda.values.objects import Objects
 from cudabuiltins.readers.cuda.values.routine import FUNCTIONS, Routine
 from cudabuiltins.readers.cuda.values.slicing import mark_needed
@@ -58,6 +60,8 @@ class Summary(NamedTuple):
     returns_if: Expr
     #: Where something that its operations or its result depend on did not compile.
     broken: Range | None
+    #: For a constructor, the members that it sets.
+    members: list[Member]
 
 
 class WholeFile(Protocol):
@@ -100,21 +104,40 @@ class FunctionAnalysis(Statements):
         self._broken_helper: Range | None = None
 
     def run(self) -> Summary:
-        self._mark_needed()
+        changes = self._changes_in_constructor()
+        self._mark_needed(self._initialising(changes) if changes else [])
         params = [self._parameter(kid) for kid in self.tree.root.kids if kid.kind == K.PARAM]
         if self.routine.is_kernel and (bound := self.program.launch_bounds.of(self.routine.cursor)):
             self.flow.assume(at_most_threads(bound))
-        for kid in self.tree.root.kids:
-            self.execute(kid)
-        return Summary(self.function, params, self._result(), self.views, self._returns_if(), self._broken())
+        members = []
+        if changes:
+            members = self.construct_this(changes)
+        else:
+            for kid in self.tree.root.kids:
+                self.execute(kid)
+        return Summary(
+            self.function, params, self._result(), self.views, self._returns_if(), self._broken(), members
+        )
 
-    def _mark_needed(self) -> None:
+    def _changes_in_constructor(self) -> Changes | None:
+        """What a constructor does to its object's members, if those are followed."""
+        cursor = self.routine.cursor
+        if cursor.kind != K.CONSTRUCTOR or self.routine.pattern or self.objects.files.errors_in(cursor):
+            return None
+        return self.objects.changes.of_this(self.tree)
+
+    def _initialising(self, changes: Changes) -> list[int]:
+        return [node.first for node in (*self.tree.root.operands, *changes.assignments)]
+
+    def _mark_needed(self, roots: list[int]) -> None:
         """Keep the analysis to what leads to an operation, or may stop the thread."""
         if self.routine.may_stop:
             actions = (index for index in self.tree.actions if self._may_stop(self.tree.cursor(index)))
             self.stopping_nodes = [self.tree.nodes[index] for index in actions]
         stopping = {node.cursor.stmt for node in self.stopping_nodes}
-        mark_needed(self.tree, lambda cursor: cursor.stmt in stopping or self._leads_to_operation(cursor))
+        mark_needed(
+            self.tree, lambda cursor: cursor.stmt in stopping or self._leads_to_operation(cursor), roots
+        )
 
     def _broken(self) -> Range | None:
         """A helper is small, and its result is all that it is followed for, so any error in it counts."""
@@ -170,6 +193,8 @@ class FunctionAnalysis(Statements):
         symbol = Symbol(node.cursor.decl, lc.spelling(node.cursor), pointer, info.element)
         value = Expr("input" if kernel else "param", data=symbol)
         self.declare(node, Expr("param_address", data=symbol), value, follow_reference=True)
+        if not kernel and self.followed_object(node) == Changes(frozenset(), ()):
+            self.members.copy_of(self.objects.address(node.cursor), Expr("param_address", data=symbol))
         if info.array and not info.reference:  # Such a parameter is a pointer.
             self.flow.values[symbol.key] = unknown() if symbol.key in self.tree.escaped else value
         if self.objects.files.own_errors and lc.is_invalid(node.cursor):
@@ -191,7 +216,9 @@ class FunctionAnalysis(Statements):
             self.flow.go_on_only_if(statement.goes_on())
 
     def _record(self, site: Site, text: Node) -> None:
-        site = site._replace(guards=(*self.flow.conditions, *site.guards), live=self.flow.live)
+        flow = self.flow
+        guards, enclosures = flow.conditions + site.guards, flow.enclosures + site.enclosures
+        site = site._replace(guards=guards, enclosures=enclosures, live=flow.live)
         self.program.record(site, text.cursor)
         self.views.append(site)
 
@@ -214,9 +241,9 @@ class FunctionAnalysis(Statements):
             return None
         overloads = next((kid.cursor for kid in name.kids if kid.kind == K.OVERLOADED_REF), None)
         spelling = lc.spelling(overloads or name.cursor)
-        if not FAMILY.fullmatch(spelling):
+        if not self.objects.files.is_builtin(spelling):
             library = self.program.graph.library_call(overloads or name.target)
-            if library is None or arguments is None:
+            if library is None or arguments is None or library in COMPANIONS:
                 return None
             self._library_operation(self.function, library, node, name, arguments)
             return unknown()
@@ -232,13 +259,17 @@ class FunctionAnalysis(Statements):
             self._record(site, name)
         else:
             self.program.refuse(function, name.cursor, problem, problem != UNINSTANTIATED)
-        return site.call.result if site.call else None
+        return (
+            site.call.result
+            if site.call
+            else toolkit_result(self, node, spelling, arguments or []) or unknown()
+        )
 
     def _library_operation(
         self, function: Function, library: str, node: Node, name: Node, arguments: list[Node]
     ) -> None:
         files = self.objects.files
-        site = LibraryCall(self, function, node, library, arguments).site()
+        site = library_site(self, function, node, library, arguments)
         if node.kind != K.CALL and files.errors_in(node.cursor):
             self.program.refuse(function, name.cursor, "")
         elif site:
@@ -253,6 +284,8 @@ class FunctionAnalysis(Statements):
         if name.kind == K.DECL_REF and (result := self._operation(node, name, node.operands[1:])):
             return result
         call = _parts_of(node)
+        if self.routine.holds_operation and self._is_companion(call):
+            return unknown()
         routine = self.program.graph.find(call.callee)
         reaches = routine is not None and routine.reaches_operation and not routine.is_kernel
         if wanted and not reaches and (folded := self.fold(node)):
@@ -263,6 +296,29 @@ class FunctionAnalysis(Statements):
         if call.callee.kind == K.CONSTRUCTOR:
             self._destroy(call)
         return result
+
+    def _is_companion(self, call: _Call) -> bool:
+        """Record a library's wait, commit or arrival, if the call is one."""
+        name = self.program.graph.library_call(call.callee)
+        if not (self.function and name and name in COMPANIONS):
+            return False
+        arguments = [call.owner, *call.arguments] if call.owner else call.arguments
+        if arguments and (site := library_site(self, self.function, call.node, name, arguments)):
+            self._record(site, call.node)
+        return True
+
+    def constructed(self, node: Node) -> list[Member]:
+        call = _parts_of(node)
+        routine = self.program.graph.find(call.callee)
+        summary = self.program.summary(routine) if routine else None
+        if summary is None or not summary.members:
+            self.effects(node)
+            return []
+        substitute = self._substitution(call, summary, unknown())[0]
+        self._carry_views(call, summary, substitute)
+        self.flow.go_on_only_if(substitute(summary.returns_if))
+        self._destroy(call)
+        return [member._replace(value=substitute(member.value)) for member in summary.members]
 
     def _call_routine(self, call: _Call, routine: Routine, needed: bool) -> Expr | None:
         """Follow a call of the user's own function, if that can matter and the function is not too large."""
@@ -303,15 +359,23 @@ class FunctionAnalysis(Statements):
         if destructor and destructor.reaches_operation and (summary := self.program.summary(destructor)):
             self._enter(construction._replace(owner=None, arguments=[]), summary, this=unknown())
 
-    def _enter(self, call: _Call, callee: Summary, this: Expr) -> Expr:
+    def _substitution(
+        self, call: _Call, callee: Summary, this: Expr
+    ) -> tuple[Callable[[Expr], Expr], list[Expr]]:
+        """Visit a call's arguments. It gives what fills them into the callee's summary, and their values."""
         if owner := call.owner:
             this = self.value(owner) if self.type(owner).pointer else self.reference(owner)[0]
         passed = {THIS: this}
-        references = [self.reference(argument) for argument in call.arguments]
+        originals = (each.operands[0] if is_trivial_copy(each) else each for each in call.arguments)
+        references = [self.reference(argument) for argument in originals]
         for symbol, (address, value) in zip(callee.params, references, strict=False):
             passed[Expr("param", data=symbol)] = value
             passed[Expr("param_address", data=symbol)] = address
-        substitute = Rewriter(passed, self._from_callee)
+        substitute = self.members.resolving(Rewriter(passed, self._from_callee))
+        return substitute, [value for _, value in references]
+
+    def _enter(self, call: _Call, callee: Summary, this: Expr) -> Expr:
+        substitute, arguments = self._substitution(call, callee, this)
         self._carry_views(call, callee, substitute)
         if callee.function is None and call.node not in self.stopping_nodes:
             self._broken_helper = self._broken_helper or callee.broken
@@ -319,13 +383,15 @@ class FunctionAnalysis(Statements):
         result = substitute(callee.result)
         if result.op == "const" or result.is_understood:
             return result
-        return _with_inputs(result, [value for _, value in references])
+        return _with_inputs(result, arguments)
 
     def _carry_views(self, call: _Call, callee: Summary, substitute: Callable[[Expr], Expr]) -> None:
         """Add the callee's operations, as this call sees them."""
         if self.function and callee.function:
             span = self.objects.files.span(call.node.cursor)
-            frame = Frame(span, self.function, callee.function, self._forwards(call.node))
+            frame = Frame(
+                span, self.function, callee.function, self._forwards(call.node), self.flow.enclosures
+            )
             views = self.program.views_for_call(self.function, callee, self.flow.live)
             self.views += (self._seen_from_here(view, frame, substitute) for view in views)
 

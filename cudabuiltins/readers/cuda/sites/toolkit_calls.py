@@ -1,7 +1,9 @@
 """The results of the toolkit's and the compiler's functions whose meaning is known."""
 
+import re
+
 from cudabuiltins.isa.operations import Space
-from cudabuiltins.model.expr import Expr, binary, convert, in_space, shuffled
+from cudabuiltins.model.expr import REFLECTED_ARCH, Expr, binary, convert, in_space, shuffled, special
 from cudabuiltins.readers.cuda.clang.tree import Node
 from cudabuiltins.readers.cuda.values.expressions import Expressions, fitted
 
@@ -17,6 +19,7 @@ _SPACE_TESTS = {
     **dict.fromkeys(("__isConstant", "__nvvm_isspacep_const"), Space.CONSTANT),
     **dict.fromkeys(("__isLocal", "__nvvm_isspacep_local"), Space.LOCAL),
 }
+_SPECIAL_REGISTER = re.compile(r"__nvvm_read_ptx_sreg_(n?(?:tid|ctaid)_[xyz]|laneid)")
 _RETURN_FIRST_ARGUMENT = {"__builtin_assume_aligned", "__builtin_expect", "move", "forward"}
 #: Each with its number of arguments.
 _CLAMPS = {"min": 2, "max": 2, "umin": 2, "umax": 2, "clamp": 3}
@@ -24,6 +27,10 @@ _CLAMPS = {"min": 2, "max": 2, "umin": 2, "umax": 2, "clamp": 3}
 
 def toolkit_result(analysis: Expressions, call: Node, name: str, arguments: list[Node]) -> Expr | None:
     """The result of a call, with its arguments evaluated, or None if the function is not known."""
+    if register := _SPECIAL_REGISTER.fullmatch(name):
+        return special(register[1].replace("_", "."))
+    if name == "__nvvm_reflect" and arguments and "__CUDA_ARCH" in analysis.quoted(arguments[0]):
+        return REFLECTED_ARCH
     if not (arguments and analysis.type(call).tracked):
         return None
     if name in _WINDOWS:

@@ -20,7 +20,7 @@ _INSTRUCTION = re.compile(INSTRUCTION.pattern.encode())
 _OPCODE_STARTS = [start.encode() for start in OPCODE_STARTS]
 #: What a statement of PTX starts with, as far as its text goes before an unseen piece.
 _BEFORE_UNSEEN = re.compile(rb"(?:\A|[;{}])\s*(?:\w+:\s*)?(?:@\S+\s+)?([\w.]*)" + UNSEEN)
-_BUILTIN = rb"__nvvm_(?:cp_async|mbarrier)\w*"
+_BUILTIN = rb"__nvvm_(?:cp_async|mbarrier|barrier_cluster)\w*"
 _LIBRARY_FUNCTION = (
     rb"__pipeline_(?:memcpy_async|commit|wait_prior|arrive_on)|__nv_memcpy_async_shared_global_\d+"
     rb"|__mbarrier_(?:init|inval|arrive|t\w+_wait|token_pending)\w*|memcpy_async(?:_tx)?|barrier_\w+_tx"

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from cudabuiltins.isa.builtins import FAMILY
-from cudabuiltins.isa.library import is_library_operation
+from cudabuiltins.isa.library import COMPANIONS, is_library_operation
 from cudabuiltins.isa.tensor_cores import requirements_in
 from cudabuiltins.ptx.parser import without_comments
 from cudabuiltins.readers.cuda.clang import libclang as lc
@@ -35,6 +34,7 @@ _WITH_NAMES = plan(keep={*_NOT_ENTERED, K.CALL, K.ASM, K.DECL_REF}, descend=all_
 _COMPLETES = re.compile(r"wait|commit")
 _ENDS_THREAD = re.compile(r"\b(?:exit|trap)\s*;")
 _LIBRARY_START = ("__", "cp_", "mbarrier_", "fence_", "memcpy_async", "barrier_")
+_COMPANIONS = {name.rpartition("::")[2] for name in COMPANIONS}
 
 
 class Callee(NamedTuple):
@@ -51,7 +51,8 @@ class Callee(NamedTuple):
 
 def library_name(function: lc.Cursor) -> str | None:
     """The full name of a library's function that is an operation."""
-    if not lc.spelling(function).startswith(_LIBRARY_START):
+    word = lc.spelling(function)
+    if not (word.startswith(_LIBRARY_START) or word in _COMPANIONS):
         return None
     named = (scope for scope in scopes(function) if scope.kind != K.LINKAGE_SPEC)
     name = "::".join(reversed([lc.spelling(scope) for scope in named if not lc.is_inline_namespace(scope)]))
@@ -99,10 +100,18 @@ class CallGraph:
         """The operation that a function is, or a set of overloads that is not resolved yet."""
         if callee.kind == K.OVERLOADED_REF and lc.overload_count(callee):
             callee = lc.overload(callee, 0)
-        return self.callee(callee).library if callee.kind in (K.FUNCTION, K.FUNCTION_TEMPLATE) else None
+        return (
+            self.callee(callee).library
+            if callee.kind in (K.FUNCTION, K.FUNCTION_TEMPLATE, K.METHOD)
+            else None
+        )
 
     def overloads_are_operation(self, overloads: lc.Cursor) -> bool:
-        return bool(FAMILY.fullmatch(lc.spelling(overloads)) or self.library_call(overloads))
+        """A companion's name alone says too little."""
+        return self.files.is_builtin(lc.spelling(overloads)) or self.library_call(overloads) not in (
+            None,
+            *COMPANIONS,
+        )
 
     def reached_from(self, *routines: Routine) -> list[Routine]:
         """These routines and all that they call. A kernel that one of them names counts as called."""
@@ -205,12 +214,13 @@ class CallGraph:
 
     def _examine(self, function: lc.Cursor) -> Callee:
         key, name = lc.definition(function).decl, lc.spelling(function)
-        if FAMILY.fullmatch(name):
+        if self.files.is_builtin(name):
             return Callee(key, is_operation=True)
         file, _ = lc.expansion_position(lc.location(function))
         is_own = file in self.files.own
         if not (is_own and key) and (library := library_name(function)):
-            return Callee(key, library, is_operation=True)
+            is_unseen = library in COMPANIONS and not self._is_known_not_to_wait(file, name)
+            return Callee(key, library, is_operation=True, is_unseen=is_unseen)
         # Clang declares a builtin where it is first used.
         if is_own and (key or not name.startswith("__")):
             return _own_callee(function, key, name)

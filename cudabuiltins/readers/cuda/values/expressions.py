@@ -1,6 +1,7 @@
 """Evaluates C++ expressions to symbolic values, visiting each node once and in order.
 
-Integers and pointers in local variables are followed. Memory is not: a read of it is a `load`.
+Integers and pointers in local variables are followed, and in the members of local objects. Other memory is
+not: a read of it is a `load`.
 """
 
 from abc import ABC, abstractmethod
@@ -24,7 +25,7 @@ from cudabuiltins.model.expr import (
     unknown,
     wrap,
 )
-from cudabuiltins.model.site import Category
+from cudabuiltins.model.site import Category, Enclosure
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang import tree
 from cudabuiltins.readers.cuda.clang.files import Range
@@ -32,6 +33,7 @@ from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node, Tree
 from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo
 from cudabuiltins.readers.cuda.values.flow import Flow
+from cudabuiltins.readers.cuda.values.members import Members
 from cudabuiltins.readers.cuda.values.objects import Objects
 
 _OPERATORS = {
@@ -82,6 +84,7 @@ class Expressions(ABC):
         self.types = objects.types
         self.instantiation = instantiation
         self.flow = Flow()
+        self.members = Members()
         #: For each reference, the address that it is bound to.
         self.bindings: dict[int, Expr] = {}
         self.declared: set[int] = set()
@@ -191,7 +194,10 @@ class Expressions(ABC):
         place = self._address_in_memory(node)
         if place is None:
             return unknown(), self.value(node)
-        return place, place if self.type(node).array else load(place)
+        info = self.type(node)
+        if info.array:
+            return place, place
+        return place, self.members.read(place) if info.tracked and node.kind == K.MEMBER_REF else load(place)
 
     def _address_in_memory(self, node: Node) -> Expr | None:
         """The address of a member, an element, a pointer's target or a reference that a call returns."""
@@ -398,7 +404,16 @@ class Expressions(ABC):
     ) -> None:
         folded = condition.op == "const" and lc.evaluate(test.cursor) is not None
         changed = {write.variable for write in self.tree.writes(node, node)}
-        self.flow.branch(condition, folded, changed, then, otherwise)
+        guard = Enclosure(node.first, text=self.quoted(test), condition=condition)
+        self.flow.branch(guard, folded, changed, then, otherwise)
+
+    def quoted(self, first: Node, until: Node | None = None) -> str:
+        """A node as it is written, on one line, or its start up to another node."""
+        files = self.objects.files
+        file, start, end = files.range(first.cursor)
+        if until and start < (next_start := files.range(until.cursor).start) <= end:
+            end = next_start
+        return files.quoted(Range(file, start, end))
 
     def _choice(self, node: Node, evaluate: Callable[[Node], Expr]) -> Expr:
         test, then, otherwise = node.kids
@@ -421,6 +436,6 @@ class Expressions(ABC):
         if not right.active:
             return binary(op, truth(first), truth(self.value(right)))
         second: list[Expr] = []
-        goes_on = first if op == "both" else negate(first)
-        self.branch(node, left, goes_on, lambda: second.append(self.value(right)), lambda: None)
+        arms = (lambda: second.append(self.value(right))), (lambda: None)
+        self.branch(node, left, first, *(arms if op == "both" else arms[::-1]))
         return binary(op, truth(first), truth(second[0]))

@@ -16,6 +16,7 @@ from cudabuiltins.model.expr import (
     unknown,
 )
 from cudabuiltins.model.ranges import Guards
+from cudabuiltins.model.site import Enclosure, Enclosures
 
 _MAX_GUARDS = 32
 
@@ -29,12 +30,14 @@ class _Exit(NamedTuple):
     guards: Guards
     live: bool
     reached: bool
+    enclosures: Enclosures
 
 
 class Flow:
     def __init__(self) -> None:
         self.values: dict[int, Expr] = {}
         self.guards: Guards = ()
+        self.enclosures: Enclosures = ()
         self.live = True  # Clang generates code here.
         self.reached = True  # Execution may get here, which is known more often than Clang knows it.
         #: Each condition under which the thread has trapped or exited so far.
@@ -60,6 +63,12 @@ class Flow:
             self.stops.append(conjunction((*self.guards, negate(condition))))
         self.assume(condition)
 
+    def may_have_left(self, key: object, statement: str) -> None:
+        """Note for a preview that a thread may have jumped out of a statement."""
+        self.enclosures += (
+            Enclosure((key, "left"), text=f"unless it left early in `{statement}`", condition=unknown()),
+        )
+
     def stop(self) -> None:
         self.live = self.reached = False
 
@@ -77,7 +86,7 @@ class Flow:
 
     def branch(
         self,
-        condition: Expr,
+        test: Enclosure,
         folded: bool,
         changed: set[int],
         then: Callable[[], object],
@@ -85,10 +94,16 @@ class Flow:
     ) -> None:
         """Follow both arms and join them. `folded` says that Clang drops the arm that is not taken."""
         before = {variable: self.values[variable] for variable in changed if variable in self.values}
-        guards, live, reached = self.guards, self.live, self.reached
+        guards, live, reached, around = self.guards, self.live, self.reached, self.enclosures
+        condition = test.condition
+        ways = (
+            Enclosure((test.key, True), text=f"if ({test.text})", condition=truth(condition)),
+            Enclosure((test.key, False), text=f"if (!({test.text}))", condition=negate(condition)),
+        )
         exits = []
         fell_through = True
-        for arm, taken in ((then, truth(condition)), (otherwise, negate(condition))):
+        for arm, way in zip((then, otherwise), ways, strict=True):
+            taken, self.enclosures = way.condition, (*around, way)
             self.values.update(before)
             self.guards, self.reached = guards, reached
             self.live = live and not (folded and taken == ZERO)
@@ -97,8 +112,12 @@ class Flow:
             arm()
             fell_through &= self.guards == entry
             values = {variable: self.values[variable] for variable in before}
-            exits.append(_Exit(values, self.guards, self.live, self.reached))
+            exits.append(_Exit(values, self.guards, self.live, self.reached, self.enclosures))
         self._join(condition, exits[0], exits[1], guards, fell_through)
+        survivors = [each.enclosures for each in exits if each.reached]
+        self.enclosures = survivors[0] if len(survivors) == 1 else around
+        if len(survivors) == 2 and any(len(each) > len(around) + 1 for each in survivors):
+            self.may_have_left(test.key, ways[0].text)
 
     def _join(self, condition: Expr, first: _Exit, second: _Exit, guards: Guards, fell_through: bool) -> None:
         """`guards` held before the branch. `fell_through` says that neither arm added one of its own."""

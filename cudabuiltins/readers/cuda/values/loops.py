@@ -8,7 +8,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, binary, counter, select, truth, unknown
-from cudabuiltins.model.site import Category
+from cudabuiltins.model.site import Category, Enclosure
 from cudabuiltins.model.witness import is_thread
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang import tree
@@ -63,12 +63,16 @@ class Loop:
         for part in parts.start:
             analysis.execute(part)
         guards, live, reached = flow.guards, flow.live, flow.reached
+        around, header = flow.enclosures, self._header()
+        flow.enclosures += (Enclosure(self._node.first, True, header),) if header else ()
+        in_loop = flow.enclosures
         self._enter_any_iteration()
         inside = flow.guards, flow.reached
         analysis.execute(parts.body)
         comes_round = flow.live or K.CONTINUE in self._jumps
         flow.live = live and (comes_round or self._node.kind != K.DO)
         flow.guards, flow.reached = inside
+        flow.enclosures = in_loop
         for part in parts.steps:
             analysis.execute(part)
         flow.forget((write.variable for write in self._writes), analysis.reads[first_read:])
@@ -76,6 +80,16 @@ class Loop:
         flow.guards, flow.live, flow.reached = guards, live and ends, reached and ends
         if self._jumps & LEAVING or any(map(_picks_threads, flow.stops[first_stop:])):
             flow.assume(unknown())
+        flow.enclosures = around
+        if self._jumps & LEAVING:
+            flow.may_have_left(self._node.first, header or "do")
+
+    def _header(self) -> str:
+        """The loop as it is written, without its body. The `do ... while (0)` of a macro is no loop."""
+        if self._node.kind != K.DO:
+            return self._analysis.quoted(self._node, until=self._parts.body)
+        test = self._node.kids[-1]
+        return "" if lc.evaluate(test.cursor) == 0 else f"do ... while ({self._analysis.quoted(test)})"
 
     def _split(self) -> _Parts:
         node = self._node

@@ -4,21 +4,22 @@ Most of a kernel is arithmetic on the copied data, and analysis passes over it.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K
-from cudabuiltins.readers.cuda.clang.tree import JUMPS, NAMES, Tree
+from cudabuiltins.readers.cuda.clang.tree import ASSIGN, JUMPS, NAMES, Tree
 
 _STEERING = JUMPS | {K.LABEL, K.CASE, K.DEFAULT, K.WHILE, K.DO}
 #: All statements but those that are evaluated as a whole.
 _HOLD_STATEMENTS = frozenset(chr(kind) for kind in range(200, 300) if kind not in (K.ASM, K.RETURN))
 
 
-def mark_needed(syntax: Tree, matters: Callable[[lc.Cursor], bool]) -> None:
+def mark_needed(syntax: Tree, matters: Callable[[lc.Cursor], bool], roots: Iterable[int] = ()) -> None:
     """Fill in `syntax.needed`. `matters` is asked about each call, asm statement and name of a builtin."""
     setters = _setters(syntax)
     pending = [node for node in syntax.actions if _is_root(syntax, node, matters)]
+    pending += roots
     while pending:
         node = pending.pop()
         if syntax.needed[node]:
@@ -38,10 +39,21 @@ def _setters(syntax: Tree) -> dict[int, list[int]]:
     setters: dict[int, list[int]] = defaultdict(list)
     for write in syntax.writes(syntax.root, syntax.root):
         setters[write.variable].append(write.name)
+    for variable, names in syntax.escapes.items():
+        setters[variable] += (name for name in names if _starts_assignment_to_member(syntax, name))
     for node in syntax.actions:
         if ord(syntax.kinds[node]) == K.VAR:
             setters[syntax.cursor(node).decl].append(node)
     return setters
+
+
+def _starts_assignment_to_member(syntax: Tree, name: int) -> bool:
+    node = name
+    while ord(syntax.kinds[syntax.parents[node]]) == K.MEMBER_REF:
+        node = syntax.parents[node]
+    user = syntax.parents[node]
+    is_left = node != name and ord(syntax.kinds[user]) == K.BINARY and node == user + 1
+    return is_left and lc.binary_operator(syntax.cursor(user)) == ASSIGN
 
 
 def _is_root(syntax: Tree, node: int, matters: Callable[[lc.Cursor], bool]) -> bool:

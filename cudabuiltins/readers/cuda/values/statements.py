@@ -1,22 +1,27 @@
 """Follows a function's statements once, in order."""
 
 from abc import abstractmethod
+from itertools import pairwise
 
+from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import Expr, truth, unknown
 from cudabuiltins.model.ranges import Guards
-from cudabuiltins.model.site import Category
+from cudabuiltins.model.site import Category, Enclosure
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang import tree
 from cudabuiltins.readers.cuda.clang.files import Range
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node, Tree
-from cudabuiltins.readers.cuda.values.expressions import Expressions
+from cudabuiltins.readers.cuda.values.changes import Changes
+from cudabuiltins.readers.cuda.values.construction import Construction
+from cudabuiltins.readers.cuda.values.expressions import THIS
 from cudabuiltins.readers.cuda.values.loops import LOOPS, Loop, is_condition
+from cudabuiltins.readers.cuda.values.members import Member, followed_fields
 from cudabuiltins.readers.cuda.values.objects import Objects
 from cudabuiltins.readers.cuda.values.switches import Switch
 
 
-class Statements(Expressions):
+class Statements(Construction):
     def __init__(
         self, syntax: Tree, objects: Objects, instantiation: bool, poisoned_names: dict[str, Range]
     ) -> None:
@@ -27,14 +32,20 @@ class Statements(Expressions):
         self.returns_reference = False
         #: The calls and asm statements that may end the thread.
         self.stopping_nodes: list[Node] = []
+        #: The assignments to members that are followed, each with what else changes in its object.
+        self.member_assignments: dict[Node, Changes] = {}
 
     @abstractmethod
     def assembly(self, node: Node) -> None: ...
 
     def execute(self, node: Node) -> None:
-        if not (self.tree.needed[node.first] and node.active):
+        if not self.tree.needed[node.first]:
             return
-        if node.is_expression:
+        if node in self.member_assignments:
+            self.assign_member(node, self.member_assignments[node])
+        elif not (node.active or (self.member_assignments and node.kind == K.COMPOUND)):
+            return
+        elif node.is_expression:
             self.effects(node)
         elif node.kind == K.VAR:
             self._variable(node)
@@ -97,6 +108,10 @@ class Statements(Expressions):
         start = next((kid for kid in reversed(variable.operands) if kid.cursor.stmt == identity), None)
         if start is None:
             return unknown(), unknown()
+        if changes := self.followed_object(variable):
+            self.member_assignments |= dict.fromkeys(changes.assignments, changes)
+            self.build(self.objects.address(variable.cursor), self.type(variable), start, changes)
+            return unknown(), unknown()
         if self.type(variable).reference:
             return self.reference(start)
         if self.type(variable).tracked:
@@ -104,6 +119,40 @@ class Statements(Expressions):
             return unknown(), unknown() if self.type(start).written.category is Category.UNKNOWN else value
         self.effects(start)
         return unknown(), unknown()
+
+    def followed_object(self, variable: Node) -> Changes | None:
+        """What changes in a variable, if it is an object whose members are followed."""
+        info = self.type(variable)
+        if (
+            not info.record
+            or info.pointer
+            or info.reference
+            or self.objects.files.errors_in(self.tree.root.cursor)
+        ):
+            return None
+        address = self.objects.address(variable.cursor)
+        if address.op != "object" or address.data.space is not Space.LOCAL or lc.bases(info.record):
+            return None
+        return self.objects.changes.of_variable(self.tree, variable)
+
+    def construct_this(self, changes: Changes) -> list[Member]:
+        """Follow a constructor, and give the members that it leaves its object with."""
+        kids = self.tree.root.kids
+        record = lc.type_of(lc.parent(self.tree.root.cursor))
+        offsets = {field.decl: offset for field, offset in followed_fields(self.objects, record)}
+        pairs = {start: name.target for name, start in pairwise(kids) if name.kind == K.MEMBER_NAME}
+        if not any(each.is_expression and each not in pairs for each in kids):  # It delegates to no other.
+            given = frozenset(field.decl for field in pairs.values())
+            self.members.store(THIS, self.defaults(record, given), changes.unseen)
+        self.member_assignments |= dict.fromkeys(changes.assignments, changes)
+        for kid in kids:
+            if field := pairs.get(kid):
+                self.members.store(
+                    THIS, self.members_of_field(field, offsets.get(field.decl), kid), changes.unseen
+                )
+            else:
+                self.execute(kid)
+        return self.members.of(THIS, lc.size_of(record)) if offsets else []
 
     def _jump(self, node: Node) -> None:
         if node.kind == K.RETURN and node.operands:
@@ -117,6 +166,8 @@ class Statements(Expressions):
             self.flow.forget(self.tree.reassigned)
             self.flow.live = self.flow.reached = True
             self.flow.guards = (truth(unknown()),)
+            text = f"after the label `{lc.spelling(node.cursor) or 'case'}`"
+            self.flow.enclosures = (Enclosure(node.first, text=text, condition=self.flow.guards[0]),)
         for kid in filter(self.tree.needed.__getitem__, self.tree.below(node.first)):
             self.execute(self.tree.nodes[kid])
 

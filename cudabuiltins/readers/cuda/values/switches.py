@@ -2,7 +2,8 @@
 
 from functools import partial, reduce
 
-from cudabuiltins.model.expr import ZERO, Expr, binary, conjunction, negate, unknown
+from cudabuiltins.model.expr import ZERO, Expr, binary, conjunction, negate, truth, unknown
+from cudabuiltins.model.site import Enclosure
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node
@@ -27,7 +28,9 @@ class Switch:
             self._analysis.execute(part)
         chosen = self._analysis.value(self._test)
         guards, live, reached = flow.guards, flow.live, flow.reached
+        around = flow.enclosures
         self._follow_cases(chosen)
+        flow.enclosures = around
         flow.forget(self._changed, self._analysis.reads[first_read:])
         jumps = self._analysis.tree.jumps(self._body)
         has_default = any(label.kind == K.DEFAULT for label in self._labels)
@@ -36,6 +39,17 @@ class Switch:
         flow.guards, flow.live, flow.reached = guards, live and ends, reached and ends
         if may_have_left:
             flow.assume(unknown())
+        if jumps & {K.CONTINUE, *LEAVING}:
+            flow.may_have_left(self._body.first, self._header)
+
+    @property
+    def _header(self) -> str:
+        return f"switch ({self._analysis.quoted(self._test)})"
+
+    def _enclosure(self, labels: list[Node], condition: Expr, falls_in: bool) -> Enclosure:
+        cases = " ".join(self._analysis.quoted(label, until=label.kids[-1]) for label in labels)
+        text = f"{self._header} {cases}{' or from the case above' * falls_in}"
+        return Enclosure(labels[0].first, text=text, condition=condition)
 
     def _follow_cases(self, chosen: Expr) -> None:
         flow = self._flow
@@ -43,6 +57,7 @@ class Switch:
         matches = self._matches(chosen)
         before = {key: flow.values[key] for key in self._changed if key in flow.values}
         guards, live, reached = flow.guards, flow.live, flow.reached
+        around = flow.enclosures
         flow.stop()
         for labels, statement in self._parts:
             if labels:
@@ -53,7 +68,9 @@ class Switch:
                 flow.values.update(before)
                 if falls_in:
                     flow.forget(self._changed)
-                flow.assume(unknown() if falls_in else entered)
+                condition = unknown() if falls_in else entered
+                flow.assume(condition)
+                flow.enclosures = (*around, self._enclosure(labels, truth(condition), falls_in))
             self._analysis.execute(statement)
 
     def _matches(self, chosen: Expr) -> dict[Node, Expr]:

@@ -15,6 +15,10 @@ __CB_GIVES(uint32_t, __mbarrier_token_pending_count) __CB_GIVES(uint32_t, __mbar
 
 #ifndef __CB_REAL_CCCL
 namespace cuda {
+namespace std {
+using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::intptr_t; using ::ptrdiff_t;
+using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::uintptr_t; using ::size_t;
+}
 enum thread_scope { thread_scope_system, thread_scope_device, thread_scope_block, thread_scope_thread };
 enum class pipeline_role { producer, consumer };
 

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cudabuiltins.codegen.lowering import Abi, lower
+from cudabuiltins.codegen.lowering import Abi, lower, obstacle
 from cudabuiltins.codegen.scope import Scope
 from cudabuiltins.isa.builtins import Builtin, Param
 from cudabuiltins.isa.operations import ROLE_MEANINGS, Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.explanation import Explanation
-from cudabuiltins.model.site import Reading, Site
+from cudabuiltins.model.site import Site
 from cudabuiltins.readers.common.snippet import site_of_text
-from cudabuiltins.report.frames import Frame
+from cudabuiltins.report.explain.judged import copied_bytes, example_bytes, judged, targets
 from cudabuiltins.report.sheet import Code, Prose, byte_picture, pairs, section, title
-from cudabuiltins.rules.engine import Verdict
 
 _ABI_REMARKS = {
     Abi.FILLED: "the implicit `src_size` is filled in",
@@ -24,27 +23,39 @@ _ABI_REMARKS = {
 }
 
 
-def explain_builtin(builtin: Builtin, topic: str, with_src_size: bool = False) -> Explanation:
-    roles = ", ".join(param.role for param in builtin.params if with_src_size or not param.optional)
-    parts = [*_contract(builtin), _lowering(site_of_text(f"{builtin.name}({roles})"))]
+def explain_builtin(builtin: Builtin, topic: str, with_src_size: bool, target: Target) -> Explanation:
+    parts = [*_contract(builtin, target), _lowering(_example_call(builtin, with_src_size))]
     if size := builtin.size:
         whole = byte_picture(size, size, f"With the implicit `src_size` of {size}")
-        parts.append(section("Bytes", whole, Text(), _example(size)))
+        parts.append(section("Bytes", whole, Text(), example_bytes(size)))
     return Explanation(topic, Group(*parts))
 
 
-def explain_call(text: str) -> Explanation:
+def explain_call(text: str, target: Target) -> Explanation:
     site = site_of_text(text)
-    verdict = Verdict(Reading([site], [site], [], set()), Target())
-    parts: list[RenderableType] = [Frame(finding, lambda *_: text) for finding in verdict.findings]
-    if site.call and site.call.builtin:
-        parts += _contract(site.call.builtin)
-        if not verdict.error_in(site):
+    findings, frames, is_sound = judged(site, text, target)
+    parts: list[RenderableType] = [*frames]
+    if builtin := site.call and site.call.builtin:
+        parts += _contract(builtin, target)
+        if is_sound and obstacle(site):
+            parts += [
+                Text(),
+                Prose("Its count must be a constant. With 1 in its place:"),
+                _lowering(_example_call(builtin)),
+            ]
+        elif is_sound:
             parts += [_lowering(site), *copied_bytes(site)]
-    return Explanation(text, Group(*parts), tuple(verdict.findings))
+    return Explanation(text, Group(*parts), findings)
 
 
-def _contract(builtin: Builtin) -> Iterator[RenderableType]:
+def _example_call(builtin: Builtin, with_src_size: bool = False) -> Site:
+    params = (param for param in builtin.params if with_src_size or not param.optional)
+    return site_of_text(
+        f"{builtin.name}({', '.join('1' if param.immediate else param.role for param in params)})"
+    )
+
+
+def _contract(builtin: Builtin, target: Target) -> Iterator[RenderableType]:
     yield title(builtin.name)
     yield Prose(builtin.summary)
     params = ", ".join(map(_declared, builtin.params)) or "void"
@@ -52,8 +63,9 @@ def _contract(builtin: Builtin) -> Iterator[RenderableType]:
     if builtin.params:
         meanings = [(param.role, _meaning(builtin, param.role)) for param in builtin.params]
         yield section("Arguments", pairs(meanings))
-    where = "Device code only, with Clang: nvcc has no such builtin."
-    yield section("Requires", Prose(f"{builtin.requires}. {where}"))
+    yield targets(
+        builtin.requires, target, "It is for device code only, with Clang: nvcc has no such builtin."
+    )
 
 
 def _declared(param: Param) -> str:
@@ -83,20 +95,3 @@ def _lowering(site: Site) -> Group:
         (f"--abi {abi}", Group(Code(form.llvm), Prose(remarks[abi], "italic"))) for abi, form in forms.items()
     ]
     return section("Lowering", pairs([*rows, ("PTX", Code(forms[Abi.CLANG].ptx))]))
-
-
-def _example(size: int) -> Group:
-    read = size * 5 // 8
-    return byte_picture(size, read, f"With a `src_size` of, say, {read}")
-
-
-def copied_bytes(site: Site) -> Iterator[Group]:
-    operand, size = site.operand(Role.SRC_SIZE), site.size
-    if operand is None or size is None:
-        return
-    read = operand.value.int32.constant
-    if read is None:
-        yield section("Bytes", Prose(f"The explicit `src_size` is `{operand.value.text}`."), _example(size))
-    else:
-        how = "implicit" if operand.implicit else "explicit"
-        yield section("Bytes", byte_picture(size, read, f"The {how} `src_size` is {read}"))

@@ -1,10 +1,11 @@
-"""Explains a PTX instruction, and an intrinsic that no builtin stands for."""
+"""Explains a PTX instruction, an intrinsic that no builtin stands for, and an MLIR op."""
 
 import re
 from collections.abc import Iterator
 from functools import reduce
 
 from rich.console import Group, RenderableType
+from rich.text import Text
 
 from cudabuiltins.codegen.lowering import NO_INTRINSIC, Abi, lower, obstacle
 from cudabuiltins.codegen.nvvm import op_for
@@ -18,45 +19,45 @@ from cudabuiltins.isa.mlir_ops import MlirOp
 from cudabuiltins.isa.operations import ROLE_MEANINGS, Kind
 from cudabuiltins.isa.targets import Requirement, Target
 from cudabuiltins.model.explanation import Explanation
-from cudabuiltins.model.site import Feature, Reading, Site
+from cudabuiltins.model.site import Feature, Site, Spelling
 from cudabuiltins.ptx.matching import usage
 from cudabuiltins.ptx.opcodes import fields_of, listed, match_opcode
 from cudabuiltins.readers.ptx.snippet import site_of_ptx
-from cudabuiltins.report.builtin_pages import copied_bytes
-from cudabuiltins.report.frames import Frame
+from cudabuiltins.report.explain.judged import Steps, copied_bytes, judged, targets
 from cudabuiltins.report.sheet import Code, Prose, pairs, section, title
-from cudabuiltins.rules.engine import Verdict
 
 
-def explain_instruction(text: str) -> Explanation:
+def explain_instruction(text: str, target: Target) -> Explanation:
     """Explain an instruction. The mere start of an opcode shows every form that it begins."""
     forms = _forms_begun_by(text)
     if forms and match_opcode(text.rstrip(";")).flaws:
-        grammars = [part for form in _distinct(forms) for part in _grammar(form)]
-        return Explanation(text, Group(*grammars))
+        return Explanation(text, grammars(forms, target))
     site = site_of_ptx(text)
     if forms and not site.operands:  # An opcode by itself is not asked for its operands.
         site = site._replace(flaws=())
-    verdict = Verdict(Reading([site], [site], [], set()), Target())
-    frames = [Frame(finding, lambda *_: text) for finding in verdict.findings]
-    meaning = _meaning(site, is_sound=not verdict.error_in(site))
-    return Explanation(text, Group(*frames, *meaning), tuple(verdict.findings))
+    return explain_site(text, site, target)
 
 
-def _meaning(site: Site, is_sound: bool) -> Iterator[RenderableType]:
+def explain_site(text: str, site: Site, target: Target) -> Explanation:
+    """Judge and explain one typed instruction, call of an intrinsic or op."""
+    findings, frames, is_sound = judged(site, text, target)
+    return Explanation(text, Group(*frames, *meaning_of_site(site, is_sound, target)), findings)
+
+
+def meaning_of_site(site: Site, is_sound: bool, target: Target) -> Iterator[RenderableType]:
     opcode = match_opcode(site.instruction)
     if opcode.form is None:
         return
     if opcode.flaws:
-        yield from _grammar(opcode.form)
+        yield grammars([opcode.form], target)
         return
     yield title(opcode.form.name)
-    yield from _as_written(site.instruction, site.features)
-    if is_sound and (site.operands or not opcode.form.fields):
-        yield from _equivalent(site)
+    yield from _as_written(site.instruction, site.features, target)
+    if is_sound and (site.operands or not fields_of(site.instruction)):
+        yield from _equivalent(site, target)
 
 
-def explain_intrinsic(overloads: list[Intrinsic]) -> Explanation:
+def explain_intrinsic(overloads: list[Intrinsic], target: Target) -> Explanation:
     parts: list[RenderableType] = [title(overloads[0].name)]
     for intrinsic in overloads:
         instruction = intrinsic.instruction([])
@@ -65,7 +66,7 @@ def explain_intrinsic(overloads: list[Intrinsic]) -> Explanation:
         parts.append(section(when, Code(intrinsic.signature), rows))
     parts += [
         section("Becomes", Code(instruction)),
-        *_as_written(instruction, match_opcode(instruction).features),
+        *_as_written(instruction, match_opcode(instruction).features, target),
     ]
     return Explanation(overloads[0].name, Group(*parts))
 
@@ -88,15 +89,15 @@ def _begins(words: set[str], form: Form) -> bool:
     return name <= words <= name | {*form.spaces, *form.options}
 
 
-def _distinct(forms: list[Form]) -> list[Form]:
-    """The forms less those that read alike, as `cp.async` with `.shared` and with `.shared::cta` do."""
+def grammars(forms: list[Form], target: Target) -> Group:
+    """Each form, less those that read alike, as `cp.async` with `.shared` and with `.shared::cta` do."""
     first: dict[tuple[str, str], Form] = {}
     for form in forms:
         first.setdefault((form.name, form.summary), form)
-    return list(first.values())
+    return Group(*(part for form in first.values() for part in _grammar(form, target)))
 
 
-def _as_written(instruction: str, features: tuple[Feature, ...]) -> Iterator[RenderableType]:
+def _as_written(instruction: str, features: tuple[Feature, ...], target: Target) -> Iterator[RenderableType]:
     opcode = match_opcode(instruction)
     assert opcode.form
     form = opcode.form
@@ -113,17 +114,17 @@ def _as_written(instruction: str, features: tuple[Feature, ...]) -> Iterator[Ren
         meanings = [(field.role, _operand(field)) for field in fields]
         yield section("Operands", Prose(usage(fields)), pairs(meanings))
     needs = reduce(Requirement.joined, (each.requires for each in features))
-    yield section("Targets", Prose(f"{needs}."))
+    yield targets(needs, target)
 
 
-def _grammar(form: Form) -> Iterator[RenderableType]:
-    yield from (title(form.title), Prose(form.summary), Prose(f"It needs {form.requires}."))
+def _grammar(form: Form, target: Target) -> Iterator[RenderableType]:
+    yield from (title(form.title), Prose(form.summary))
     for choice in form.choices:
         heading = f"{choice.what.capitalize()} ({'required' if choice.required else 'optional'})"
         yield section(heading, pairs((f".{word}", _qualifier(word, form)) for word in choice.options))
     if form.fields:
         yield section("Operands", pairs((field.role, _operand(field)) for field in form.fields))
-    yield Prose("")
+    yield from (targets(form.requires, target), Text())
 
 
 def _qualifier(word: str, form: Form) -> str:
@@ -142,10 +143,12 @@ def _operand(field: Field) -> str:
     return text
 
 
-def _equivalent(site: Site) -> Iterator[RenderableType]:
+def _equivalent(site: Site, target: Target) -> Iterator[RenderableType]:
     reason = obstacle(site)
-    lowered = None if reason else lower(site, Abi.FILLED, Scope())
-    if lowered and lowered.intrinsic:
+    lowered = None if reason else lower(site, Abi.FILLED, Scope(), target)
+    if site.spelling is not Spelling.PTX and not reason:
+        yield section("Becomes", Steps(site, target))
+    elif lowered and lowered.intrinsic:
         yield section("LLVM IR", Code(lowered.llvm))
     else:
         yield section("LLVM IR", Prose(f"{reason or NO_INTRINSIC}."))
@@ -153,7 +156,7 @@ def _equivalent(site: Site) -> Iterator[RenderableType]:
         yield from copied_bytes(site)
 
 
-def explain_op(op: MlirOp) -> Explanation:
+def explain_op(op: MlirOp, target: Target) -> Explanation:
     parts: list[RenderableType] = [title(op.name)]
     if op.summary:
         parts.append(Prose(op.summary))
@@ -165,7 +168,7 @@ def explain_op(op: MlirOp) -> Explanation:
             Prose(form.summary),
             section("Syntax", Prose(f"{op.name} {op.readable}")),
             section("Becomes, for example", pairs(_lower_levels(op, instruction))),
-            section("Targets", Prose(f"{form.requires}.")),
+            targets(form.requires, target),
         ]
     return Explanation(op.name, Group(*parts))
 
@@ -175,10 +178,12 @@ def _example_instruction(op: MlirOp) -> str:
     if op.opcode == "cp.async":
         return "cp.async.ca.shared.global"
     if ".tensor." in op.opcode:
-        return f"{op.opcode}.1d"
+        return f"{op.opcode}.1d.add" if "reduce" in op.opcode else f"{op.opcode}.1d"
     if "mbarrier." in op.opcode:
         return f"{op.opcode}.shared.b64"
-    return op.opcode
+    if op.name.endswith("sync_restrict"):
+        return f"{op.opcode}.release.sync_restrict::shared::cta.cluster"
+    return f"{op.opcode}.gpu" if "#scope" in op.syntax else op.opcode
 
 
 def _lower_levels(op: MlirOp, instruction: str) -> Iterator[tuple[str, Code]]:

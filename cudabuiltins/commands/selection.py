@@ -1,0 +1,145 @@
+"""Decides what a preview shows: which kernels, which of their operations, and for which target."""
+
+import re
+from collections.abc import Iterable
+from functools import reduce
+
+from cudabuiltins.analysis.judging import Judged
+from cudabuiltins.codegen.library import outcomes_of
+from cudabuiltins.codegen.lowering import obstacle
+from cudabuiltins.codegen.outline import Entry, entries_of, levels_of
+from cudabuiltins.isa.operations import Kind
+from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, Requirement, Target, oldest_ptx
+from cudabuiltins.model import results
+from cudabuiltins.model.errors import Error, suggestion
+from cudabuiltins.model.results import LeftOut
+from cudabuiltins.model.site import Function, Site
+
+OTHER_TARGET = "it is compiled only for another target; choose one with --arch"
+_UNREACHED = "no thread reaches it"
+_HOPPER = Target(Arch(90))
+_MOST_NAMED = 8
+
+
+class Selection:
+    def __init__(self, judged: Judged, kernel: str | None) -> None:
+        self._judged = judged
+        self._sites = set(map(id, judged.reading.sites))
+        self.has_tensor_cores = bool(judged.reading.requirements)
+        self.left_out: set[LeftOut] = set()
+        views = _all_views(judged)
+        views = _of_kernel(views, kernel) if kernel else views
+        self._places = {(*view.span[:3], view.function.name) for view in views}
+        sound = [view for view in views if self._is_sound(view)]
+        arch = judged.target.arch or _lowest(sound, judged.reading.requirements).lowest[0]
+        self.outlines = self._outlines(sound, Target(arch, max(judged.target.ptx, oldest_ptx(arch))))
+        lowered = (entry.site for entries in self.outlines.values() for entry in entries if entry.site)
+        needs = _lowest([*sound, *lowered], judged.reading.requirements)
+        #: What was asked for, and otherwise the lowest that will do, which the most toolkits accept.
+        self.target = Target(
+            arch, max(oldest_ptx(arch), needs.ptx if judged.target.ptx == NEWEST_PTX else judged.target.ptx)
+        )
+
+    def reaches(self, site: results.Site) -> bool:
+        return (site.file, site.line, site.column, site.function) in self._places
+
+    def why_not_one_call(self, site: Site) -> str | None:
+        """Why a site by itself, without its callers' values, is not written as one call."""
+        if id(site) not in self._sites:
+            return OTHER_TARGET
+        if reason := self._why_omitted(site):
+            return reason
+        if outcomes_of(site, self.target) is not None:
+            return "the library picks its instructions; the steps of its kernel show them"
+        return obstacle(site)
+
+    def _is_sound(self, view: Site) -> bool:
+        reason = self._why_omitted(view)
+        if reason:
+            self._leave_out(view, reason)
+        return not reason
+
+    def _why_omitted(self, view: Site) -> str | None:
+        verdict, target = self._judged.verdict, self._judged.target
+        if rule := verdict.error_in(view.origin) or verdict.error_in(view):
+            return f"it has an error ({rule})"
+        if view.host_pass:
+            return "only the host compiler sees it"
+        if view.function.pattern or view.outermost.pattern:
+            return "its template is never instantiated"
+        if not view.live or verdict.is_removed(view.origin):
+            return "the compiler drops the branch that it is in"
+        lacking = next((needs for needs in _requirements(view) if not needs.met_by(target)), None)
+        if lacking and outcomes_of(view, target) is None:
+            why = "nothing uses its function" if view.requires else "the library emulates it here"
+            return f"{why}, and it needs {lacking}"
+        return None
+
+    def _leave_out(self, view: Site, reason: str) -> None:
+        if view.kind is not Kind.GATED:
+            self.left_out.add(LeftOut(*view.span[:2], reason))
+
+    def _outlines(self, views: list[Site], target: Target) -> dict[Function, list[Entry]]:
+        outlines: dict[Function, list[Entry]] = {}
+        unreached, shown = [], set()
+        for view in (each for each in views if each.kind is not Kind.GATED):
+            levels = levels_of(view)
+            if levels is None:
+                unreached.append(view)
+            elif entries := self._entries(entries_of(view, levels, target), target):
+                outlines.setdefault(view.outermost, []).extend(entries)
+                shown.add(id(view.origin))
+        for (
+            view
+        ) in unreached:  # That one call of a wrapper takes one branch and another the other is no loss.
+            if id(view.origin) not in shown:
+                self._leave_out(view, _UNREACHED)
+        return dict(sorted(outlines.items(), key=lambda pair: (pair[0].span, pair[0].name)))
+
+    def _entries(self, entries: list[Entry], target: Target) -> list[Entry]:
+        """One operation's entries, unless one cannot be lowered. What they do not show is noted."""
+        view = entries[0].view
+        sites = (entry.site for entry in entries if entry.site)
+        if reason := next(filter(None, map(obstacle, sites)), None):
+            self._leave_out(view, reason)
+            return []
+        for name in view.ignored:
+            self._leave_out(view, f"its attribute `{name}`, which means nothing to MLIR 22")
+        is_guess = self._judged.target.arch is None and target.arch is not None and target.arch < Arch(90)
+        if is_guess and outcomes_of(view, target) != outcomes_of(view, _HOPPER):
+            self._leave_out(view, "what it becomes from sm_90 on; pass --arch sm_90 to see that")
+        return entries
+
+
+def _all_views(judged: Judged) -> list[Site]:
+    """Each site from its outermost callers, and by itself if it has none, as in a recursion."""
+    seen = {id(view.origin) for view in judged.reading.views}
+    return [*judged.reading.views, *(site for site in judged.reading.sites if id(site) not in seen)]
+
+
+def _of_kernel(views: list[Site], kernel: str) -> list[Site]:
+    names = list(dict.fromkeys(view.outermost.name for view in views))
+    wanted = {kernel} if kernel in names else {name for name in names if kernel in _short_names(name)}
+    if not wanted:
+        known = ", ".join(f"`{name}`" for name in names[:_MOST_NAMED]) or "none"
+        hint = suggestion(kernel, names) or f"those that have any are: {known}"
+        raise Error(f"no kernel named `{kernel}` has an asynchronous operation; {hint}")
+    return [view for view in views if view.outermost.name in wanted]
+
+
+def _short_names(name: str) -> set[str]:
+    """A function's name without its template arguments, and without its namespaces or its mangling."""
+    if name.startswith("_Z"):
+        return {name[part.end() : part.end() + int(part[0])] for part in re.finditer(r"\d{1,4}", name)}
+    plain = name.partition("<")[0]
+    return {plain, plain.rpartition("::")[2]}
+
+
+def _requirements(site: Site) -> list[Requirement]:
+    return [site.requires] if site.requires else [feature.requires for feature in site.features]
+
+
+def _lowest(sites: Iterable[Site], others: Iterable[Requirement]) -> Requirement:
+    return reduce(
+        Requirement.joined, {each for site in sites for each in _requirements(site)}.union(others), AMPERE
+    )
