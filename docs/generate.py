@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +18,7 @@ from cudabuiltins.rules.manual import SETTING, page_of
 from cudabuiltins.rules.other_rules import RUN_RULES
 
 DOCS = Path(__file__).resolve().parent
+LESSONS = DOCS.parent / "cudabuiltins/lessons"
 _GENERATED = "<!-- Written by `make docs`. Edit the source, not this page. -->"
 
 
@@ -65,13 +67,34 @@ def instructions_page() -> str:
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"rules.md": rules_page, "instructions.md": instructions_page}
+def tutorial_page() -> str:
+    """The course's own page, with each kernel in the place of the link to it."""
+
+    def listing(link: re.Match[str]) -> str:
+        return f"```cuda\n// {link[1]}\n{(LESSONS / link[1]).read_text()}```"
+
+    return f"{_GENERATED}\n" + re.sub(
+        r"(?m)^\[(\w+\.cu)\]\(\1\)$", listing, (LESSONS / "README.md").read_text()
+    )
+
+
+PAGES = {"rules.md": rules_page, "instructions.md": instructions_page, "tutorial.md": tutorial_page}
+
+
+def compile_lessons() -> None:
+    """Write the PTX of each lesson that has a launch. It names its files without their folders."""
+    for source in LESSONS.glob("*.cu"):
+        head = "".join(re.findall(r"(?m)^// (?:launch|args):.*\n", source.read_text()))
+        if arch := re.match(r"// arch: (\w+)", source.read_text()):
+            ptx = cudabuiltins.emit(source, to="ptx", whole=True, arch=arch[1]).text
+            code = re.sub(r'(\.file\s+\d+ ")[^"]*/', r"\1", ptx[ptx.index(".version") :])
+            source.with_suffix(".ptx").write_text(f"// Compiled from {source.name} by nvcc.\n{head}\n{code}")
 
 
 def draw_view() -> None:
     """Needs `rsvg-convert` and the DejaVu fonts."""
     os.chdir(DOCS.parent / "fixtures/demo")
-    console = Console(record=True, width=124, file=io.StringIO(), force_terminal=True)
+    console = Console(record=True, width=100, file=io.StringIO(), force_terminal=True)
     console.print("$ cudabuiltins check faulty_tile.cu", style="bold", highlight=False)
     show_report(console, cudabuiltins.check("faulty_tile.cu"))
     console.print("\n$ cudabuiltins emit tile.cu", style="bold", highlight=False)
@@ -86,4 +109,5 @@ def draw_view() -> None:
 if __name__ == "__main__":
     for name, page in PAGES.items():
         (DOCS / name).write_text(page(), encoding="utf-8")
+    compile_lessons()
     draw_view()

@@ -75,6 +75,8 @@ def _operand(call: Site, step: Step, field: Field, target: Target) -> Operand | 
         given = call.operand(Role.SIZE)
     if given:
         return Operand(field.role, given.value, field.space)
+    if field.role is Role.RESULT and field.bits:  # A wait in the same call takes this state.
+        return Operand(field.role, _kept_by_library(call, Role.STATE))
     if field.optional or field.role is Role.RESULT:
         return None
     return Operand(field.role, _kept_by_library(call, field.role), field.space)

@@ -90,7 +90,8 @@ def _call(site: Site, intrinsic: Intrinsic, scope: Scope) -> Lowered:
     llvm = f"call {intrinsic.returns} @{intrinsic.name}({_listed(arguments)})"
     result = None
     if intrinsic.returns != "void":
-        result = scope.result(site.call and site.call.result, intrinsic.returns)
+        own = site.operand(Role.RESULT)
+        result = scope.result(site.call.result if site.call else own and own.value.expr, intrinsic.returns)
         llvm = f"{result} = {llvm}"
         values[Role.RESULT] = [result]
     return Lowered(intrinsic, llvm, _instruction_text(site, values), result, tuple(arguments), values)

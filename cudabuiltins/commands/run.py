@@ -5,6 +5,7 @@ from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
+from cudabuiltins.commands.memref_arguments import with_descriptors
 from cudabuiltins.commands.one_file import single_build, source_of
 from cudabuiltins.commands.origins import Origins
 from cudabuiltins.commands.whole import ptx_to_run
@@ -21,7 +22,7 @@ from cudabuiltins.model.results import Event, Finding, Related, Run, Severity, S
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.configuration import Configuration
 from cudabuiltins.ptx.opcodes import match_opcode
-from cudabuiltins.readers.languages import PTX, language_of
+from cudabuiltins.readers.languages import MLIR, PTX, language_of
 from cudabuiltins.readers.ptx.reader import parse_source
 
 Progress = Callable[[int, int], None]
@@ -54,16 +55,19 @@ def run_path(path: str, options: Options, request: Request, progress: Progress =
 
 def _run(path: str, options: Options, request: Request, progress: Progress) -> Run:
     source = source_of(path)
-    header = header_of(decode(source.data))
+    text = decode(source.data)
+    header = header_of(text)
     request = request.completed(header)
     arguments = parse_arguments(() if request.args is None else request.args)
-    sweeps = list(sweep(arguments))
     is_compiled = language_of(path) is not PTX
     if is_compiled:
         configuration = Configuration(_with_arch(options, header.get("arch")), request.build_dir)
         source = Source(path, ptx_to_run(source, single_build(path, configuration)).encode())
     _, module = parse_source(source)
     kernel = find_kernel(module, request.kernel)
+    if language_of(path) is MLIR and len(arguments) != len(kernel.params):
+        arguments = with_descriptors(text, kernel.name, arguments)
+    sweeps = list(sweep(arguments))
     launch = complete_launch(module, kernel, request.grid, request.block, request.smem)
     program = Program(module, kernel, Origins(source, module, is_compiled))
     results = _Results(program, is_sweep=len(sweeps) > 1, wants_timeline=request.timeline)

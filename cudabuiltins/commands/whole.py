@@ -1,5 +1,7 @@
 """Compiles an entire file with the real tools, for `emit --whole` and for `run`."""
 
+import re
+
 from cudabuiltins.commands.one_file import Preview, Wanted, preview, source_of
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
@@ -12,6 +14,8 @@ from cudabuiltins.workers.pool import run_job
 
 #: The rest of a kernel may need more than its copies do.
 _GENEROUS_PTX = PtxVersion(8, 6)
+#: MLIR declares dynamic shared memory as a variable of one byte, and then reaches past its end.
+_DYNAMIC_SHARED = re.compile(r"(?<!\.extern )(\.shared \.align \d+ \.b8 __dynamic_shmem__\d+)(?:\[[01]?\])?;")
 
 
 def compile_whole(path: str, build: Options, to: str, previewed: Preview, own_lines: bool = False) -> str:
@@ -42,7 +46,8 @@ def compile_whole(path: str, build: Options, to: str, previewed: Preview, own_li
 def ptx_to_run(source: Source, build: Options) -> str:
     """A CUDA file with a known target goes straight to the compiler. Any other is read first, to find one."""
     if not (build.arches and language_of(source.path) is CUDA):
-        return compile_whole(source.path, build, "ptx", preview(source.path, build, Wanted()), own_lines=True)
+        ptx = compile_whole(source.path, build, "ptx", preview(source.path, build, Wanted()), own_lines=True)
+        return _DYNAMIC_SHARED.sub(r".extern \1[];", ptx)
     dialect, uses_builtins = run_job("cudabuiltins.commands.whole:scan", source.path, build.dialect)
     return compile_cuda(source.path, "ptx", build.arches[0], dialect, uses_builtins)
 

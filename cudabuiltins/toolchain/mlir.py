@@ -10,12 +10,14 @@ from cudabuiltins.toolchain import tools
 
 _SCRIPT = "apply_conversion_patterns.nvgpu.nvgpu_to_nvvm"
 _PRINT = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+#: These follow `gpu-lower-to-nvvm-pipeline`, which itself gives no LLVM IR and no lines.
 _TO_LLVM = (
-    "gpu-kernel-outlining,expand-strided-metadata,lower-affine,convert-vector-to-scf,convert-scf-to-cf,"
-    "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv=%s}),convert-nvvm-to-llvm"
+    "gpu-kernel-outlining,convert-vector-to-scf,expand-strided-metadata,lower-affine,convert-scf-to-cf,"
+    ""
+    "convert-nvvm-to-llvm,gpu.module(convert-vector-to-llvm,convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv=%s})"
 )
 _FINISH = (
-    "convert-to-llvm,reconcile-unrealized-casts,"
+    "convert-vector-to-llvm,convert-to-llvm,reconcile-unrealized-casts,"
     "ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}"
 )
 #: `nvgpu`'s types stop the later passes where they stand in a signature.
@@ -23,6 +25,8 @@ _LEFT_OVER = (
     (r"!nvgpu\.device\.async\.token", "i32"),
     (r"!nvgpu\.mbarrier\.token", "i64"),
     (r"!nvgpu\.tensormap\.descriptor<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>", "!llvm.ptr"),
+    (r"!nvgpu\.mbarrier\.group<(?:[^<>]|<[^<>]*>)*num_barriers = (\d+)>", r"memref<\1xi64, 3>"),
+    (r"!nvgpu\.mbarrier\.group<(?:[^<>]|<[^<>]*>)*>", "memref<1xi64, 3>"),
 )
 
 
@@ -46,6 +50,12 @@ def compile_mlir(path: str, text: str, to: str, arch: Arch, ptx: PtxVersion) -> 
     target = ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={arch}", f"-mattr={ptx.feature}"]
     llc = [tools.require("llc", opt.path), *target]
     return "\n// -----\n".join(tools.run(llc, module) for module in modules)
+
+
+def kernel_headers(text: str) -> list[str]:
+    """The first line of each kernel, with its launches outlined and its aliases filled in."""
+    outlined = _Opt(tools.require("mlir-opt"))("gpu-kernel-outlining", text, "--split-input-file")
+    return re.findall(r"(?:gpu|llvm)\.func [^\n]*", outlined)
 
 
 def _to_nvvm(opt: _Opt, path: str, text: str) -> list[str]:
@@ -83,7 +93,7 @@ def _to_llvm_dialect(opt: _Opt, text: str) -> list[str]:
     for pattern, replacement in _LEFT_OVER:
         text = re.sub(pattern, replacement, text)
     # A static memref is passed as one pointer, as a CUDA kernel's buffer is.
-    static = not re.search(r"gpu\.func[^\n]*memref<[^\n]*(?:\?|strided)|gpu\.launch ", text)
+    static = not re.search(r"\.func [^\n]*memref<[^\n]*(?:[?*]|strided|affine_map)|gpu\.launch ", text)
     text = opt(_TO_LLVM % str(static).lower(), text)
     bodies = [body.replace("gpu.module_end", "// ") for _, body in re.findall(_block(r"gpu\.module"), text)]
     modules = [f"module {{\n{body}}}\n" for body in bodies] or [text]

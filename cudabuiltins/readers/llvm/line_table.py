@@ -26,7 +26,7 @@ def with_own_lines(text: str, path: str) -> str:
         f"distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: DebugDirectivesOnly)",
         f'!DIFile(filename: "{name}", directory: "")',
         "!DISubroutineType(types: !{})",
-        f"!{{i32 2, {_VERSION}, i32 3}}",
+        f"!{{i32 2, !{_VERSION}, i32 3}}",
     ]
     scope, start = "", None
     for index, line in enumerate(lines):

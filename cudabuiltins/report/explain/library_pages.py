@@ -110,6 +110,11 @@ _COMPANIONS = {
     "barrier::wait": ("bar.wait(token)", "Waits for the token's phase, and the copies that are tied to it."),
     "wait_parity": ("bar.wait_parity(parity)", "Waits for the phase of this parity."),
 }
+_COMPANION_COMPLETIONS = {
+    "::producer_commit": "`consumer_wait`, once it has been called for each earlier stage.",
+    "pipeline_producer_commit": "A wait on the barrier, once every thread has arrived on it.",
+    "::arrive": "`wait`, given its token.",
+}
 _COMPLETIONS = {
     Kind.COPY: "`cp.async.commit_group` and then `cp.async.wait_group`, or `cp.async.wait_all`.",
     Kind.COMMIT: "A `wait_group` whose count is at most the number of later groups.",
@@ -182,7 +187,8 @@ def _facts(name: str) -> _Page:
         decided_by = (
             "The target, and the scope of the barrier or pipeline." if name.startswith("cuda::") else ""
         )
-        return _Page(usage, summary, decided_by)
+        completed_by = next((how for end, how in _COMPANION_COMPLETIONS.items() if name.endswith(end)), "")
+        return _Page(usage, summary, decided_by, completed_by)
     if name in library.SIZED_COPIES:
         return _Page(f"{name}(dst, src, src_size)")
     return _PAGES.get(name) or _Page("" if name.startswith(library.PTX) else _plain_usage(name))
