@@ -3,13 +3,34 @@ import subprocess
 import sys
 import textwrap
 
+import llvmlite.binding as llvm
 import margins
 import pytest
+
+import cudabuiltins
 
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CUDABUILTINS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def _verified_modules(monkeypatch):
+    """Whatever a test previews must pass LLVM's verifier too."""
+    emit = cudabuiltins.emit
+
+    def verified(path, **options):
+        emitted = emit(path, **options)
+        if (
+            options.get("to", "llvm") == "llvm"
+            and options.get("abi") != "unified"
+            and not options.get("whole")
+        ):
+            llvm.parse_assembly(emitted.text).verify()
+        return emitted
+
+    monkeypatch.setattr(cudabuiltins, "emit", verified)
 
 
 @pytest.fixture

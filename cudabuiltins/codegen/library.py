@@ -7,7 +7,7 @@ from cudabuiltins.isa.grammar import Field
 from cudabuiltins.isa.library import LibraryUse
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.outcomes import PLAIN_COPY, Circumstances, Outcome, Step, outcomes
-from cudabuiltins.isa.targets import AMPERE, HOPPER, Requirement, Target
+from cudabuiltins.isa.targets import AMPERE, CLUSTERS, HOPPER, Requirement, Target
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.expr import ONE, Expr, Symbol, binary, const
 from cudabuiltins.model.site import INT, Operand, Site, Value
@@ -26,6 +26,10 @@ def outcomes_of(site: Site, target: Target) -> list[Outcome] | None:
 
 
 def _chooses(site: Site, target: Target) -> bool:
+    if site.name in library.HOPPER_WAITS:
+        return not CLUSTERS.met_by(target)
+    if site.name == library.MEMCPY_TX:
+        return HOPPER.met_by(target)
     if site.name not in (library.PIPELINE_COPY, library.PIPELINE_WAIT, library.PIPELINE_COMMIT):
         return site.kind in (Kind.MEMCPY, Kind.COMPANION)
     fixed = site.operand(Role.SIZE) or site.operand(Role.PENDING)

@@ -1,4 +1,4 @@
-"""Spreads each buffer over the parameters that MLIR makes of a memref: two pointers, an offset and a shape."""
+"""Spreads each buffer over the parameters that MLIR makes of a memref: pointers, an offset and a shape."""
 
 from collections.abc import Iterator
 from math import prod

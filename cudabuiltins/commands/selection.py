@@ -34,7 +34,8 @@ class Selection:
         arch = judged.target.arch or _lowest(sound, judged.reading.requirements).lowest[0]
         self.outlines = self._outlines(sound, Target(arch, max(judged.target.ptx, oldest_ptx(arch))))
         lowered = (entry.site for entries in self.outlines.values() for entry in entries if entry.site)
-        needs = _lowest([*sound, *lowered], judged.reading.requirements)
+        others = (view for view in sound if view.kind is Kind.GATED)
+        needs = _lowest([*others, *lowered], judged.reading.requirements)
         #: What was asked for, and otherwise the lowest that will do, which the most toolkits accept.
         self.target = Target(
             arch, max(oldest_ptx(arch), needs.ptx if judged.target.ptx == NEWEST_PTX else judged.target.ptx)
@@ -49,7 +50,8 @@ class Selection:
             return OTHER_TARGET
         if reason := self._why_omitted(site):
             return reason
-        if outcomes_of(site, self.target) is not None:
+        is_available = all(needs.met_by(self.target) for needs in _requirements(site))
+        if site.kind in (Kind.MEMCPY, Kind.COMPANION) or not is_available:
             return "the library picks its instructions; the steps of its kernel show them"
         return obstacle(site)
 
@@ -104,7 +106,7 @@ class Selection:
             self._leave_out(view, reason)
             return []
         for name in view.ignored:
-            self._leave_out(view, f"its attribute `{name}`, which means nothing to MLIR 22")
+            self._leave_out(view, f"its attribute `{name}`, which MLIR 22 ignores here")
         is_guess = self._judged.target.arch is None and target.arch is not None and target.arch < Arch(90)
         if is_guess and outcomes_of(view, target) != outcomes_of(view, _HOPPER):
             self._leave_out(view, "what it becomes from sm_90 on; pass --arch sm_90 to see that")

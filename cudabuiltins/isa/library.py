@@ -29,10 +29,12 @@ class LibraryUse(NamedTuple):
 
 
 PIPELINE_COPY, PIPELINE_WAIT = "__pipeline_memcpy_async", "__pipeline_wait_prior"
-PIPELINE_COMMIT = "__pipeline_commit"
+PIPELINE_COMMIT, MEMCPY_TX = "__pipeline_commit", "cuda::device::memcpy_async_tx"
 SIZED_COPIES = {f"__nv_memcpy_async_shared_global_{size}": size for size in (4, 8, 16)}
 #: These pick their instructions at run time, and fall back to a plain copy.
 MEMCPY = ("cuda::memcpy_async", "cooperative_groups::memcpy_async")
+#: These compile for any target, and trap below sm_90.
+HOPPER_WAITS = ("__mbarrier_test_wait_parity", "__mbarrier_try_wait", "__mbarrier_try_wait_parity")
 #: The waits of the libraries leave at most this many groups in flight.
 MOST_PENDING = 8
 #: What commits and completes those copies, with the roles of the arguments after the first. The names are too
@@ -68,7 +70,7 @@ PLAIN = {
     "__mbarrier_try_wait": Plain("mbarrier.try_wait.shared.b64"),
     "__mbarrier_try_wait_parity": Plain("mbarrier.try_wait.parity.shared.b64"),
     "__mbarrier_token_pending_count": Plain("mbarrier.pending_count.b64"),
-    "cuda::device::memcpy_async_tx": Plain(f"cp.async.bulk.{_LOAD}"),
+    MEMCPY_TX: Plain(f"cp.async.bulk.{_LOAD}"),
     "cuda::device::barrier_arrive_tx": Plain("mbarrier.arrive.expect_tx.shared.b64", (0, 2)),
     "cuda::device::barrier_expect_tx": Plain("mbarrier.expect_tx.shared.b64"),
     f"{EXPERIMENTAL}cp_async_bulk_global_to_shared": Plain(f"cp.async.bulk.{_LOAD}"),

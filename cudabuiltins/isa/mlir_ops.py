@@ -246,7 +246,7 @@ _NVVM = (
         f"$tensor_map , $src , {_BOX} {_HINT}",
         attributes="mode redKind",
         typed="tensor_map src",
-        spaces="src:3",
+        spaces="tensor_map:0 src:3",
     ),
     MlirOp(
         "cp.async.bulk.tensor.prefetch",

@@ -46,6 +46,10 @@ _COMMIT, _WAIT = "cp.async.commit_group", "cp.async.wait_group"
 _TO_SHARED = "it copies from global to shared memory"
 _FALLS_BACK = "It falls back to plain loads and stores"
 _ATOMICS = "It uses atomics, and no mbarrier."
+_OUTSIDE_SHARED = {
+    "init": "A barrier outside shared memory uses atomics instead.",
+    "producer_commit": "With its state outside shared memory, it waits for the copies and uses atomics.",
+}
 _CTA_LOAD = since(90, "8.6")
 
 
@@ -57,8 +61,12 @@ def outcomes(name: str, known: Circumstances) -> list[Outcome]:
         return list(_group_memcpy(known))
     if name == library.PIPELINE_COPY:
         return list(_pipeline_copy(known))
+    if name in library.HOPPER_WAITS:
+        return [Outcome("", remark="Below sm_90 it traps.")]
     if not AMPERE.met_by(known.target):
         return [Outcome("", remark="Below sm_80 it becomes no asynchronous instruction.")]
+    if name == library.MEMCPY_TX:
+        return [Outcome("", (Step(_bulk_load(known.target)),))]
     if name == library.PIPELINE_WAIT:
         return _counted_waits("the count is {}")
     return _companion(name.rpartition("::")[2], known)
@@ -130,11 +138,14 @@ def _memcpy(known: Circumstances) -> Iterator[Outcome]:
 def _memcpy_steps(size: int, known: Circumstances) -> tuple[Step, ...]:
     partner = known.use.partner
     if partner == "barrier" and size == 16 and known.target.arch and HOPPER.met_by(known.target):
-        space = CTA if _CTA_LOAD.met_by(known.target) else CLUSTER
-        opcodes = (f"cp.async.bulk.{space}.{GLOBAL}.{ON_BARRIER}", "mbarrier.expect_tx.shared.b64")
+        opcodes = (_bulk_load(known.target), "mbarrier.expect_tx.shared.b64")
         return tuple(Step(opcode, guard="this is the one thread that its group elects") for opcode in opcodes)
     completion = {"barrier": (Step(_COPY_ARRIVE),), "atomic barrier": (Step("cp.async.wait_all"),)}
     return _copy(size), *completion.get(partner, ())
+
+
+def _bulk_load(target: Target) -> str:
+    return f"cp.async.bulk.{CTA if _CTA_LOAD.met_by(target) else CLUSTER}.{GLOBAL}.{ON_BARRIER}"
 
 
 def _group_memcpy(known: Circumstances) -> Iterator[Outcome]:
@@ -179,8 +190,7 @@ def _companion(word: str, known: Circumstances) -> list[Outcome]:
         return [Outcome("", (Step(_COPY_ARRIVE if use.partner == "barrier" else "cp.async.wait_all"),))]
     if use.partner.startswith("atomic"):
         return [Outcome("", remark=_ATOMICS)]
-    remark = "A barrier outside shared memory uses atomics instead." if word == "init" else ""
-    return [Outcome("", _on_mbarrier(word, known), remark)]
+    return [Outcome("", _on_mbarrier(word, known), _OUTSIDE_SHARED.get(word, ""))]
 
 
 def _on_groups(word: str, count: int | None) -> list[Outcome]:

@@ -1,7 +1,18 @@
+import io
+import random
+import re
+
+import oracles
 import pytest
+from generated_instructions import sound, written
+from rich.console import Console
 
 import cudabuiltins
 from cudabuiltins.isa.builtins import BUILTINS
+from cudabuiltins.isa.mlir_ops import MLIR_OPS
+from cudabuiltins.isa.targets import ARCHES
+from cudabuiltins.report.explain.concepts import CONCEPTS
+from cudabuiltins.report.explain.library_pages import NAMES
 from cudabuiltins.rules.base import all_rules
 
 
@@ -61,6 +72,10 @@ def test_faulty_call(call, rule):
     [
         ("__nvvm_cp_async_wait_grup", "`__nvvm_cp_async_wait_group`"),
         ("oversize-src-size", "`oversized-src-size`"),
+        ("zerofil", "`zero-fill`"),
+        ("src_sise", "`src_size`"),
+        ("memcpy_asinc", "`cuda::memcpy_async`"),
+        ("sm_81", "unknown architecture"),
         ("zzz", "lists the topics"),
         ("__nvvm_cp_async_wait_group(1 +)", "cannot read"),
         ("__nvvm_cp_async_wait_group(" + "(" * 5000, "limit"),
@@ -70,3 +85,106 @@ def test_faulty_call(call, rule):
 def test_bad_topic(topic, hint):
     with pytest.raises(cudabuiltins.Error, match=hint):
         cudabuiltins.explain(topic)
+
+
+G = "!nvgpu.mbarrier.group<memorySpace = 3, num_barriers = 4>"
+TYPED = [
+    ("__nvvm_cp_async_wait_group(n)", "must be a constant", []),
+    ("__pipeline_memcpy_async(&tile[t], &in[t], 16, 4);", "12 bytes copied, 4 zero-filled", []),
+    ("__pipeline_memcpy_async(d, s, n)", "if the size is 8", []),
+    ("__pipeline_memcpy_async(d, s, 12)", "4, 8 or 16", ["invalid-copy-size"]),
+    ("__pipeline_wait_prior(20)", "cp.async.wait_group 8;", []),
+    ("cuda::memcpy_async((half *)d, (const half *)s, n, pipe)", "an alignment of only 2", []),
+    ("cuda::memcpy_async(block, d, s, cuda::aligned_size_t<16>(n), bar)", "from sm_90 on", []),
+    ("cuda::memcpy_async(d, s, cuda::aligned_size_t<16>(24), bar)", "multiple of 16", ["invalid-bulk-size"]),
+    (
+        "cg::memcpy_async(block, (float *)d, (float *)s, 128)",
+        "cp.async.ca.shared.global [%d], [%s], 4, 4;",
+        [],
+    ),
+    ("cg::wait_prior<2>(block)", "cp.async.wait_group 2;", []),
+    ("auto token = bar.arrive();", "mbarrier.arrive.shared.b64", []),
+    ("ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, d, &map, {x, y}, &bar)", ".2d", []),
+    ("cuda::ptx::cp_async_bulk(a)", "fit no overload", []),
+    ("cp.async.ca.shared.global [%r1], [%rd1], 8, %p1;", "0 bytes copied, 8 zero-filled", []),
+    (
+        'asm volatile("cp.async.cg.shared.global " "[%0], [%1], 16, 4;\\n" :: "r"(d), "l"(s));',
+        "12 zero-filled",
+        [],
+    ),
+    ("tail call void @llvm.nvvm.cp.async.wait.group(i32 %n), !dbg !7", "constant", ["non-constant-operand"]),
+    ("%s = call i64 @llvm.nvvm.mbarrier.arrive.shared(ptr addrspace(3) nonnull @bar)", "Arrives", []),
+    ("declare void @llvm.nvvm.cp.async.bulk.commit.group()", "cp.async.bulk.commit_group", []),
+    (
+        "nvvm.cp.async.shared.global %d, %s, 8, cache = cg : !llvm.ptr<3>, !llvm.ptr<1>",
+        "16",
+        ["invalid-copy-size"],
+    ),
+    (f"nvgpu.mbarrier.try_wait.parity %b[%i], %p, %t : {G}", "until the phase is complete", []),
+    ("%t = nvgpu.device_async_copy %a[%i], %b[%i], 4 : !A to !B", "op's own page", []),
+]
+
+
+@pytest.mark.parametrize(("text", "shown", "rules"), TYPED, ids=[text[:50] for text, _, _ in TYPED])
+def test_typed_code(text, shown, rules):
+    explanation = cudabuiltins.explain(text)
+    assert shown in " ".join(str(explanation).replace("\u2502", "").split())
+    assert [(finding.rule, finding.line) for finding in explanation.findings] == [(rule, 1) for rule in rules]
+
+
+def calls_on(topic):
+    """The calls in LLVM IR that a page shows, but for the `unified` form."""
+    console = Console(width=1000, file=io.StringIO())
+    console.print(cudabuiltins.explain(topic))
+    lines = (
+        line
+        for line in console.file.getvalue().splitlines()
+        if "unified" not in line and not re.match(r"\d+ \|", line)
+    )
+    return [call for line in lines for call in re.findall(r"call (?:void|i\d+) (?:@llvm|asm).*\)", line)]
+
+
+def test_no_page_shows_ir_that_llvm_refuses():
+    rng = random.Random(0)
+    instructions = [written(*sound(rng)) for _ in range(150)]
+    topics = [*BUILTINS, *NAMES, *MLIR_OPS, *instructions, *(text for text, _, _ in TYPED)]
+    calls = sorted({call for topic in topics for call in calls_on(topic)})
+    assert len(calls) > 100
+    functions = []
+    for at, call in enumerate(calls):
+        params = dict.fromkeys(re.findall(r"(?:ptr addrspace\(\d+\)|ptr|i\d+) %[\w.]+", call))
+        functions.append(f"define void @f{at}({', '.join(params)}) {{\n  {call}\n  ret void\n}}")
+    oracles.succeed("opt-22", "-passes=verify", "-disable-output", text="\n".join(functions))
+
+
+@pytest.mark.parametrize("concept", CONCEPTS, ids=lambda concept: concept.name)
+def test_concept(concept):
+    for name in (concept.name, *concept.aliases.split(", ")):
+        assert page(name).startswith(f"{concept.name}\n"), name
+    assert all(map(page, concept.see_also.split()))
+
+
+def test_every_target_has_a_page():
+    for arch in ARCHES:
+        has, _, lacks = page(str(arch)).partition("It lacks")
+        assert ("`cp.async`" in has, "`cp.async.bulk`" in lacks) == (arch.number >= 80, arch.number < 90)
+
+
+@pytest.mark.parametrize(
+    "topic",
+    [
+        "__nvvm_cp_async_wait_all",
+        "cp.async",
+        "llvm.nvvm.fence.proxy.async",
+        "nvvm.cp.async.wait.group",
+        "ptx::mbarrier_init",
+    ],
+)
+def test_a_page_tells_whether_the_target_has_it(topic):
+    assert "sm_75 lacks it" in str(cudabuiltins.explain(topic, arch="sm_75"))
+    assert "sm_90 has it" in str(cudabuiltins.explain(topic, arch="sm_90"))
+
+
+def test_typed_code_is_judged_for_the_target(command):
+    result = command("explain", "cp.async.bulk.commit_group;", "--arch", "sm_80")
+    assert (result.returncode, "unsupported-target" in result.stdout) == (1, True)

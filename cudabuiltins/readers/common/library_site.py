@@ -1,5 +1,6 @@
 """Turns a call into one of NVIDIA's libraries into a Site, by the meaning that its header gives it."""
 
+from itertools import dropwhile
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,8 +10,9 @@ from cudabuiltins.isa.forms import CACHE_HINT, CLUSTER, CTA, MULTICAST, SPACES
 from cudabuiltins.isa.grammar import Field, Shape
 from cudabuiltins.isa.library import MOST_PENDING, LibraryUse
 from cudabuiltins.isa.operations import Kind, Role, Space
+from cudabuiltins.isa.targets import CLUSTERS
 from cudabuiltins.model.expr import binary, const, convert, unknown
-from cudabuiltins.model.site import INT, Category, Function, Operand, Site, Spelling, Value
+from cudabuiltins.model.site import INT, Category, Feature, Function, Operand, Site, Spelling, Value
 from cudabuiltins.model.source import Span
 from cudabuiltins.ptx.matching import Given
 from cudabuiltins.ptx.opcodes import fields_of, item_count, match_opcode
@@ -154,6 +156,10 @@ class LibraryCall:
                 values += [self._number(None) for _ in range(int(length[1]))]
             else:
                 values.append(value)
+        if "phase_type::primary" in words:  # What receives the report comes before the barrier.
+            values = list(
+                dropwhile(lambda value: value.type.category in (Category.BOOL, Category.INTEGER), values)
+            )
         words = _completed(name, list(filter(None, words)), values)
         for implied in ([], [MULTICAST], [CACHE_HINT]):
             if site := self._bound(".".join([name, *words, *implied]), values):
@@ -177,6 +183,8 @@ class LibraryCall:
         if rest or site.flaws:
             return None
         emulated = self._name.startswith(("__pipeline", "__mbarrier"))  # These work on older chips too.
+        if self._name in library.HOPPER_WAITS:
+            site = site._replace(features=(*site.features, Feature(self._name, CLUSTERS)))
         return site._replace(name=self._name, requires=None if emulated else site.requires)
 
 

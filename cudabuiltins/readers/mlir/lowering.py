@@ -19,6 +19,7 @@ from cudabuiltins.readers.mlir.memrefs import box_of, copy_flaws, tensor_flaws
 from cudabuiltins.readers.mlir.parts import Parts, UnknownSyntax
 from cudabuiltins.readers.mlir.qualifiers import (
     barrier_qualifiers,
+    dropped_by_predicate,
     fence_opcode,
     prefetch_opcode,
     tensor_qualifiers,
@@ -45,17 +46,21 @@ class Lowering:
     def __init__(self, op: Op, known: MlirOp, parts: Parts) -> None:
         self._op = op
         self._known = known
-        self._parts = parts
+        dropped = dropped_by_predicate(parts)
+        self._parts = parts._replace(
+            attributes={name: text for name, text in parts.attributes.items() if name not in dropped}
+        )
         self._operands = dict(parts.values)
         #: Each flaw, with the place of the value that it is about.
         self._flaws: list[tuple[Flaw, int | None]] = []
-        self._ignored: list[str] = []
+        self._ignored = list(dropped)
         self._sort_attributes()
-        self._verify()
+        self._verify(parts)
         #: The operands of the instruction that attributes give.
         self._numbers: dict[Role, int] = {}
         self._buffers: list[_Buffer] = []
         self._element_bits = self._box_bytes = 0
+        self._casts_barrier = False
         self._instruction = self._copy() if known.opcode == "cp.async" else self._opcode()
         self._roles = [(Role(name), places) for name, places in self._operands.items() if name in _ROLES]
         self._limits = list(self._index_limits())
@@ -90,6 +95,10 @@ class Lowering:
             values[role] = [_element(whole, buffer, start, uses[places.start : places.stop])]
         for at in self._operands.get("src_elements", ()):
             values[Role.SRC_SIZE] = [_in_bytes(uses[at], self._element_bits)]
+        if self._casts_barrier:
+            values[Role.BARRIER] = [
+                each._replace(expr=convert(each.expr, Space.SHARED)) for each in values[Role.BARRIER]
+            ]
         for at in self._operands.get("slot", ()):
             [group] = values[Role.BARRIER]
             step = (uses[at], _number(_BARRIER_BYTES, span))
@@ -120,13 +129,13 @@ class Lowering:
                 message = f"`{self._op.name}` has no attribute `{name}`, so MLIR ignores it"
                 self._add_flaws([Flaw("misspelt-attribute", message, f"write `{known[near]}`")])
 
-    def _verify(self) -> None:
+    def _verify(self, parts: Parts) -> None:
         if self._known.name.startswith("nvvm"):
-            typed = operand_flaws(self._known, self._parts)
+            typed = operand_flaws(self._known, parts)
             self._flaws += ((flaw, self._operands[name][0]) for flaw, name in typed)
-            self._add_flaws(op_flaws(self._known, self._parts))
+            self._add_flaws(op_flaws(self._known, parts))
             return
-        space = parameters(self._parts.types.get("barrier", "")).get("memorySpace")
+        space = parameters(parts.types.get("barrier", "")).get("memorySpace")
         if space and space_named(space) is not Space.SHARED:
             message = f"an mbarrier must be in shared memory, but this group is in `{space}`"
             cure = "write `memorySpace = #gpu.address_space<workgroup>`"
@@ -198,6 +207,9 @@ class Lowering:
     def _barrier_words(self) -> list[str]:
         given = self._parts.types.get("barrier", "")
         space = Space.SHARED if self._known.name.startswith("nvgpu") else pointer_space(given)
+        # An op that has a scope casts a generic pointer, unless its predicate makes it inline asm.
+        if space is Space.GENERIC and "scope" in self._known.attributes and "predicate" not in self._operands:
+            space, self._casts_barrier = Space.SHARED, True
         words = barrier_qualifiers(self._known.opcode, self._parts, space)
         if self._parts.types.get("state") != "i32":
             return words

@@ -8,6 +8,12 @@ _MODES = {"im2col_w": "im2col::w", "im2col_w_128": "im2col::w::128"}
 _FENCED_SPACES = {"cta": CTA, "cluster": CLUSTER}
 
 
+def dropped_by_predicate(parts: Parts) -> list[str]:
+    """With a predicate an op becomes inline asm, which has no place for these attributes."""
+    names = ("group", "in_param_space") if "predicate" in parts.values else ()
+    return [name for name in names if name in parts.attributes]
+
+
 def fence_opcode(name: str, opcode: str, parts: Parts) -> str:
     """The whole opcode of a fence or of a cluster's barrier, given how it starts."""
     if name == "nvvm.fence.proxy":
@@ -25,7 +31,8 @@ def fence_opcode(name: str, opcode: str, parts: Parts) -> str:
 def prefetch_opcode(parts: Parts, space: Space | None) -> str:
     if parts.word("in_param_space"):
         return "prefetch.param.tensormap"
-    return "prefetch.const.tensormap" if space is Space.CONSTANT else "prefetch.tensormap"
+    is_constant = space is Space.CONSTANT and "predicate" not in parts.values
+    return "prefetch.const.tensormap" if is_constant else "prefetch.tensormap"
 
 
 def barrier_qualifiers(opcode: str, parts: Parts, space: Space | None) -> list[str]:

@@ -112,7 +112,7 @@ def _writes_own_block(parts: Parts) -> bool:
 
 def _tensor_load(parts: Parts) -> _Refusals:
     if not parts.word("isCTAOnly"):
-        if _writes_own_block(parts):
+        if _writes_own_block(parts) and "predicate" not in parts.values:  # Its inline asm takes either space.
             yield "a shared::cluster destination requires address space 7", "cast it, or set `isCTAOnly`"
         return
     if not _writes_own_block(parts):

@@ -228,7 +228,7 @@ def _described(name: str, sites: dict[str, Site], is_sound: bool, target: Target
             first, is_sound and (first.requires is None or first.requires.met_by(target)), target
         )
     else:
-        yield Prose(facts.summary or "It is one instruction from sm_80 on.")
+        yield Prose(facts.summary or "It is one instruction, where the target has that.")
         yield from _outcomes(sites, target) if is_sound else ()
         yield from copied_bytes(first) if is_sound else ()
     yield from _decision_and_completion(facts, first.kind, "Nothing: it is always this instruction.")

@@ -202,6 +202,16 @@ _result_double = _bind("EvalResult_getAsDouble", c_double, c_void_p)
 _dispose_result = _bind("EvalResult_dispose", None, c_void_p)
 
 
+_template_argument_kind = _bind("Cursor_getTemplateArgumentKind", c_int, Cursor, c_uint)
+_template_argument = _bind("Cursor_getTemplateArgumentValue", c_longlong, Cursor, c_uint)
+_INTEGRAL = 4
+
+
+def first_template_argument(function: Cursor) -> int | None:
+    """That of an instantiation, if it is an integer."""
+    return int(_template_argument(function, 0)) if _template_argument_kind(function, 0) == _INTEGRAL else None
+
+
 def is_declaration(cursor: Cursor) -> bool:
     """Whether a lookup found something, as libclang numbers its invalid cursors from 70."""
     return bool(cursor.kind < 70)

@@ -1,7 +1,5 @@
 """Describes the arguments of a call into one of NVIDIA's libraries."""
 
-import re
-
 from cudabuiltins.model.site import INT, Function, Site, Value
 from cudabuiltins.readers.common.library_site import Argument, LibraryCall
 from cudabuiltins.readers.cuda.clang import libclang as lc
@@ -22,11 +20,9 @@ def library_site(
     # A default argument has no text of its own.
     written = [each for each in nodes if each.kids or each.kind != K.UNEXPOSED]
     arguments = [_argument(analysis, each) for each in written]
-    count = re.search(r"<(\d+)", lc.printed(lc.referenced(call.cursor))) if name.endswith(_COUNTING) else None
+    count = lc.first_template_argument(call.target) if name.endswith(_COUNTING) else None
     files = analysis.objects.files
-    site = LibraryCall(
-        name, arguments, files.span(call.cursor), function, int(count[1]) if count else None
-    ).site()
+    site = LibraryCall(name, arguments, files.span(call.cursor), function, count).site()
     text = files.quoted(files.range(call.cursor))
     return site._replace(text=text) if site and name.rpartition("::")[2] in text else site
 

@@ -1,0 +1,213 @@
+"""A preview shows each kernel's operations in order, with wrappers inlined, under their guards and loops."""
+
+import json
+import re
+
+import margins
+import oracles
+import pytest
+from ptx_trace import functions, trace
+
+import cudabuiltins
+
+WRAPPERS = """
+    __device__ inline void wait(int which) {
+      if (which == 0) __nvvm_cp_async_wait_group(0);
+      else __nvvm_cp_async_wait_group(1);
+    }
+    __device__ inline void copy(SHARED void *d, const GLOBAL void *s, int n) {
+      __nvvm_cp_async_ca_shared_global_8(d, s, n);
+    }
+    """
+
+
+def outline(kernel):
+    """Each step, with an operation as its opcode and its literals."""
+
+    def text(step):
+        return " ".join(re.findall(r"^[@\w.:!%]+|(?<= )\d+", step.ptx)) if step.ptx else step.text
+
+    return [". " * step.depth + text(step) for step in kernel.steps]
+
+
+@pytest.fixture
+def steps(write):
+    def of(body):
+        text = f"{WRAPPERS}__global__ void kernel(SHARED void *d, const GLOBAL void *s, int n) {{ {body} }}"
+        emitted = cudabuiltins.emit(write(text), kernel="kernel")
+        oracles.succeed("mlir-opt-22", text=cudabuiltins.emit(write(text), to="nvvm").text)
+        return outline(emitted.kernels[0])
+
+    return of
+
+
+WAIT, COMMIT = "cp.async.wait_group", "cp.async.commit_group"
+C = "__nvvm_cp_async_commit_group();"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"wait(1); {C} wait(0);", [f"{WAIT} 1", COMMIT, f"{WAIT} 0"]),
+        ("wait(n);", ["if (which == 0)", f". {WAIT} 0", "if (!(which == 0))", f". {WAIT} 1"]),
+        (
+            "copy(d, s, 4); copy(d, s, 0); wait(0);",
+            ["cp.async.ca.shared.global 8 4", "cp.async.ca.shared.global 8 0", f"{WAIT} 0"],
+        ),
+        (
+            f"for (int k = 0; k < n; ++k) {{ if (k) wait(0); {C} }} {C}",
+            ["for (int k = 0; k < n; ++k)", ". if (k)", f". . {WAIT} 0", f". {COMMIT}", COMMIT],
+        ),
+        (f"while (n--) {C} while (n++) {C}", ["while (n--)", f". {COMMIT}", "while (n++)", f". {COMMIT}"]),
+        (f"do {{ {C} }} while (0); do {C} while (--n);", [COMMIT, "do ... while (--n)", f". {COMMIT}"]),
+        (f"if (n < 0) return; {C}", ["if (!(n < 0))", f". {COMMIT}"]),
+        (f"if (n) {{ if (n > 4) return; }} {C}", ["unless it left early in `if (n)`", f". {COMMIT}"]),
+        (
+            f"for (;n; --n) {{ if (n == 3) continue; {C} }} {C}",
+            ["for (;n; --n)", ". if (!(n == 3))", f". . {COMMIT}", COMMIT],
+        ),
+        (
+            f"switch (n) {{ case 1: case 2: {C} break; default: wait(0); }}",
+            ["switch (n) case 1: case 2:", f". {COMMIT}", "switch (n) default:", f". {WAIT} 0"],
+        ),
+        (
+            f"n > 1 || (wait(0), 0); auto later = [] {{ {C} }}; wait(1); later();",
+            ["if (!(n > 1))", f". {WAIT} 0", f"{WAIT} 1", COMMIT],
+        ),
+        (
+            'asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p cp.async.wait_all;}" :: "r"(n));',
+            ["if (n != 0)", ". cp.async.wait_all"],
+        ),
+        (
+            'asm volatile("{.reg .pred p; L: mbarrier.test_wait.parity.shared.b64 p, [%0], 0; @!p bra L;}" :: "r"(n));',
+            ["loop", ". mbarrier.test_wait.parity.shared.b64 0"],
+        ),
+    ],
+)
+def test_order_guards_and_loops(steps, body, expected):
+    assert steps(body) == expected
+
+
+def test_the_module_branches_as_the_kernel_does(write):
+    path = write(f"{WRAPPERS}__device__ void f(int n) {{ wait(n); {C} }}")
+    code = functions(cudabuiltins.emit(path, to="ptx").text)["f"]
+    commit = ([COMMIT], [])
+    assert [trace(code, [taken]) for taken in (1, 0)] == [[([WAIT], [count]), commit] for count in (0, 1)]
+
+
+def test_only_the_faulty_call_of_a_wrapper_is_left_out(write):
+    body = "copy(d, s, 4);\ncopy(d, s, 9);\nwait(0);"
+    emitted = cudabuiltins.emit(
+        write(f"{WRAPPERS}__global__ void k(SHARED void *d, GLOBAL void *s) {{ {body} }}")
+    )
+    assert outline(emitted.kernels[0]) == ["cp.async.ca.shared.global 8 4", f"{WAIT} 0"]
+    assert [each.reason for each in emitted.left_out] == [
+        "no thread reaches it",
+        "it has an error (oversized-src-size)",
+    ]
+    assert emitted.text.endswith("(oversized-src-size).\n")
+
+
+def test_one_kernel(write, command):
+    text = f"""{WRAPPERS}
+        namespace ops {{ template <int N> __global__ void first() {{ wait(N); }} }}
+        __global__ void second() {{ {C} }}
+        void launch() {{ ops::first<0><<<1, 1>>>(); ops::first<1><<<1, 1>>>(); }}
+        """
+    path = write(text)
+    assert [each.name for each in cudabuiltins.emit(path, kernel="first").kernels] == [
+        "ops::first<0>",
+        "ops::first<1>",
+    ]
+    assert len(cudabuiltins.emit(path, kernel="ops::first<1>").kernels) == 1
+    shown = json.loads(command("emit", path, "--kernel", "second", "--format", "json").stdout)
+    assert [site["instruction"] for site in shown["sites"]] == [COMMIT]
+    assert WAIT not in shown["text"].replace("wait.group", WAIT)
+    with pytest.raises(cudabuiltins.Error, match="did you mean `second`"):
+        cudabuiltins.emit(path, kernel="secnd")
+
+
+@pytest.mark.parametrize(("to", "name"), [("llvm", "a.ll"), ("ptx", "a.ptx")])
+def test_compiled_code_keeps_its_loop_and_guard(write, to, name):
+    path = write("""
+        __attribute__((global)) void kernel(int n) {
+        #pragma nounroll
+          for (int k = 0; k < n; ++k) __nvvm_cp_async_commit_group();
+          if (__nvvm_read_ptx_sreg_tid_x() == 3) __nvvm_cp_async_wait_group(0);
+        }
+        """)
+    compiled = oracles.clang(path, "-emit-llvm" if to == "llvm" else "-S", "-O1", "-o", "-").stdout
+    [kernel] = cudabuiltins.emit(write(compiled, name, head=""), kernel="kernel").kernels
+    lines = outline(kernel)
+    assert lines[lines.index(f". . {COMMIT}") - 1] == ". loop"
+    assert lines[lines.index(f". {WAIT} 0") - 1] == "if (%tid.x == 3)"
+
+
+def test_mlir_regions(write):
+    text = """
+        func.func @f(%n: index, %first: i1) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          scf.for %k = %c0 to %n step %c1 {
+            scf.if %first {
+              nvvm.cp.async.commit.group {stage = 1}
+            } else {
+              nvvm.cp.async.wait.group 2
+            }
+          }
+          return
+        }
+        """
+    emitted = cudabuiltins.emit(write(text, "a.mlir", head=""))
+    loop, test = "scf.for %k = %c0 to %n step %c1", "scf.if %first"
+    assert outline(emitted.kernels[0]) == [
+        loop,
+        f". {test}",
+        f". . {COMMIT}",
+        f". else of {test}",
+        f". . {WAIT} 2",
+    ]
+    assert "`stage`" in emitted.left_out[0].reason
+
+
+@pytest.mark.parametrize("name", ["library_calls.cu", "tma.mlir", "pipeline.cu"])
+def test_no_token_is_broken_at_80_columns(name, command):
+    path = margins.FIXTURES / "demo" / name
+    view = command("emit", path, "--format", "rich").stdout
+    tokens = set(re.findall(r"[\w.:@%]+", view))
+    for step in (step for kernel in cudabuiltins.emit(path).kernels for step in kernel.steps if step.ptx):
+        assert set(re.findall(r"[\w.:@%]+", f"{step.llvm} {step.ptx}")) <= tokens
+    too_long = [line for line in view.splitlines() if len(line) > 80]
+    assert all(len(line.replace("\u2502", "").removeprefix("PTX").split()) <= 2 for line in too_long)
+
+
+@pytest.mark.parametrize("path", sorted((margins.FIXTURES / "whole").iterdir()), ids=lambda path: path.stem)
+def test_whole_mlir_kernels_run(path):
+    oracles.program("mlir-opt-22")
+    result = cudabuiltins.run(path)
+    assert result.verdict == "clean", result.findings
+    assert (result.buffers["out"] == result.buffers["in"].reshape(16, 2, 4).sum(axis=1)).all()
+
+
+@pytest.mark.parametrize("debug", [[], ["-debug-info-kind=limited"]], ids=["plain", "with debug information"])
+def test_run_reports_at_the_lines_of_ir(write, debug):
+    path = write("""
+        extern "C" __attribute__((global)) void early(const int *in, int *out) {
+          __attribute__((shared)) int tile[4];
+          int t = __nvvm_read_ptx_sreg_tid_x();
+          __nvvm_cp_async_ca_shared_global_4((SHARED void *)(tile + t), (const GLOBAL void *)(in + t));
+          out[t] = tile[t];
+          __nvvm_cp_async_wait_all();
+        }
+        """)
+    head = "; launch: block=4\r\n; args: in:i32[4]=iota out:i32[4]=zeros\r\n"
+    module = write(
+        oracles.clang(path, "-emit-llvm", "-O1", *debug, "-o", "-").stdout, "données.ll", head=head
+    )
+    result = cudabuiltins.run(module)
+    [finding] = result.findings
+    lines = module.read_text().splitlines()
+    assert "block=4," in result.launch
+    assert (finding.file, finding.rule) == (str(module), "read-before-wait")
+    assert " load " in lines[finding.line - 1]
+    assert any("cp.async.ca" in lines[note.line - 1] for note in finding.related)
