@@ -86,6 +86,7 @@ def test_an_unchanged_file_comes_from_the_cache(write, monkeypatch):
         frozenset(),
         True,
         str(write(f'#define NAME "count.h"\n#include NAME\n{WAIT}')),
+        None,
         (Options(),),
         frozenset(),
     )

@@ -104,7 +104,7 @@ def on_terminal(*arguments, **environment):
 
 def test_emit_is_rich_on_a_terminal_and_plain_in_a_pipe(command):
     coloured = on_terminal("emit", DEMO / "tile.cu")
-    assert all(part in coloured for part in ("LLVM IR", "implicit", "explicit", "\x1b[1;33m"))
+    assert all(part in coloured for part in ("PTX", "implicit", "explicit", "\x1b[1;33m"))
     assert "33m" not in on_terminal("emit", DEMO / "tile.cu", NO_COLOR="1")
     assert command("emit", DEMO / "tile.cu").stdout == cudabuiltins.emit(DEMO / "tile.cu").text
 

@@ -43,7 +43,10 @@ def test_standard_input_is_read_in_its_own_language(name, command, tmp_path):
 
 def test_standard_input_has_frames_headers_and_other_targets(write, tmp_path):
     write("#define COUNT -1\n", "count.h")
-    text = b'#include "count.h"\n__device__ void f() {\n#if __CUDA_ARCH__ >= 900\n__nvvm_cp_async_wait_group(COUNT);\n#endif\n}'
+    text = (
+        b'#include "count.h"\n__device__ void f() {\n'
+        b"#if __CUDA_ARCH__ >= 900\n__nvvm_cp_async_wait_group(COUNT);\n#endif\n}"
+    )
     result = piped(text, tmp_path, "--fix")
     assert result.returncode == 1, result.stderr
     assert b"4 | __nvvm_cp_async_wait_group(COUNT);" in result.stdout

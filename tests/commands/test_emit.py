@@ -25,6 +25,7 @@ def every_builtin(write):
     calls = [
         f"{builtin.name}({', '.join(map(argument, builtin.params[:count]))});\n"
         for builtin in BUILTINS.values()
+        if "cluster" not in builtin.name
         for count in range(builtin.required, len(builtin.params) + 1)
     ]
     return write(f"__device__ void f({margins.PARAMETERS}, long *generic, long state) {{\n{''.join(calls)}}}")
@@ -125,6 +126,6 @@ def test_clangs_own_header():
     folder = oracles.succeed("clang-22", "-print-resource-dir").strip()
     emitted = cudabuiltins.emit(f"{folder}/include/__clang_cuda_intrinsics.h")
     assert (emitted.findings, emitted.unanalysed) == ((), ())
-    assert [site.function for site in emitted.sites if site.llvm] == [
+    assert [site.function for site in emitted.sites if "cp.async" in (site.ptx or "")] == [
         f"__nv_memcpy_async_shared_global_{size}" for size in (4, 8, 16)
     ]

@@ -79,7 +79,8 @@ C = "__nvvm_cp_async_commit_group();"
             ["if (n != 0)", ". cp.async.wait_all"],
         ),
         (
-            'asm volatile("{.reg .pred p; L: mbarrier.test_wait.parity.shared.b64 p, [%0], 0; @!p bra L;}" :: "r"(n));',
+            'asm volatile("{.reg .pred p; L: mbarrier.test_wait.parity.shared.b64 p, [%0], 0;'
+            ' @!p bra L;}" :: "r"(n));',
             ["loop", ". mbarrier.test_wait.parity.shared.b64 0"],
         ),
     ],

@@ -25,7 +25,13 @@ def page(topic):
 @pytest.mark.parametrize("builtin", BUILTINS.values(), ids=BUILTINS)
 def test_builtin_and_its_intrinsic(builtin):
     for topic in (builtin.name, builtin.intrinsic):
-        for part in (builtin.name, builtin.intrinsic, builtin.instruction, "sm_80", "PTX 7.0"):
+        for part in (
+            builtin.name,
+            builtin.intrinsic,
+            builtin.instruction,
+            f"sm_{builtin.requires.sm}",
+            f"PTX {builtin.requires.ptx}",
+        ):
             assert part in "".join(page(topic).split("\n                   "))
 
 

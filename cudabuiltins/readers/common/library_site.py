@@ -1,8 +1,8 @@
 """Turns a call into one of NVIDIA's libraries into a Site, by the meaning that its header gives it."""
 
-from itertools import dropwhile
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from cudabuiltins.isa import library
@@ -234,7 +234,7 @@ def _as_sync_restrict(words: list[str], spaces: list[str]) -> list[str]:
 
 
 def _for_mbarrier(name: str, words: list[str], spaces: list[str]) -> list[str]:
-    if not spaces and "pending" not in name:
+    if not spaces and "pending" not in name and not name.startswith("cp."):
         words = [*words, "shared"]
     renamed = ["shared" if word == CTA else word for word in words]
     return sorted(renamed, key=lambda word: word != "parity")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from cudabuiltins.model.expr import ONE, ZERO, Expr, negate
 from cudabuiltins.model.ranges import Guards
-from cudabuiltins.model.site import Enclosure, Enclosures
+from cudabuiltins.model.site import Enclosures
+from cudabuiltins.readers.common.nesting import Nesting, guarded_by, reverse_postorder
 from cudabuiltins.readers.common.unknowns import Unknowns
 
 #: The guards of code that no thread reaches.
@@ -25,10 +26,6 @@ def with_guard(guards: Guards, guard: Expr, unknowns: Unknowns) -> Guards:
         return (*guards, guard)
     oldest, newest = guards[: _MAX_GUARDS // 2], guards[_MAX_GUARDS // 2 :]
     return (unknowns.condition_on(oldest), *newest, guard)
-
-
-def guarded_by(guards: Iterable[Expr]) -> Enclosures:
-    return tuple([Enclosure(guard, condition=guard) for guard in guards])
 
 
 def _joined(paths: list[Guards], unknowns: Unknowns) -> Guards:
@@ -48,24 +45,6 @@ def _joined(paths: list[Guards], unknowns: Unknowns) -> Guards:
 
 def _common(paths: Sequence[Guards]) -> Guards:
     return tuple(guard for guard in paths[0] if all(guard in path for path in paths))
-
-
-def _reverse_postorder(successors: Sequence[Sequence[int]]) -> list[int]:
-    """The blocks that the first leads to, each after all that lead to it other than around a loop."""
-    finished = []
-    seen = {0}
-    stack = [(0, iter(successors[0]))]
-    while stack:
-        block, remaining = stack[-1]
-        for following in remaining:
-            if following not in seen:
-                seen.add(following)
-                stack.append((following, iter(successors[following])))
-                break
-        else:
-            finished.append(block)
-            stack.pop()
-    return finished[::-1]
 
 
 class Exit(NamedTuple):
@@ -88,12 +67,11 @@ class ControlFlow:
         self._successors = successors
         self._visit = visit
         self._unknowns = unknowns
-        self._order = _reverse_postorder(successors)
+        self._order = reverse_postorder(successors)
         self._positions = {block: position for position, block in enumerate(self._order)}
         self._arrivals: dict[int, list[Guards]] = {0: [()]}
         self._entries: dict[int, Guards] = {}
         self._exits: dict[int, Exit] = {}
-        self._enclosures: dict[int, Enclosures] = {}
 
     def is_reachable(self, block: int) -> bool:
         return block in self._positions
@@ -118,33 +96,11 @@ class ControlFlow:
 
     def enclosures(self, block: int) -> Enclosures:
         """The guards and the loops around a block, outermost first."""
-        if block not in self._enclosures:
-            found: dict[Enclosure, None] = {}
-            for head in self._loops.get(block, ()):
-                found |= dict.fromkeys(guarded_by(self.guards(head)))
-                found[Enclosure((id(self), head), is_loop=True)] = None
-            self._enclosures[block] = tuple(found | dict.fromkeys(guarded_by(self.guards(block))))
-        return self._enclosures[block]
+        return self._nesting.around(block) if block in self._positions else guarded_by(NEVER)
 
     @cached_property
-    def _loops(self) -> dict[int, list[int]]:
-        """For each block, the heads of the loops that hold it, outermost first."""
-        predecessors: dict[int, list[int]] = {}
-        for block in self._order:
-            for successor in self._successors[block]:
-                predecessors.setdefault(successor, []).append(block)
-        loops: dict[int, list[int]] = {}
-        for head in self._order:
-            pending = [each for each in predecessors.get(head, ()) if self._goes_back(each, head)]
-            body = {head} if pending else set()
-            while pending:
-                block = pending.pop()
-                if block not in body and self._goes_back(block, head):
-                    body.add(block)
-                    pending += predecessors.get(block, ())
-            for block in body:
-                loops.setdefault(block, []).append(head)
-        return loops
+    def _nesting(self) -> Nesting:
+        return Nesting(self._successors, self._order, lambda block: self._exit(block).conditions)
 
     def visit_all(self) -> None:
         while len(self._exits) < len(self._order):

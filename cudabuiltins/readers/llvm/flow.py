@@ -8,7 +8,8 @@ from cudabuiltins.model.expr import ONE, Expr, binary, conjunction, const, negat
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.site import Enclosures
 from cudabuiltins.readers.common.integers import compared, held
-from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, guarded_by
+from cudabuiltins.readers.common.nesting import guarded_by
+from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit
 from cudabuiltins.readers.common.stops import Stop, Stops, dead_end
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.llvm.blocks import Blocks

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.operations import Space
 from cudabuiltins.model.expr import Expr, Storage, binary, const, unknown
+from cudabuiltins.model.linear import linear
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.lists import closing, split_list
 from cudabuiltins.readers.mlir.document import Document, Op
@@ -39,6 +40,15 @@ class Start(NamedTuple):
 def in_bytes(count: int | None, buffer: MemRef) -> Expr:
     """The bytes in a count of elements, which may be dynamic."""
     return binary("mul", unknown() if count is None else const(count), const(buffer.step))
+
+
+def in_elements(size: Expr, buffer: MemRef) -> Expr:
+    """The reverse, for a sum whose terms are each a whole number of elements."""
+    terms, offset = linear(size)
+    count = const(offset // buffer.step)
+    for term, factor in terms.items():
+        count = binary("add", count, binary("mul", term, const(factor // buffer.step)))
+    return count
 
 
 def first_memref(text: str) -> MemRef | None:

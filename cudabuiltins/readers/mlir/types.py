@@ -127,6 +127,8 @@ def llvm_type(text: str) -> str:
 @lru_cache(maxsize=1024)
 def pointer_space(text: str) -> Space | None:
     """The space of an `!llvm.ptr`, typed or not."""
+    if text.startswith("<"):  # MLIR prints no more where an op takes only pointers.
+        text = f"!llvm.ptr{text}"
     match = re.fullmatch(r"!llvm\.ptr(?:\s*<(?:.*,)?\s*(\d{1,9})\s*>|\s*<.*>)?", text, re.DOTALL)
     return NUMBERED_SPACES.get(int(match[1] or 0)) if match else None
 

@@ -15,7 +15,7 @@ from cudabuiltins.readers.common.spaces import SPACE_TESTS, isspacep
 from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Unknowns, memory_inputs
 from cudabuiltins.readers.mlir import affine, arithmetic, pointers
 from cudabuiltins.readers.mlir.blocks import BlockIndex, Blocks, Use
-from cudabuiltins.readers.mlir.buffers import Buffers, first_memref
+from cudabuiltins.readers.mlir.buffers import Buffers, first_memref, in_elements
 from cudabuiltins.readers.mlir.document import Document, Op, Region
 from cudabuiltins.readers.mlir.functions import Functions
 from cudabuiltins.readers.mlir.tokens import USE, VALUE
@@ -36,8 +36,8 @@ _DECLARED = re.compile(r"%[\w$.-]+")
 _MEMORY_ACCESS = re.compile(r"\.load\b|mbarrier|atomic")
 _POSITION = re.compile(r"\[([\d, ]*)\]|position = array<i64:([\d, ]*)>")
 _GLOBAL_POINTER = re.compile(r"(%[\w$.-]+)\s*:\s*!llvm\.ptr(?:<1>)?(?!<)(?!\s*\{[^}]*byval)")
-#: The field of a memref's descriptor that holds its pointer.
-_ALIGNED_POINTER = ["1"]
+#: The fields of a memref's descriptor that hold its pointer and its offset.
+_ALIGNED_POINTER, _OFFSET = ["1"], ["2"]
 #: The ops, other than those of integers, whose results are followed.
 _OTHERS = {
     "affine.apply": "apply",
@@ -255,13 +255,13 @@ class Values:
         return arithmetic.result(kind, op.text, values)
 
     def _member(self, extract: Op, at: int) -> Expr | None:
-        """What an `extractvalue` takes out: the value that was put there, or a memref's pointer."""
+        """What an `extractvalue` takes out: the value that was put there, or a part of a memref."""
         wanted, names = _position(extract), USE.findall(extract.text)
         while names and (definition := self._document.definition(names[0], at)):
             op, at = self._document.op_of(definition), definition.start()
             names = USE.findall(op.text)
-            if op.name.endswith("unrealized_conversion_cast") and wanted == _ALIGNED_POINTER and names:
-                return self._pointer_of(names[0], op)
+            if op.name.endswith("unrealized_conversion_cast") and names:
+                return self._of_descriptor(names[0], op, wanted)
             if op.name != "llvm.insertvalue" or len(names) != 2:
                 return None
             if not op.generic:  # Its own syntax has the value first.
@@ -271,13 +271,16 @@ class Values:
                 return self.of(names[1], at) if position == wanted else None
         return None
 
-    def _pointer_of(self, name: str, cast: Op) -> Expr | None:
+    def _of_descriptor(self, name: str, cast: Op, field: list[str]) -> Expr | None:
         types = self._document.expanded(cast.text, cast.start).rpartition("!llvm.struct")[0]
         buffer = first_memref(types) if "nvgpu" not in types else None
         if not (buffer and buffer.bits and buffer.space):
             return None
         span = self._document.source.token(cast.start, len(cast.name))
-        return convert(self.buffers.start(name, buffer, cast.start, span).pointer, buffer.space)
+        start = self.buffers.start(name, buffer, cast.start, span)
+        if field == _OFFSET:
+            return in_elements(start.offset, buffer)
+        return convert(start.pointer, buffer.space) if field == _ALIGNED_POINTER else None
 
     def _space_test(self, call: Op, at: int) -> Expr | None:
         """The result of an `llvm.call_intrinsic`, if it is an `isspacep`."""

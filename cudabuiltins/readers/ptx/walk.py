@@ -12,7 +12,8 @@ from cudabuiltins.model.site import Enclosures
 from cudabuiltins.ptx.syntax import Address, Function, Group, Instruction, Name, Scope, Term
 from cudabuiltins.readers.common.call_graph import ABORTS
 from cudabuiltins.readers.common.integers import compared, held
-from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, guarded_by, with_guard
+from cudabuiltins.readers.common.nesting import guarded_by
+from cudabuiltins.readers.common.paths import NEVER, ControlFlow, Exit, with_guard
 from cudabuiltins.readers.common.unknowns import WHICH_THREAD, Inputs, Unknowns
 from cudabuiltins.readers.ptx.arithmetic import Operation, operation_of, second_operation_of
 from cudabuiltins.readers.ptx.blocks import JUMPS, STOPS, Block, blocks_of
@@ -65,6 +66,7 @@ class Walk:
         self._flow = ControlFlow([block.successors for block in self._blocks], self._visit, unknowns)
         self._registers = Registers(function, surroundings.value, self._flow.deciders, unknowns)
         self._steps: dict[int, Step] = {}
+        self._early_exits: Enclosures = ()
         self._end = len(self._blocks) - 2
         #: The guards of each call, by its offset.
         self.calls: dict[int, Guards] = {}
@@ -150,8 +152,7 @@ class Walk:
         name = instruction.name
         if is_operation(instruction.opcode):
             values = dict(self._operand_values(instruction))
-            own = guarded_by([predicate] if instruction.guard else ())
-            enclosures = self._flow.enclosures(self._registers.block) + own
+            enclosures = self._enclosures() + guarded_by([predicate] if instruction.guard else ())
             self._steps[index] = Step(instruction, self._guards_with(predicate), values, enclosures)
         elif name == "call":
             self._call(instruction, predicate)
@@ -160,8 +161,17 @@ class Walk:
         elif name == "ret" or name in STOPS:
             self.can_return |= name == "ret" and self._guards_with(predicate) is not NEVER
             self._registers.guards = self._guards_with(negate(predicate))
+            if instruction.guard and name != "trap":
+                self._early_exits += guarded_by([negate(predicate)])
         if destinations := self._registers.destinations[index]:
             self._assign(instruction, destinations, predicate)
+
+    def _enclosures(self) -> Enclosures:
+        block = self._registers.block
+        if not self._flow.is_reachable(block):  # Another asm statement may jump to it.
+            return guarded_by(self._registers.guards)
+        exits = tuple(each for each in self._early_exits if each.condition in self._registers.guards)
+        return exits + self._flow.enclosures(block)
 
     def _operand_values(self, instruction: Instruction) -> Iterator[tuple[Name, Expr]]:
         for name in _names_in([*instruction.operands, instruction.guard or 0]):

@@ -20,7 +20,8 @@ TYPES = """
     };
     struct InBody { int pitch; __device__ InBody(int n) { pitch = n; } };
     struct Maybe { int pitch = 33; __device__ Maybe(bool pad) { if (pad) pitch = 36; } };
-    struct Delegates { int pitch = 33; __device__ Delegates(int n) : pitch(n) {} __device__ Delegates() : Delegates(36) {} };
+    struct Delegates { int pitch = 33; __device__ Delegates(int n) : pitch(n) {}
+                       __device__ Delegates() : Delegates(36) {} };
     struct Lazy { mutable int pitch; __device__ void mend() const { pitch = 36; } };
     struct Bits { int low : 4, pitch : 8; };
     template <int N> struct Tile { float *base; int pitch; __device__ Tile(float *p) : base(p), pitch(N) {} };

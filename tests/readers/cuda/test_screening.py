@@ -107,7 +107,7 @@ def parses(monkeypatch):
     seen, run = {}, Pool.run
 
     def watched(pool, name, jobs):
-        for path, _, headers in (job.arguments for job in jobs):
+        for path, _, _, headers in (job.arguments for job in jobs):
             if headers is not None:
                 seen[Path(path).name] = {Path(each).name for each in headers}
         return run(pool, name, jobs)

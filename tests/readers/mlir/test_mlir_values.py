@@ -1,4 +1,4 @@
-"""The rules on values through views, layouts and lowered code; groups of barriers; and ops that are not known."""
+"""The rules on values through views, layouts and lowered code; barrier groups; and unknown ops."""
 
 import margins
 import oracles
@@ -83,10 +83,12 @@ def test_misalignment_is_found_through(name, spelling, write):
 
 TMA = f"""
     !Box = memref<8x32xf32, 3>
-    !Map = !nvgpu.tensormap.descriptor<tensor = !Box, swizzle = none, l2promo = none, oob = zero, interleave = none>
+    !Map = !nvgpu.tensormap.descriptor<tensor = !Box, swizzle = none, l2promo = none, oob = zero,
+                                       interleave = none>
     !Bar = !nvgpu.mbarrier.group<memorySpace = {S}, num_barriers = 2>
     func.func private @other(!Bar)
-    gpu.func @load(%map: !Map, %tile: !Box, %pool: memref<1024xi8, 3>, %i: index, %p: i1, %mask: i16) kernel {{
+    gpu.func @load(%map: !Map, %tile: !Box, %pool: memref<1024xi8, 3>, %i: index, %p: i1,
+                   %mask: i16) kernel {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
       %half = arith.constant 512 : index
@@ -140,10 +142,12 @@ def test_newer_ops_and_syntax_are_listed_and_the_rest_is_judged(write):
           %a = "nvvm.mbarrier.check_layout"(%bar) : (!llvm.ptr<3>) -> i1  // expect-unanalysed
           nvvm.mbarrier.arrive.remote %bar : !llvm.ptr<3>  // expect-unanalysed
           nvvm.mbarrier.init %bar, %n layout = 1 : !llvm.ptr<3>, i32  // expect-unanalysed
-          "nvvm.mbarrier.init"(%bar, %n) <{layout = 1 : i32}> : (!llvm.ptr<3>, i32) -> ()  // expect-unanalysed
+          "nvvm.mbarrier.init"(%bar, %n) <{layout = 1 : i32}>  // expect-unanalysed
+            : (!llvm.ptr<3>, i32) -> ()
           llvm.call_intrinsic "llvm.nvvm.st.async.b32"(%bar) : (!llvm.ptr<3>) -> ()  // expect-unanalysed
           nvvm.cp.async.comit.group  // expect-error: unknown-instruction
-          nvvm.cp.async.shared.global %bar, %from, 12, cache = ca : !llvm.ptr<3>, !llvm.ptr<1>  // expect-error: invalid-copy-size
+          nvvm.cp.async.shared.global %bar, %from, 12, cache = ca  // expect-error: invalid-copy-size
+            : !llvm.ptr<3>, !llvm.ptr<1>
           llvm.return
         }
         """

@@ -19,7 +19,8 @@ TARGETS += [("sm_107", "9.4"), ("sm_107a", "9.5")]
 CASES = 250
 #: ptxas names no line for the first. It lets the others through, against its own manual.
 LET_THROUGH = re.compile(
-    r"generic address, but its register|`src` must be an address|tensor.* no qualifier `\.sys"
+    r"generic address, but its register|`(src|dst)` must be an address|tensor.* no qualifier `\.(sys|gpu)"
+    r"|check_layout` has no qualifier `\.cluster|async::generic` has no qualifier `\.shared"
 )
 
 
@@ -59,7 +60,9 @@ def test_emitted_module_assembles(arch, ptx, tmp_path):
     path.write_text(module((written(*sound(rng)) for _ in range(300)), arch, ptx))
     oracles.succeed("opt-22", "-passes=verify", "-disable-output", text=cudabuiltins.emit(path).text)
     emitted = cudabuiltins.emit(path, to="ptx")
-    found = re.findall(r"^\s*((?:cp|mbarrier|fence|multimem)\.[\w.:]+)", emitted.text, re.MULTILINE)
+    found = re.findall(
+        r"^\s*((?:cp|mbarrier|fence|multimem|barrier|prefetch)\.[\w.:]+)", emitted.text, re.MULTILINE
+    )
     wanted = [site.instruction for site in emitted.sites if site.llvm]
     assert len(wanted) > 20
     assert set(map(canonical, found)) == set(map(canonical, wanted))
@@ -84,7 +87,7 @@ def test_intrinsics_print_as_in_llc(flag):
     ptx = oracles.succeed(
         "llc-22", "-march=nvptx64", "-mcpu=sm_100a", "-mattr=+ptx88", text="".join(functions)
     )
-    theirs = re.findall(r"^\s*((?:cp|mbarrier|fence)\.[\w.:]+)", ptx, re.MULTILINE)
+    theirs = re.findall(r"^\s*((?:cp|mbarrier|fence|barrier|prefetch)\.[\w.:]+)", ptx, re.MULTILINE)
     ours = [
         each.instruction([slot.selects[flag] for slot in each.slots if slot.selects]) for each in released
     ]

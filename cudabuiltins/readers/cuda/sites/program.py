@@ -29,7 +29,9 @@ _MAY_CHANGE = re.compile(
     rb"(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|[(,=]\s*&)\s*(\w+)\b(?!\s*\[)|[(,]\s*(\w+)(?=\s*[,)])"
 )
 #: Errors about an operation itself, which the rules report, and about the asm and pragmas that nvcc accepts.
-HARMLESS = re.compile(r"'__nvvm_|argument type 'void'|follow '#pragma|inline as|\basm\b|constraint")
+HARMLESS = re.compile(
+    r"'__nvvm_|argument type 'void'|'void' to variadic|follow '#pragma|inline as|\basm\b|constraint"
+)
 
 Position = tuple[int, int]
 
