@@ -1,6 +1,6 @@
-"""`check` against Clang and clang-tidy, from one small kernel to a whole repository.
+"""`check` and `emit` against Clang and clang-tidy, from one small kernel to a whole repository.
 
-Name some of `small`, `gemm`, `wheel` and `files` to run only those.
+Name some of `small`, `preview`, `gemm`, `wheel` and `files` to run only those.
 """
 
 import os
@@ -48,6 +48,16 @@ def small(scratch: Path) -> Iterator[Row]:
     yield _faster("one small kernel, against clang-22", ours.seconds, clang.seconds, 2)
     sizes = (f"{cost.megabytes:.0f} MB" for cost in (ours, clang))
     yield Row("  its memory", next(sizes), next(sizes), "(target: 200 MB)", ours.megabytes < 200)
+
+
+def preview(scratch: Path) -> Iterator[Row]:
+    kernel = ROOT / "fixtures/demo/tile.cu"
+    ours, clang = side_by_side(
+        [CUDABUILTINS, "emit", "--arch=sm_80", kernel],
+        ["clang-22", *clang_flags(scratch), "--cuda-device-only", "-S", "-emit-llvm", "-o", "-", kernel],
+        rounds=21,
+    )
+    yield _faster("emit, against clang-22 -S -emit-llvm", ours.seconds, clang.seconds, 1)
 
 
 def gemm(scratch: Path) -> Iterator[Row]:
@@ -120,7 +130,7 @@ def files(scratch: Path) -> Iterator[Row]:
 def main(names: list[str]) -> int:
     met = True
     print(f"{'Work':44}{'Ours':>11}{'Peer':>11}")
-    for part in (small, gemm, wheel, files):
+    for part in (small, preview, gemm, wheel, files):
         with TemporaryDirectory() as scratch:
             for row in part(Path(scratch)) if part.__name__ in (names or [part.__name__]) else ():
                 print(

@@ -36,7 +36,7 @@ class Scope:
         name = wish
         while name in self._taken:
             self._uses[wish] = self._uses.get(wish, 0) + 1
-            name = f"{wish}{self._uses[wish]}"
+            name = f"{wish}{'_' * wish[-1:].isdigit()}{self._uses[wish]}"
         self._taken.add(name)
         return f"%{name}"
 

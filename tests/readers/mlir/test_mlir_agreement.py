@@ -119,6 +119,12 @@ def test_source_elements_become_bytes(element, elements, count, write):
     assert cudabuiltins.emit(path).sites[0].ptx.endswith(f"], {theirs[1]};")
 
 
+def callee(site, level):
+    """The intrinsic or the opcode that a site becomes. MLIR casts a generic barrier to a shared one."""
+    name = re.search(r'@\S+\(|"\S+', site.llvm)[0]
+    return name.replace(".shared(", "(") if level == "nvvm" and "mbarrier" in name else name
+
+
 def test_every_instruction_survives_the_round_trip(tmp_path):
     """Down from PTX to each level, through the real tool, and back in through our reader."""
     rng = random.Random(1)
@@ -133,8 +139,8 @@ def test_every_instruction_survives_the_round_trip(tmp_path):
         (tmp_path / name).write_text(oracles.succeed(*tool, text=emitted.text))
         again = cudabuiltins.emit(tmp_path / name)
         assert again.findings == ()
-        assert [re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in again.sites] == [
-            re.search(r'@\S+\(|"\S+', site.llvm)[0] for site in emitted.sites if site.llvm
+        assert [callee(site, level) for site in again.sites] == [
+            callee(site, level) for site in emitted.sites if site.llvm
         ]
 
 
