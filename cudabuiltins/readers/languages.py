@@ -6,6 +6,7 @@ from codecs import BOM_UTF8
 from importlib import import_module
 from typing import NamedTuple, Protocol
 
+from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.site import Reading
 from cudabuiltins.model.source import Source, read_bytes
@@ -44,6 +45,18 @@ _SIGNS = {
     ".ll": rb"(?m)^(?:target (?:triple|datalayout) =|de(?:fine|clare) [^\n]*@[^\n]*\()",
     ".mlir": rb'(?m)^[ \t]*+(?:"?[a-z]+\.(?:func|module)(?:"\(| [^\n;]*@)|module (?:attributes )?[{@])',
 }
+#: What a part of a module has, outside any comment or string. As C++ it would pass, with no operation in it.
+_SIGNS_OF_A_PART = {
+    ".ll": rb"@llvm\.\w|\bcall\b[^\n;]*\basm\b",
+    ".mlir": rb"(?m)(?:^|%[\w:]+ *=)[ \t]*nv(?:vm|gpu)\.[\w.]+(?![\w.]| *[(=])"
+    rb"|\) *: *\([^\n]*\) *->|!llvm\.ptr",
+    ".ptx": rb"(?m)^[ \t]*\.(?:version|target|visible|entry|func|reg) +[.\w]"
+    rb"|(?:^|[;{:])[ \t]*(?:@!?%?\w+\s+)?(?="
+    + OPCODE.pattern.encode()
+    + rb")\w+\.[\w.:]+(?:\s+[\w%\[]|\s*(?:;|$))",
+}
+_COMMENT_OR_STRING = _C_COMMENT + rb'|R"(\w*)\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"'
+_SIGN_OF_CUDA = rb"(?m)^[ \t]*#[ \t]*(?:include|define|pragma)\b|\b__(?:global|device)__\b"
 
 SUFFIXES = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
 
@@ -64,9 +77,15 @@ def is_bitcode(path: str) -> bool:
 
 def suffix_for(data: bytes) -> str:
     """The suffix of the language that some text with no name is in."""
-    return next(
-        (suffix for suffix, sign in _SIGNS.items() if re.search(sign, data.removeprefix(BOM_UTF8))), ".cu"
-    )
+    data = data.removeprefix(BOM_UTF8).replace(b"\r", b"\n")
+    if suffix := _first_shown(_SIGNS, data):
+        return suffix
+    code = re.sub(_COMMENT_OR_STRING, b" ", data, flags=re.DOTALL)
+    return ".cu" if re.search(_SIGN_OF_CUDA, code) else _first_shown(_SIGNS_OF_A_PART, code) or ".cu"
+
+
+def _first_shown(signs: dict[str, bytes], data: bytes) -> str | None:
+    return next((suffix for suffix, sign in signs.items() if re.search(sign, data)), None)
 
 
 def read_source(path: str, data: bytes | None = None) -> Source:

@@ -9,6 +9,7 @@ import oracles
 import pytest
 
 import cudabuiltins
+from cudabuiltins.readers.languages import suffix_for
 
 FILES = ["fail/oversized_src_size.cu", "fail/invalid_op.mlir", "fail/unified_form.ll", "demo/lax_wait.ptx"]
 IR = """
@@ -94,3 +95,34 @@ def test_proved_and_undecided(arguments, alignment, size, write):
             """)
     )
     assert (report.alignment, report.size) == (cudabuiltins.Proofs(*alignment), cudabuiltins.Proofs(*size))
+
+
+@pytest.mark.parametrize(
+    ("text", "suffix"),
+    [
+        ("cp.async.cg.shared.global [%r1], [%rd1], 8;", ".ptx"),
+        ("L1: @!%p1 mbarrier.init.shared::cta.b64 [bar], 0; // start", ".ptx"),
+        ("  cp.async.wait_all;\r\n", ".ptx"),
+        ("// Generated\r.version 8.0\r", ".ptx"),
+        ("; ModuleID\rdefine void @f() {\r", ".ll"),
+        (".visible .entry k() {\n}", ".ptx"),
+        ("Fatbin ptx code:\n====\narch = sm_80\n.version 8.0\n.target sm_80", ".ptx"),
+        ("  call void @llvm.nvvm.cp.async.wait.all()", ".ll"),
+        ('  tail call void asm sideeffect "cp.async.wait_all;", ""()', ".ll"),
+        ("nvvm.cp.async.wait.group 0", ".mlir"),
+        ("%t = nvgpu.device_async_create_group %a", ".mlir"),
+        ('"nvvm.cp.async.commit.group"() : () -> ()', ".mlir"),
+        ('void f() { asm("{\\n"\n"cp.async.wait_all;}"); }', ".cu"),
+        ('void f() { asm(R"(\ncp.async.wait_all;\n)"); }', ".cu"),
+        ("/*\ncp.async.wait_all;\n@llvm.nvvm.x */ void f() { mbarrier.init(1); cp.size = 4; }", ".cu"),
+        ("#define ASM(x) asm(#x)\nvoid f() { ASM(\ncp.async.wait_all;\n); }", ".cu"),
+    ],
+)
+def test_a_fragment_is_known_by_its_language(text, suffix):
+    assert suffix_for(text.encode()) == suffix
+
+
+def test_a_fragment_does_not_pass(tmp_path):
+    result = piped(b"cp.async.cg.shared.global [%r1], [%rd1], 8;\n", tmp_path)
+    assert result.returncode == 2
+    assert b"not valid PTX" in result.stderr
