@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from cudabuiltins.analysis.judging import Judged
+from cudabuiltins.codegen.calls import entry_of_call, with_callees
 from cudabuiltins.codegen.library import outcomes_of
 from cudabuiltins.codegen.lowering import obstacle
 from cudabuiltins.codegen.outline import Entry, entries_of, levels_of
@@ -13,7 +14,7 @@ from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, Requirement, Targ
 from cudabuiltins.model import results
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import LeftOut
-from cudabuiltins.model.site import Function, Site
+from cudabuiltins.model.site import Frame, Function, Site
 
 OTHER_TARGET = "it is compiled only for another target; choose one with --arch"
 _UNREACHED = "no thread reaches it"
@@ -28,7 +29,12 @@ class Selection:
         self.has_tensor_cores = bool(judged.reading.requirements)
         self.left_out: set[LeftOut] = set()
         views = _all_views(judged)
-        views = _of_kernel(views, kernel) if kernel else views
+        self._calls = list(judged.reading.calls())
+        if kernel:
+            holders = [*(view.outermost for view in views), *(call.caller for call in self._calls)]
+            wanted = with_callees(_named(holders, kernel), self._calls)
+            views = [view for view in views if view.outermost in wanted]
+            self._calls = [call for call in self._calls if call.caller in wanted]
         self._places = {(*view.span[:3], view.function.name) for view in views}
         sound = [view for view in views if self._is_sound(view)]
         arch = judged.target.arch or _lowest(sound, judged.reading.requirements).lowest[0]
@@ -91,11 +97,11 @@ class Selection:
             elif entries := self._entries(entries_of(view, levels, target), target):
                 outlines.setdefault(view.outermost, []).extend(entries)
                 shown.add(id(view.origin))
-        for (
-            view
-        ) in unreached:  # That one call of a wrapper takes one branch and another the other is no loss.
+        # That one call of a wrapper takes one branch and another the other is no loss.
+        for view in unreached:
             if id(view.origin) not in shown:
                 self._leave_out(view, _UNREACHED)
+        _add_calls(outlines, self._calls)
         return dict(sorted(outlines.items(), key=lambda pair: (pair[0].span, pair[0].name)))
 
     def _entries(self, entries: list[Entry], target: Target) -> list[Entry]:
@@ -119,22 +125,35 @@ def _all_views(judged: Judged) -> list[Site]:
     return [*judged.reading.views, *(site for site in judged.reading.sites if id(site) not in seen)]
 
 
-def _of_kernel(views: list[Site], kernel: str) -> list[Site]:
-    names = list(dict.fromkeys(view.outermost.name for view in views))
-    wanted = {kernel} if kernel in names else {name for name in names if kernel in _short_names(name)}
+def _add_calls(outlines: dict[Function, list[Entry]], calls: list[Frame]) -> None:
+    """Put each call among its caller's operations, which stand in the order of the text."""
+    for call in calls:
+        if entry := entry_of_call(call):
+            outlines.setdefault(call.caller, []).append(entry)
+            outlines.setdefault(call.callee, [])
+    for caller in outlines.keys() & {call.caller for call in calls}:
+        outlines[caller].sort(key=lambda entry: entry.view.span[:3])
+
+
+def _named(functions: list[Function], kernel: str) -> list[Function]:
+    names = list(dict.fromkeys(function.name for function in functions))
+    short = kernel.replace(" ", "")
+    wanted = {kernel} if kernel in names else {name for name in names if short in _short_names(name)}
     if not wanted:
         known = ", ".join(f"`{name}`" for name in names[:_MOST_NAMED]) or "none"
         hint = suggestion(kernel, names) or f"those that have any are: {known}"
         raise Error(f"no kernel named `{kernel}` has an asynchronous operation; {hint}")
-    return [view for view in views if view.outermost.name in wanted]
+    return [function for function in functions if function.name in wanted]
 
 
 def _short_names(name: str) -> set[str]:
-    """A function's name without its template arguments, and without its namespaces or its mangling."""
+    """A function's name less any of its namespaces and its template arguments, or less its mangling."""
     if name.startswith("_Z"):
         return {name[part.end() : part.end() + int(part[0])] for part in re.finditer(r"\d{1,4}", name)}
-    plain = name.partition("<")[0]
-    return {plain, plain.rpartition("::")[2]}
+    plain, bracket, arguments = name.replace(" ", "").partition("<")
+    scopes = plain.split("::")
+    tails = ["::".join(scopes[at:]) for at in range(len(scopes))]
+    return {*tails, *(tail + bracket + arguments for tail in tails)}
 
 
 def _requirements(site: Site) -> list[Requirement]:

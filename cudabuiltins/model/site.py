@@ -1,5 +1,6 @@
 """The model in the middle: one asynchronous operation, with what is known of its operands."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -261,3 +262,5 @@ class Reading(NamedTuple):
     covered: set[GapKey]  # the keys of the operations that became sites
     #: What the file's tensor-core instructions need of the target. They are no sites.
     requirements: frozenset[Requirement] = frozenset()
+    #: Lists the calls that lead to a site, where `views` do not follow calls. Only previews ask.
+    calls: Callable[[], Iterable[Frame]] = tuple

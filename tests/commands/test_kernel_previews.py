@@ -212,3 +212,83 @@ def test_run_reports_at_the_lines_of_ir(write, debug):
     assert (finding.file, finding.rule) == (str(module), "read-before-wait")
     assert " load " in lines[finding.line - 1]
     assert any("cp.async.ca" in lines[note.line - 1] for note in finding.related)
+
+
+CALLING = {
+    "calls.ptx": """.version 7.0
+        .target sm_80
+        .address_size 64
+        .func inner() { cp.async.commit_group; ret; }
+        .func outer() { call inner; ret; }
+        .func other() { cp.async.wait_group 3; ret; }
+        .entry kernel() {
+          .reg .pred %p; .reg .b32 %r;
+          mov.u32 %r, %tid.x; setp.eq.u32 %p, %r, 0;
+          cp.async.wait_group 1;
+          @%p call outer;
+          cp.async.wait_group 0;
+        }""",
+    "calls.ll": """define void @inner() {
+          call void @llvm.nvvm.cp.async.commit.group()
+          ret void\n}
+        define void @outer() {
+          call void @inner()
+          ret void\n}
+        define void @other() {
+          call void @llvm.nvvm.cp.async.wait.group(i32 3)
+          ret void\n}
+        define ptx_kernel void @kernel(i1 %p) {
+          call void @llvm.nvvm.cp.async.wait.group(i32 1)
+          br i1 %p, label %then, label %end\nthen:
+          call void @outer()
+          br label %end\nend:
+          call void @llvm.nvvm.cp.async.wait.group(i32 0)
+          ret void\n}""",
+    "calls.mlir": """gpu.module @m {
+        func.func @inner() {
+          nvvm.cp.async.commit.group
+          return
+        }
+        func.func @outer() {
+          func.call @inner() : () -> ()
+          return
+        }
+        func.func @other() {
+          nvvm.cp.async.wait.group 3
+          return
+        }
+        gpu.func @kernel(%p: i1) kernel {
+          nvvm.cp.async.wait.group 1
+          scf.if %p {
+            func.call @outer() : () -> ()
+          }
+          nvvm.cp.async.wait.group 0
+          gpu.return
+        }}""",
+}
+
+
+@pytest.mark.parametrize("name", CALLING)
+def test_a_kernel_of_a_module_comes_with_what_it_calls(name, tmp_path):
+    path = tmp_path / name
+    path.write_text(CALLING[name])
+    emitted = cudabuiltins.emit(path, kernel="kernel")
+    assert [each.name for each in emitted.kernels] == ["inner", "outer", "kernel"]
+    first, guard, call, last = outline(emitted.kernels[-1])
+    assert (first, last) == (f"{WAIT} 1", f"{WAIT} 0")
+    assert "if" in guard
+    assert re.fullmatch(r"\. Line \d+ calls `outer`, which is shown by itself\.", call)
+    assert len(emitted.sites) == 3
+    assert [each.name for each in cudabuiltins.emit(path, kernel="outer").kernels] == ["inner", "outer"]
+    oracles.succeed("opt-22", "-passes=verify", "-disable-output", text=emitted.text)
+    oracles.succeed("mlir-opt-22", text=cudabuiltins.emit(path, to="nvvm").text)
+
+
+@pytest.mark.parametrize("name", ["gemm<3, 4>", "gemm<3,4>", "b::gemm<3, 4>", "a::b::gemm<3,4>"])
+def test_an_instantiation_is_named_without_its_namespaces(write, name):
+    text = f"""namespace a::b {{
+        template <int M, int N> __global__ void gemm() {{ {C} }}
+        template __global__ void gemm<3, 4>();
+        template __global__ void gemm<3, 5>();
+        }}"""
+    assert [each.name for each in cudabuiltins.emit(write(text), kernel=name).kernels] == ["a::b::gemm<3, 4>"]

@@ -47,6 +47,19 @@ class CallGraph(Generic[F]):
             found |= callers
         return found
 
+    def calls_leading_to(self, functions: Iterable[F]) -> list[tuple[Call[F], F]]:
+        """Each direct call from which one of some functions is reached, with its callee."""
+        reaching = list(functions)
+        seen = set(reaching)
+        found = []
+        for callee in reaching:
+            for call in self._calls_of.get(callee, ()):
+                found.append((call, callee))
+                if call.caller not in seen:
+                    seen.add(call.caller)
+                    reaching.append(call.caller)
+        return found
+
     def is_called(self, function: F) -> bool:
         return function in self._calls_of
 

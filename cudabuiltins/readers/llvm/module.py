@@ -44,7 +44,7 @@ class Module:
         self.unknowns = Unknowns()
         self.attributes = Attributes(text)
         self.functions = list(definitions_in(text))
-        self._by_name = {function.name: function for function in self.functions}
+        self.by_name = {function.name: function for function in self.functions}
         self._values: dict[Definition, Values] = {}
         self._flows: dict[Definition, Flow] = {}
         self._entry_guards: dict[Definition, Guards] = {}
@@ -55,7 +55,7 @@ class Module:
             if call.callee not in HARMLESS
         ]
         stopping = [each.name for each in self.functions if _may_stop(each)] if calls else []
-        self._graph = CallGraph(calls, stopping, self.unknowns)
+        self.graph = CallGraph(calls, stopping, self.unknowns)
 
     def values(self, function: Definition) -> Values:
         if function not in self._values:
@@ -71,7 +71,7 @@ class Module:
         if self.attributes.is_kernel(function):
             pointer = is_global_pointer(kind) and "byval" not in text
             return name, Expr("input", data=Symbol(key, name[1:], pointer))
-        if self._graph.is_called(function.name):
+        if self.graph.is_called(function.name):
             return name, self.unknowns.made_from(tuple)
         return name, Expr("param", data=Symbol(key, name[1:], False))
 
@@ -88,12 +88,12 @@ class Module:
         return self._flow(function).enclosures(offset)
 
     def _guards_on_entry(self, function: Definition) -> Guards:
-        from_callers = self._graph.entry_guards(function.name, self._guards_at)
+        from_callers = self.graph.entry_guards(function.name, self._guards_at)
         bounds = self.attributes.launch_bounds(function)
         return (*bounds.guards, *from_callers, *self._flow(function).index_bounds())
 
     def _guards_at(self, call: Call[str]) -> Guards:
-        return self.guards(self._by_name[call.caller], call.place)
+        return self.guards(self.by_name[call.caller], call.place)
 
     def _flow(self, function: Definition) -> Flow:
         if function not in self._flows:
@@ -104,10 +104,10 @@ class Module:
         return self._flows[function]
 
     def _may_not_return(self, call: CallText) -> bool:
-        return _stops_by_itself(call) or (is_function_call(call) and self._graph.may_stop(call.callee))
+        return _stops_by_itself(call) or (is_function_call(call) and self.graph.may_stop(call.callee))
 
     def _can_return(self, name: str) -> bool:
-        return self._flow(self._by_name[name]).can_return()
+        return self._flow(self.by_name[name]).can_return()
 
     def _gets_past(self, values: Values, call: CallText) -> Expr:
         if call.callee in _ENDS_THREAD:
@@ -118,4 +118,4 @@ class Module:
             return asm_goes_on(call.template, call.match["constraints"], arguments, self.unknowns)
         if call.callee == "llvm.assume":
             return truth(held(arguments[0], 1)) if arguments else ONE
-        return self._graph.gets_past(call.callee, self._can_return, lambda: arguments)
+        return self.graph.gets_past(call.callee, self._can_return, lambda: arguments)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import Requirement
-from cudabuiltins.model.site import Function, Gap, Reading, Side, Site, Value
+from cudabuiltins.model.site import Frame, Function, Gap, Reading, Side, Site, Value
 from cudabuiltins.model.source import Source, decode_part
 from cudabuiltins.readers.common.call_graph import HARMLESS
 from cudabuiltins.readers.common.instruction_site import UNTYPED
@@ -40,6 +41,7 @@ class LlvmReader:
         self._text = without_comments(source.text)
         self._debug_info = DebugInfo(self._text)
         self._gaps: list[Gap] = []
+        self._owners: dict[Definition, Function] = {}
         self._requirements: set[Requirement] = set()
         attributes = matches(self._text, r'"target-(?:cpu|features)"="[^"]*"')
         self.target = stated_target(" ".join(each[0] for each in attributes))
@@ -57,7 +59,28 @@ class LlvmReader:
         self._read_module_asm()
         module = Module(self._source, self._text)
         sites = [site for function in module.functions for site in self._function(module, function)]
-        return Reading(sites, sites, self._gaps, set(), requirements=frozenset(self._requirements))
+        return Reading(
+            sites, sites, self._gaps, set(), frozenset(self._requirements), partial(self._calls, module)
+        )
+
+    def _calls(self, module: Module) -> Iterator[Frame]:
+        owner = partial(self._owner, module)
+        for call, callee in module.graph.calls_leading_to([each.name for each in self._owners]):
+            caller = module.by_name[call.caller]
+            span = self._source.span(call.place, call.place + 1)
+            enclosures = module.enclosures(caller, call.place)
+            yield Frame(span, owner(caller), owner(module.by_name[callee]), False, enclosures)
+
+    def _owner(self, module: Module, definition: Definition) -> Function:
+        if definition not in self._owners:
+            self._owners[definition] = Function(
+                name=decode_part(unescaped(definition.name)),
+                span=self._source.span(*definition.head.span(2)),
+                side=Side.KERNEL if module.attributes.is_kernel(definition) else Side.DEVICE,
+                emitted=True,
+                block=module.attributes.launch_bounds(definition).block,
+            )
+        return self._owners[definition]
 
     def _read_module_asm(self) -> None:
         for line in matches(self._text, _MODULE_ASM):
@@ -86,14 +109,7 @@ class LlvmReader:
         calls = list(self._operations(definition))
         if not calls:
             return []
-        is_kernel = module.attributes.is_kernel(definition)
-        function = Function(
-            name=decode_part(unescaped(definition.name)),
-            span=self._source.span(*definition.head.span(2)),
-            side=Side.KERNEL if is_kernel else Side.DEVICE,
-            emitted=True,
-            block=module.attributes.launch_bounds(definition).block,
-        )
+        function = self._owner(module, definition)
         earlier_gaps = len(self._gaps)
         sites: list[Site] = []
         for call in calls:
@@ -101,7 +117,7 @@ class LlvmReader:
             enclosures = module.enclosures(definition, call.start)
             own = self._sites(call, function, module.values(definition))
             sites += (module.unknowns.finished(site, guards, enclosures) for site in own)
-        if is_kernel and len(self._gaps) == earlier_gaps:
+        if function.side is Side.KERNEL and len(self._gaps) == earlier_gaps:
             function.operations = _kinds(definition, sites)
         return sites
 

@@ -45,7 +45,7 @@ class Flow:
         self._unknowns = unknowns
         self._blocks = BlockIndex(document)
         self.values = Values(
-            document, self._blocks, functions, lambda function: self._graph.is_called(function), unknowns
+            document, self._blocks, functions, lambda function: self.graph.is_called(function), unknowns
         )
         calls = list(functions.calls())
         stops = [*self._traps(), *self._embedded_stops(embedded)]
@@ -53,8 +53,8 @@ class Flow:
         # A function that is only declared is neither a callee here nor a pointer.
         followed = [call for call, name in calls if call.callee or name is None]
         stopping = filter(None, (functions.around(stop.offset) for stop in stops))
-        self._graph: CallGraph[Region] = CallGraph(followed, stopping, unknowns)
-        stops += map(self._call_stop, (call for call in followed if self._graph.may_stop(call.callee)))
+        self.graph: CallGraph[Region] = CallGraph(followed, stopping, unknowns)
+        stops += map(self._call_stop, (call for call in followed if self.graph.may_stop(call.callee)))
         self._stops = self._by_region(stops)
         self._entering: dict[Region, Guards] = {}
         self._enclosing: dict[Region, Enclosures] = {}
@@ -77,7 +77,7 @@ class Flow:
             return self._gets_through(callee) != ZERO
 
         arguments = partial(self.values.named_in_op, call.place)
-        return Stop(call.place, partial(self._graph.gets_past, call.callee, can_return, arguments))
+        return Stop(call.place, partial(self.graph.gets_past, call.callee, can_return, arguments))
 
     def _by_region(self, stops: list[Stop]) -> dict[Region, Stops]:
         """Each region's stops. A region that has any is a stop of the one around it."""
@@ -162,7 +162,7 @@ class Flow:
         if self._functions.is_launch(function):
             # What the host decides bears on the kernel only through values that both see.
             guards += tuple(each for each in self.guards(function.start - 1) if each.is_understood)
-        from_callers = self._graph.entry_guards(function, lambda call: self.guards(call.place))
+        from_callers = self.graph.entry_guards(function, lambda call: self.guards(call.place))
         return (*self.launch_bounds(function).guards, *from_callers, *guards)
 
     def _own_guards(self, region: Region) -> list[Expr]:

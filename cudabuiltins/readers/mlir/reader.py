@@ -8,7 +8,7 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import Requirement
 from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.errors import suggestion
-from cudabuiltins.model.site import Flaw, Function, Gap, Reading, Side, Site, Spelling
+from cudabuiltins.model.site import Flaw, Frame, Function, Gap, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source, Span
 from cudabuiltins.readers.common.newer import is_misspelt, newer
 from cudabuiltins.readers.common.scanning import any_between, matches, offsets
@@ -62,7 +62,13 @@ class MlirReader:
         if self._embedded:
             sites.sort(key=lambda site: site.span)
         self._survey_kernels(sites)
-        return Reading(sites, sites, self._gaps, set(), requirements=frozenset(self._requirements()))
+        return Reading(sites, sites, self._gaps, set(), frozenset(self._requirements()), self._calls)
+
+    def _calls(self) -> Iterator[Frame]:
+        for call, callee in self._flow.graph.calls_leading_to(filter(None, self._owners)):
+            span = self._document.source.span(call.place, call.place + 1)
+            enclosures = self._flow.enclosures(call.place)
+            yield Frame(span, self._owner(call.place), self._owner_of(callee), False, enclosures)
 
     def _ops(self, *names: str) -> Iterator[Op]:
         """The ops whose names fit some patterns, and not the types and attributes that are named alike."""
@@ -95,7 +101,9 @@ class MlirReader:
                 function.operations = frozenset(filter(None, kinds[function]))
 
     def _owner(self, offset: int) -> Function:
-        region = self._functions.around(offset)
+        return self._owner_of(self._functions.around(offset))
+
+    def _owner_of(self, region: Region | None) -> Function:
         if region not in self._owners:
             self._owners[region] = self._function(region)
         return self._owners[region]

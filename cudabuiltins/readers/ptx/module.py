@@ -28,7 +28,7 @@ class WholeModule(Surroundings):
         self.opcodes = {each: {step.opcode for step in each.body} for each in module.functions.values()}
         self._calls = {name: self._calls_in(function) for name, function in module.functions.items()}
         stopping = [name for name in module.functions if self._stops_by_itself(name)]
-        self._graph = CallGraph([call for own in self._calls.values() for call in own], stopping, unknowns)
+        self.graph = CallGraph([call for own in self._calls.values() for call in own], stopping, unknowns)
 
     def _calls_in(self, function: Function) -> list[Call[str]]:
         if not any(opcode.startswith("call") for opcode in self.opcodes[function]):
@@ -48,7 +48,7 @@ class WholeModule(Surroundings):
     def entry_guards(self, function: Function) -> Guards:
         if function.entry:
             return launch_bounds(function).guards
-        return self._graph.entry_guards(function.name, self._guards_at)
+        return self.graph.entry_guards(function.name, self._guards_at)
 
     def _guards_at(self, call: Call[str]) -> Guards:
         caller = self._functions[call.caller]
@@ -71,12 +71,12 @@ class WholeModule(Surroundings):
 
     def never_returns(self, call: Instruction) -> bool:
         callee = _direct_callee(call)
-        return callee in self._aborts or self._graph.never_returns(callee, self._can_return)
+        return callee in self._aborts or self.graph.never_returns(callee, self._can_return)
 
     def gets_past(self, call: Instruction, arguments: Inputs) -> Expr:
         if self.never_returns(call):
             return ZERO
-        return self._graph.gets_past(_direct_callee(call), self._can_return, arguments)
+        return self.graph.gets_past(_direct_callee(call), self._can_return, arguments)
 
     def value(self, name: str, scope: Scope) -> Expr | None:
         variable = scope.find(name)

@@ -7,7 +7,7 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import NEWEST_PTX, Requirement, Target
 from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.expr import ZERO, truth, unknown
-from cudabuiltins.model.site import Function, Gap, Operand, Reading, Side, Site, Spelling
+from cudabuiltins.model.site import Frame, Function, Gap, Operand, Reading, Side, Site, Spelling
 from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx import syntax
 from cudabuiltins.ptx.parser import parse_module, without_comments
@@ -38,6 +38,7 @@ class PtxReader:
         self._text, self._module = parse_source(source)
         self._unknowns = Unknowns()
         self._whole = WholeModule(source, self._module, self._unknowns)
+        self._owners: dict[syntax.Function, Function] = {}
         assert self._module.version
         self.target = Target(self._module.arch, self._module.version)
 
@@ -49,7 +50,23 @@ class PtxReader:
         sites = [site for own in found.values() for site in own]
         gaps = [Gap(site.span, self._newer(site), None) for site in sites if self._may_be_newer(site)]
         sites = [site for site in sites if not self._may_be_newer(site)]
-        return Reading(sites, sites, gaps, set(), requirements=self._requirements())
+        return Reading(sites, sites, gaps, set(), self._requirements(), self._calls)
+
+    def _calls(self) -> Iterator[Frame]:
+        functions = self._module.functions
+        for call, callee in self._whole.graph.calls_leading_to([each.name for each in self._owners]):
+            caller = functions[call.caller]
+            enclosures = self._whole.walk(caller).call_enclosures[call.place]
+            span = self._source.span(call.place, call.place + 1)
+            yield Frame(span, self._owner(caller), self._owner(functions[callee]), False, enclosures)
+
+    def _owner(self, function: syntax.Function) -> Function:
+        if function not in self._owners:
+            span = self._source.span(function.start, function.start + len(function.name))
+            side = Side.KERNEL if function.entry else Side.DEVICE
+            block = launch_bounds(function).block
+            self._owners[function] = Function(function.name, span, side, emitted=True, block=block)
+        return self._owners[function]
 
     def _may_be_newer(self, site: Site) -> bool:
         """Whether an instruction is written in a way that only a later version of PTX may have."""
@@ -75,9 +92,7 @@ class PtxReader:
     def _sites(self, function: syntax.Function) -> Iterator[Site]:
         if not any(map(is_operation, self._whole.opcodes[function])):
             return
-        span = self._source.span(function.start, function.start + len(function.name))
-        owner = Function(function.name, span, Side.KERNEL if function.entry else Side.DEVICE, emitted=True)
-        owner.block = launch_bounds(function).block
+        owner = self._owner(function)
         entry_guards = self._whole.entry_guards(function)
         for step in self._whole.walk(function).steps:
             site = Operands(step, self._source.span, lambda *_: None).site(self._text, Spelling.PTX, owner)

@@ -70,6 +70,7 @@ class Walk:
         self._end = len(self._blocks) - 2
         #: The guards of each call, by its offset.
         self.calls: dict[int, Guards] = {}
+        self.call_enclosures: dict[int, Enclosures] = {}
         #: Whether any thread can get to a `ret`, or past the last instruction.
         self.can_return = False
         #: What an asm template leaves in each operand that it names first in an instruction.
@@ -152,7 +153,7 @@ class Walk:
         name = instruction.name
         if is_operation(instruction.opcode):
             values = dict(self._operand_values(instruction))
-            enclosures = self._enclosures() + guarded_by([predicate] if instruction.guard else ())
+            enclosures = self._enclosures_of(instruction, predicate)
             self._steps[index] = Step(instruction, self._guards_with(predicate), values, enclosures)
         elif name == "call":
             self._call(instruction, predicate)
@@ -165,6 +166,9 @@ class Walk:
                 self._early_exits += guarded_by([negate(predicate)])
         if destinations := self._registers.destinations[index]:
             self._assign(instruction, destinations, predicate)
+
+    def _enclosures_of(self, instruction: Instruction, predicate: Expr) -> Enclosures:
+        return self._enclosures() + guarded_by([predicate] if instruction.guard else ())
 
     def _enclosures(self) -> Enclosures:
         block = self._registers.block
@@ -181,6 +185,7 @@ class Walk:
 
     def _call(self, call: Instruction, predicate: Expr) -> None:
         self.calls[call.start] = self._guards_with(predicate)
+        self.call_enclosures[call.start] = self._enclosures_of(call, predicate)
         goes_on = self._surroundings.gets_past(call, partial(self._inputs, call))
         self._registers.guards = self._guards_with(binary("either", negate(predicate), goes_on))
 
