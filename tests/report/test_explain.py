@@ -194,3 +194,19 @@ def test_a_page_tells_whether_the_target_has_it(topic):
 def test_typed_code_is_judged_for_the_target(command):
     result = command("explain", "cp.async.bulk.commit_group;", "--arch", "sm_80")
     assert (result.returncode, "unsupported-target" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "call"),
+    [
+        ("uint64_t state = {};", "__nvvm_mbarrier_arrive_shared(bar)"),
+        ("while (!{}) {{}}", "cuda::ptx::mbarrier_try_wait_parity(&bar, 0)"),
+        ("{}; // all (of them)", "__pipeline_commit()"),
+        ("if (f(t) < n) {};", "__nvvm_cp_async_cg_shared_global_16(dst, src, 20)"),
+        ("{};", "__pipeline_memcpy_async(dst, src, 16, f(i > n))"),
+        ("/* stage 0 */ {};", "pipe.producer_commit()"),
+    ],
+)
+def test_a_call_is_found_in_its_statement(line, call):
+    pasted, alone = cudabuiltins.explain(line.format(call)), cudabuiltins.explain(call)
+    assert (str(pasted), pasted.findings) == (str(alone), alone.findings)

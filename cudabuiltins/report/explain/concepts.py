@@ -70,7 +70,7 @@ CONCEPTS = (
     ),
     Concept(
         "groups",
-        "group, commit, commit group, wait group, async group, bulk group",
+        "group, commit, commit group, wait group, async group, bulk group, cuda::pipeline",
         "A thread's copies complete in groups: a commit closes one, and a wait names how many may stay in "
         "flight.",
         (

@@ -1,6 +1,7 @@
 """Explains typed code: a call of a builtin or of a library, or a line of PTX, LLVM IR or MLIR."""
 
 import re
+from itertools import accumulate
 
 from rich.console import Group
 from rich.text import Text
@@ -20,10 +21,29 @@ from cudabuiltins.report.explain.library_pages import explain_library_call, func
 from cudabuiltins.report.sheet import Prose
 
 _ASM = re.compile(r'asm\w*[^"]*((?:"(?:[^"\\]|\\.)*"\s*)+)')
+_CALLED = re.compile(r"(?<![\w.])(?:[\w\[\]]+(?:\.|->))?([\w:]+)\s*(?:<[^<>]*>)?\s*\(")
+_C_COMMENT = re.compile(r"//.*|/\*.*?\*/")
 
 
 def explain_code(text: str, target: Target) -> Explanation | None:
     """Explain the text, if it is code of any kind."""
+    return _explain_alone(_call_in(text) or text, target)
+
+
+def _call_in(statement: str) -> str | None:
+    """The first call of a builtin or of a library in a line of C++, without what stands around it."""
+    if '"' in statement or "@" in statement:
+        return None
+    code = _C_COMMENT.sub(" ", statement)
+    for call in _CALLED.finditer(code):
+        if FAMILY.match(call[1]) or functions_named(call[1]):
+            depths = accumulate((each == "(") - (each == ")") for each in code[call.end() - 1 :])
+            ends = (end for end, depth in enumerate(depths, call.end()) if depth == 0)
+            return code[call.start() : next(ends, len(code))]
+    return None
+
+
+def _explain_alone(text: str, target: Target) -> Explanation | None:
     if "(" in text and FAMILY.match(text):
         return explain_call(text, target)
     if call := llvm.CALL.search(text):
