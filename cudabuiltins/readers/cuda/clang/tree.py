@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cudabuiltins.model.errors import Error
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K
-from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo
+from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo, takes_only_values
 from cudabuiltins.readers.cuda.clang.walking import MAX_DEPTH, Entry, TooDeep, callee_of, subtree
 
 
@@ -185,6 +185,8 @@ class Tree:
             if kind == K.COMPOUND_ASSIGN or operator == ASSIGN:
                 return use != user + 1
             return operator not in (COMMA, _SHIFT_RIGHT)  # A stream reads into its right operand.
+        if kind == K.INIT_LIST:  # libclang shows its items as written, with no conversions.
+            return takes_only_values(lc.type_of(self.cursor(user)))
         return kind in (K.SIZEOF, K.LAMBDA, K.SUBSCRIPT)
 
     def _passes_variable_on(self, assignment: int) -> bool:

@@ -81,6 +81,17 @@ class Types:
         return info
 
 
+def takes_only_values(aggregate: lc.Type) -> bool:
+    """Whether a type is a class that copies each item of its list, and can bind no reference to one."""
+    raw = lc.canonical(aggregate)
+    if raw.kind != _RECORD:
+        return False
+    members = (lc.canonical(lc.type_of(field)) for field in lc.fields(raw))
+    return all(map(lc.is_plain_data, members)) and all(
+        takes_only_values(lc.type_of(each)) for each in lc.bases(raw)
+    )
+
+
 def _innermost(raw: lc.Type) -> lc.Type:
     while raw.kind not in _UNSETTLED and raw.kind in (_POINTER, *_REFERENCES, *_ARRAYS):
         raw = lc.element(raw) if raw.kind in _ARRAYS else lc.pointee(raw)

@@ -38,7 +38,7 @@ from cudabuiltins.readers.cuda.sites.toolkit_calls import toolkit_result
 from cudabuiltins.readers.cuda.values.call_graph import CallGraph
 from cudabuiltins.readers.cuda.values.changes import Changes
 from cudabuiltins.readers.cuda.values.expressions import THIS
-from cudabuiltins.readers.cuda.values.members import Member, is_trivial_copy
+from cudabuiltins.readers.cuda.values.members import Member, is_trivial_copy, merged
 from cudabuiltins.readers.cuda.values.objects import Objects
 from cudabuiltins.readers.cuda.values.routine import FUNCTIONS, Routine
 from cudabuiltins.readers.cuda.values.slicing import mark_needed
@@ -47,6 +47,8 @@ from cudabuiltins.readers.ptx.template import UNINSTANTIATED, Unreadable
 
 #: Clang generates the code after a call of these, though no thread gets there.
 _NOT_MARKED_NORETURN = ("__trap", "__assert_fail", "__assertfail")
+#: An argument of these kinds, with no conversion around it, is passed by value unless it is a reference.
+_NEW_OBJECTS = (K.CALL, K.INIT_LIST, K.FUNCTIONAL_CAST)
 
 
 class Summary(NamedTuple):
@@ -60,7 +62,7 @@ class Summary(NamedTuple):
     returns_if: Expr
     #: Where something that its operations or its result depend on did not compile.
     broken: Range | None
-    #: For a constructor, the members that it sets.
+    #: The members of the object that it constructs or returns.
     members: list[Member]
 
 
@@ -109,12 +111,12 @@ class FunctionAnalysis(Statements):
         params = [self._parameter(kid) for kid in self.tree.root.kids if kid.kind == K.PARAM]
         if self.routine.is_kernel and (bound := self.program.launch_bounds.of(self.routine.cursor)):
             self.flow.assume(at_most_threads(bound))
-        members = []
         if changes:
             members = self.construct_this(changes)
         else:
             for kid in self.tree.root.kids:
                 self.execute(kid)
+            members = [] if self.returns or self._broken() else merged(self.returned_objects)
         return Summary(
             self.function, params, self._result(), self.views, self._returns_if(), self._broken(), members
         )
@@ -310,15 +312,24 @@ class FunctionAnalysis(Statements):
     def constructed(self, node: Node) -> list[Member]:
         call = _parts_of(node)
         routine = self.program.graph.find(call.callee)
-        summary = self.program.summary(routine) if routine else None
+        is_followed = routine and not self.program.graph.library_call(call.callee)
+        summary = self.program.summary(routine) if routine and is_followed else None
         if summary is None or not summary.members:
             self.effects(node)
             return []
-        substitute = self._substitution(call, summary, unknown())[0]
+        substitute, arguments = self._substitution(call, summary, self._implicit_this(call))
         self._carry_views(call, summary, substitute)
         self.flow.go_on_only_if(substitute(summary.returns_if))
-        self._destroy(call)
-        return [member._replace(value=substitute(member.value)) for member in summary.members]
+        if call.callee.kind == K.CONSTRUCTOR:
+            self._destroy(call)
+        return [
+            each._replace(value=_with_inputs(substitute(each.value), arguments)) for each in summary.members
+        ]
+
+    def _implicit_this(self, call: _Call) -> Expr:
+        if call.callee.kind == K.CONSTRUCTOR:
+            return unknown()
+        return THIS if call.owner or call.callee.kind == K.FUNCTION else self.this_for(call.callee)
 
     def _call_routine(self, call: _Call, routine: Routine, needed: bool) -> Expr | None:
         """Follow a call of the user's own function, if that can matter and the function is not too large."""
@@ -327,8 +338,7 @@ class FunctionAnalysis(Statements):
         summary = self.program.summary(routine)
         if summary is None:
             return None
-        this = unknown() if call.callee.kind == K.CONSTRUCTOR else THIS
-        return self._enter(call, summary, this)
+        return self._enter(call, summary, self._implicit_this(call))
 
     def _call_without_body(self, call: _Call, wanted: bool) -> Expr:
         if call.callee.kind not in FUNCTIONS:
@@ -366,13 +376,21 @@ class FunctionAnalysis(Statements):
         if owner := call.owner:
             this = self.value(owner) if self.type(owner).pointer else self.reference(owner)[0]
         passed = {THIS: this}
-        originals = (each.operands[0] if is_trivial_copy(each) else each for each in call.arguments)
-        references = [self.reference(argument) for argument in originals]
+        references = [self._argument(each) for each in call.arguments]
         for symbol, (address, value) in zip(callee.params, references, strict=False):
             passed[Expr("param", data=symbol)] = value
             passed[Expr("param_address", data=symbol)] = address
         substitute = self.members.resolving(Rewriter(passed, self._from_callee))
         return substitute, [value for _, value in references]
+
+    def _argument(self, node: Node) -> tuple[Expr, Expr]:
+        """An argument's address and value. A callee cannot change a constant, or the original of a copy."""
+        if is_trivial_copy(node):
+            return self.unchanged_object(node.operands[0]), unknown()
+        info = self.type(node)
+        if info.record and not info.pointer and (info.const or node.kind in _NEW_OBJECTS):
+            return self.unchanged_object(node), unknown()
+        return self.reference(node)
 
     def _enter(self, call: _Call, callee: Summary, this: Expr) -> Expr:
         substitute, arguments = self._substitution(call, callee, this)
@@ -380,10 +398,7 @@ class FunctionAnalysis(Statements):
         if callee.function is None and call.node not in self.stopping_nodes:
             self._broken_helper = self._broken_helper or callee.broken
         self.flow.go_on_only_if(substitute(callee.returns_if))
-        result = substitute(callee.result)
-        if result.op == "const" or result.is_understood:
-            return result
-        return _with_inputs(result, arguments)
+        return _with_inputs(substitute(callee.result), arguments)
 
     def _carry_views(self, call: _Call, callee: Summary, substitute: Callable[[Expr], Expr]) -> None:
         """Add the callee's operations, as this call sees them."""
@@ -429,6 +444,8 @@ def _with_expr(operand: Operand, expr: Expr) -> Operand:
 
 def _with_inputs(result: Expr, arguments: list[Expr]) -> Expr:
     """A function's result, whose unknown parts now remember that they may depend on its arguments."""
+    if result.op == "const" or result.is_understood:
+        return result
     given = frozenset[Expr]().union(*(argument.atoms for argument in arguments))
     unknowns = [atom for atom in result.atoms - given if atom.op == "unknown"]
     return Rewriter({atom: opaque(*arguments) for atom in unknowns})(result)

@@ -35,6 +35,7 @@ from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo
 from cudabuiltins.readers.cuda.values.flow import Flow
 from cudabuiltins.readers.cuda.values.members import Members
 from cudabuiltins.readers.cuda.values.objects import Objects
+from cudabuiltins.readers.cuda.values.routine import class_of_this
 
 _OPERATORS = {
     **dict(enumerate(("mul", "div", "rem", "add", "sub", "shl", "shr"), start=3)),
@@ -66,6 +67,10 @@ def _representation(info: TypeInfo) -> tuple[Category, int, bool]:
 
 def _is_local(address: Expr) -> bool:
     return address.op == "object" and address.data.space is Space.LOCAL
+
+
+def _moved(op: str, address: Expr, offset: int | None) -> Expr:
+    return binary(op, address, unknown() if offset is None else const(offset))
 
 
 def _pointer_arithmetic(op: str, first: TypeInfo, second: TypeInfo, a: Expr, b: Expr) -> Expr:
@@ -107,6 +112,10 @@ class Expressions(ABC):
 
     @abstractmethod
     def execute(self, node: Node) -> None: ...
+
+    @abstractmethod
+    def unchanged_object(self, node: Node) -> Expr:
+        """The address of an object that will only be read. The members of a temporary one are noted."""
 
     def type(self, node: Node) -> TypeInfo:
         if node.type is None:
@@ -228,11 +237,25 @@ class Expressions(ABC):
         return same or not outer.tracked or node.kind == K.PAREN
 
     def _rebased(self, address: Expr, cast: Node) -> Expr:
-        """A base class lies at an offset that libclang does not tell."""
+        """An address after a cast, which may go to a base class or come from one."""
         outer, inner = self.type(cast).record, self.type(cast.operands[-1]).record
-        if outer and inner and outer.key != inner.key and cast.kind in (K.UNEXPOSED, K.STATIC_CAST):
-            return binary("add", address, unknown())
-        return address
+        if not (outer and inner) or outer.key == inner.key or cast.kind == K.REINTERPRET_CAST:
+            return address
+        inheritance = self.objects.inheritance
+        for op, derived, base in (("add", inner, outer), ("sub", outer, inner)):
+            if inheritance.places(derived, base):
+                return _moved(op, address, inheritance.offset(derived, base))
+        return _moved("add", address, None) if cast.kind in (K.UNEXPOSED, K.STATIC_CAST) else address
+
+    def this_for(self, member: lc.Cursor) -> Expr:
+        """The implicit `this` of a member, which may be inherited. libclang hides its cast."""
+        own, holder = class_of_this(self.tree.root.cursor), class_of_this(member)
+        if own is None or holder is None or own.decl == holder.decl:
+            return THIS
+        derived, base = self.types.of(own).record, self.types.of(holder).record
+        return _moved(
+            "add", THIS, self.objects.inheritance.offset(derived, base) if derived and base else None
+        )
 
     def _known_member(self, node: Node) -> Expr | None:
         base = node.kids[0].bare() if node.kids else node
@@ -242,15 +265,18 @@ class Expressions(ABC):
 
     def _member(self, node: Node) -> Expr:
         field = lc.referenced(node.cursor)
-        base = THIS
-        if node.operands:
-            owner = node.operands[0]
-            base = self.value(owner) if self.type(owner).pointer else self.reference(owner)[0]
+        base = self._owner(node) if node.operands else self.this_for(field)
         if field.kind != K.FIELD:
             return unknown()
         record = self.type(node.operands[0]).record if node.operands else None
         address = binary("add", base, self.objects.field_offset(field, record))
         return load(address) if self.types.of(field).reference else address
+
+    def _owner(self, member: Node) -> Expr:
+        owner = member.operands[0]
+        if self.type(owner).pointer:
+            return self.value(owner)
+        return self.unchanged_object(owner) if self.type(member).tracked else self.reference(owner)[0]
 
     def _name(self, node: Node) -> Expr:
         declaration = node.target

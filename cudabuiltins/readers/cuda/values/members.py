@@ -7,7 +7,7 @@ so that a method's reads resolve as soon as its `this` is filled in.
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cudabuiltins.model.expr import Expr, Rewriter, binary, const, load
+from cudabuiltins.model.expr import Expr, Rewriter, binary, const, load, select
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.tree import Node
@@ -24,6 +24,19 @@ class Member(NamedTuple):
 
     def within(self, field: lc.Cursor, offset: int) -> "Member":
         return Member(self.offset + offset, self.fields | {field.decl}, self.value)
+
+
+def merged(exits: list[tuple[Expr, list[Member]]]) -> list[Member]:
+    """The members that every `return` of a function gives, from the condition and the members of each."""
+    members = exits[-1][1] if exits else []
+    for condition, own in reversed(exits[:-1]):
+        values = {each.offset: each.value for each in own}
+        members = [
+            each._replace(value=select(condition, values[each.offset], each.value, merged=True))
+            for each in members
+            if each.offset in values
+        ]
+    return members
 
 
 class Members:
@@ -78,9 +91,9 @@ def _split(address: Expr) -> tuple[Expr, int]:
 
 
 def followed_fields(objects: Objects, record: lc.Type) -> Iterator[tuple[lc.Cursor, int | None]]:
-    """Each member of a plain class in order, with its offset if it can be followed."""
+    """Each of a class's own members in order, with its offset if it can be followed."""
     fields = lc.fields(record)
-    if lc.declaration(record).kind == K.UNION or lc.bases(record) or len(fields) > _MOST_MEMBERS:
+    if lc.declaration(record).kind == K.UNION or len(fields) > _MOST_MEMBERS:
         return
     for field in fields:
         is_plain = not (lc.is_bit_field(field) or lc.is_mutable(field) or objects.types.of(field).reference)

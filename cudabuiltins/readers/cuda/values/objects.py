@@ -10,6 +10,7 @@ from cudabuiltins.readers.cuda.clang.libclang import K
 from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo, Types
 from cudabuiltins.readers.cuda.clang.walking import all_but, plan, select
 from cudabuiltins.readers.cuda.values.changes import ChangeFinder
+from cudabuiltins.readers.cuda.values.inheritance import Inheritance
 from cudabuiltins.readers.cuda.values.routine import is_in_template
 
 _ATTRIBUTE_SPACES = {
@@ -29,7 +30,8 @@ class Objects:
     def __init__(self, files: Files) -> None:
         self.files = files
         self.types = Types()
-        self.changes = ChangeFinder()
+        self.inheritance = Inheritance(self.types)
+        self.changes = ChangeFinder(self.inheritance)
         self._addresses: dict[int, Expr] = {}
         self._offsets: dict[tuple[int, int], Expr] = {}
         self._system_names: dict[int, str] = {}

@@ -25,6 +25,13 @@ def scopes(cursor: lc.Cursor) -> Iterator[lc.Cursor]:
         cursor = lc.parent(cursor)
 
 
+def class_of_this(member: lc.Cursor) -> lc.Cursor | None:
+    """The class that `this` points to in a member. That of a lambda is the class around it."""
+    records = (scope for scope in scopes(member) if scope.kind in RECORDS)
+    named = (each for each in records if not lc.is_anonymous_record(each))
+    return next((each for each in named if not lc.spelling(each).startswith("(lambda")), None)
+
+
 def is_in_template(declaration: lc.Cursor) -> bool:
     """Whether a declaration is part of a template as written, and not of an instantiation."""
     return any(scope.kind in TEMPLATES for scope in scopes(declaration))

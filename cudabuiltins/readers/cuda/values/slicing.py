@@ -3,16 +3,21 @@
 Most of a kernel is arithmetic on the copied data, and analysis passes over it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.libclang import K
-from cudabuiltins.readers.cuda.clang.tree import ASSIGN, JUMPS, NAMES, Tree
+from cudabuiltins.readers.cuda.clang.tree import ASSIGN, JUMPS, NAMES, Tree, any_of
+from cudabuiltins.readers.cuda.values.routine import RECORDS
 
 _STEERING = JUMPS | {K.LABEL, K.CASE, K.DEFAULT, K.WHILE, K.DO}
 #: All statements but those that are evaluated as a whole.
 _HOLD_STATEMENTS = frozenset(chr(kind) for kind in range(200, 300) if kind not in (K.ASM, K.RETURN))
+_ON_THE_WAY = any_of(K.MEMBER_REF, K.UNEXPOSED, K.PAREN).pattern
+#: The left side of an operator, where it is a variable's member, with any casts to a base.
+_MEMBER_ON_THE_LEFT = re.compile(f"{chr(K.BINARY)}{chr(K.MEMBER_REF)}{_ON_THE_WAY}*{chr(K.DECL_REF)}")
 
 
 def mark_needed(syntax: Tree, matters: Callable[[lc.Cursor], bool], roots: Iterable[int] = ()) -> None:
@@ -39,21 +44,18 @@ def _setters(syntax: Tree) -> dict[int, list[int]]:
     setters: dict[int, list[int]] = defaultdict(list)
     for write in syntax.writes(syntax.root, syntax.root):
         setters[write.variable].append(write.name)
-    for variable, names in syntax.escapes.items():
-        setters[variable] += (name for name in names if _starts_assignment_to_member(syntax, name))
+    for match in _MEMBER_ON_THE_LEFT.finditer(syntax.kinds):
+        name = syntax.cursor(match.end() - 1)
+        if lc.binary_operator(syntax.cursor(match.start())) == ASSIGN and _is_object(name):
+            setters[lc.referenced(name).decl].append(match.end() - 1)
     for node in syntax.actions:
         if ord(syntax.kinds[node]) == K.VAR:
             setters[syntax.cursor(node).decl].append(node)
     return setters
 
 
-def _starts_assignment_to_member(syntax: Tree, name: int) -> bool:
-    node = name
-    while ord(syntax.kinds[syntax.parents[node]]) == K.MEMBER_REF:
-        node = syntax.parents[node]
-    user = syntax.parents[node]
-    is_left = node != name and ord(syntax.kinds[user]) == K.BINARY and node == user + 1
-    return is_left and lc.binary_operator(syntax.cursor(user)) == ASSIGN
+def _is_object(name: lc.Cursor) -> bool:
+    return lc.declaration(lc.canonical(lc.type_of(name))).kind in RECORDS
 
 
 def _is_root(syntax: Tree, node: int, matters: Callable[[lc.Cursor], bool]) -> bool:

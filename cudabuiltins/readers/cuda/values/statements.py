@@ -4,7 +4,7 @@ from abc import abstractmethod
 from itertools import pairwise
 
 from cudabuiltins.isa.operations import Space
-from cudabuiltins.model.expr import Expr, truth, unknown
+from cudabuiltins.model.expr import Expr, conjunction, truth, unknown
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.site import Category, Enclosure
 from cudabuiltins.readers.cuda.clang import libclang as lc
@@ -15,6 +15,7 @@ from cudabuiltins.readers.cuda.clang.tree import Node, Tree
 from cudabuiltins.readers.cuda.values.changes import Changes
 from cudabuiltins.readers.cuda.values.construction import Construction
 from cudabuiltins.readers.cuda.values.expressions import THIS
+from cudabuiltins.readers.cuda.values.inheritance import Base
 from cudabuiltins.readers.cuda.values.loops import LOOPS, Loop, is_condition
 from cudabuiltins.readers.cuda.values.members import Member, followed_fields
 from cudabuiltins.readers.cuda.values.objects import Objects
@@ -29,6 +30,8 @@ class Statements(Construction):
         super().__init__(syntax, objects, instantiation)
         self._poisoned_names = poisoned_names
         self.returns: list[tuple[Guards, Expr]] = []
+        #: For each `return` of an object, its condition and the object's members.
+        self.returned_objects: list[tuple[Expr, list[Member]]] = []
         self.returns_reference = False
         #: The calls and asm statements that may end the thread.
         self.stopping_nodes: list[Node] = []
@@ -131,9 +134,9 @@ class Statements(Construction):
         ):
             return None
         address = self.objects.address(variable.cursor)
-        if address.op != "object" or address.data.space is not Space.LOCAL or lc.bases(info.record):
+        if address.op != "object" or address.data.space is not Space.LOCAL:
             return None
-        return self.objects.changes.of_variable(self.tree, variable)
+        return self.objects.changes.of_variable(self.tree, variable, info.record)
 
     def construct_this(self, changes: Changes) -> list[Member]:
         """Follow a constructor, and give the members that it leaves its object with."""
@@ -141,7 +144,9 @@ class Statements(Construction):
         record = lc.type_of(lc.parent(self.tree.root.cursor))
         offsets = {field.decl: offset for field, offset in followed_fields(self.objects, record)}
         pairs = {start: name.target for name, start in pairwise(kids) if name.kind == K.MEMBER_NAME}
-        if not any(each.is_expression and each not in pairs for each in kids):  # It delegates to no other.
+        others = [each for each in kids if each.is_expression and each not in pairs]
+        bases = {each: base for each in others if (base := self._base_made_by(each, record))}
+        if len(bases) == len(others):  # It delegates to no other constructor.
             given = frozenset(field.decl for field in pairs.values())
             self.members.store(THIS, self.defaults(record, given), changes.unseen)
         self.member_assignments |= dict.fromkeys(changes.assignments, changes)
@@ -150,16 +155,31 @@ class Statements(Construction):
                 self.members.store(
                     THIS, self.members_of_field(field, offsets.get(field.decl), kid), changes.unseen
                 )
+            elif kid in bases:
+                self.members.store(THIS, self.members_of_base(bases[kid], kid), changes.unseen)
             else:
                 self.execute(kid)
-        return self.members.of(THIS, lc.size_of(record)) if offsets else []
+        return self.members.of(THIS, lc.size_of(record)) if offsets or bases else []
+
+    def _base_made_by(self, start: Node, record: lc.Type) -> Base | None:
+        bases = self.objects.inheritance.direct_bases(record)
+        return next((each for each in bases if self._is_of(start, each.record)), None)
 
     def _jump(self, node: Node) -> None:
         if node.kind == K.RETURN and node.operands:
-            address, value = self.reference(node.operands[0])
-            if self.flow.reached:
-                self.returns.append((self.flow.guards, address if self.returns_reference else value))
+            self._return(node.operands[0])
         self.flow.stop()
+
+    def _return(self, result: Node) -> None:
+        info = self.type(result)
+        if info.record and not (info.pointer or self.returns_reference):
+            members = self.members_from(result, info)
+            if self.flow.reached:
+                self.returned_objects.append((conjunction(self.flow.guards), members))
+            return
+        address, value = self.reference(result)
+        if self.flow.reached:
+            self.returns.append((self.flow.guards, address if self.returns_reference else value))
 
     def _block(self, node: Node) -> None:
         if node.kind in (K.LABEL, K.CASE, K.DEFAULT):  # Control may come from anywhere.
