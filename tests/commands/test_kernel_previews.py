@@ -292,3 +292,25 @@ def test_an_instantiation_is_named_without_its_namespaces(write, name):
         template __global__ void gemm<3, 5>();
         }}"""
     assert [each.name for each in cudabuiltins.emit(write(text), kernel=name).kernels] == ["a::b::gemm<3, 4>"]
+
+
+GUARDS = """
+    struct One { __device__ One() {} __device__ ~One() { __nvvm_cp_async_wait_group(1); } };
+    struct Two { int n = 0; __device__ ~Two() { __nvvm_cp_async_wait_group(2); } };
+    """
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"One a; Two b; {C}", [COMMIT, f"{WAIT} 2", f"{WAIT} 1"]),
+        (f"{{ auto a = One(); {C} }} {C}", [COMMIT, f"{WAIT} 1", COMMIT]),
+        (f"One(); {C}", [f"{WAIT} 1", COMMIT]),
+        (f"if (n) {{ Two b; {C} }} {C}", ["if (n)", f". {COMMIT}", f". {WAIT} 2", COMMIT]),
+        (f"Two b; if (n) return; {C}", ["if (!(n))", f". {COMMIT}", f"{WAIT} 2"]),
+    ],
+)
+def test_a_destructor_runs_at_the_end_of_the_scope(write, body, expected):
+    text = f"{GUARDS}__global__ void kernel(int n) {{ {body} }}"
+    [kernel] = cudabuiltins.emit(write(text), kernel="kernel").kernels
+    assert outline(kernel) == expected

@@ -101,6 +101,8 @@ class FunctionAnalysis(Statements):
         self.routine = routine
         self.function = function
         self.views: list[Site] = []
+        #: The operations of each live variable's destructor, with the statement at whose end it runs.
+        self._destructions: list[tuple[Node, list[Site]]] = []
         self.returns_reference = self.objects.returns_reference(routine.cursor)
         self.expects_types = bool(self.objects.files.own_errors) and not routine.pattern
         self._broken_helper: Range | None = None
@@ -117,6 +119,7 @@ class FunctionAnalysis(Statements):
             for kid in self.tree.root.kids:
                 self.execute(kid)
             members = [] if self.returns or self._broken() else merged(self.returned_objects)
+        self.leave(self.tree.root)
         return Summary(
             self.function, params, self._result(), self.views, self._returns_if(), self._broken(), members
         )
@@ -296,7 +299,7 @@ class FunctionAnalysis(Statements):
         result = self._call_routine(call, routine, reaches or wanted) if routine else None
         result = result or self._call_without_body(call, wanted)
         if call.callee.kind == K.CONSTRUCTOR:
-            self._destroy(call)
+            self.destroy(node)
         return result
 
     def _is_companion(self, call: _Call) -> bool:
@@ -321,7 +324,7 @@ class FunctionAnalysis(Statements):
         self._carry_views(call, summary, substitute)
         self.flow.go_on_only_if(substitute(summary.returns_if))
         if call.callee.kind == K.CONSTRUCTOR:
-            self._destroy(call)
+            self.destroy(node)
         return [
             each._replace(value=_with_inputs(substitute(each.value), arguments)) for each in summary.members
         ]
@@ -364,10 +367,21 @@ class FunctionAnalysis(Statements):
                 self.effects(kid)
         return opaque(*inputs)
 
-    def _destroy(self, construction: _Call) -> None:
-        destructor = self.program.graph.destructor(construction.callee)
-        if destructor and destructor.reaches_operation and (summary := self.program.summary(destructor)):
-            self._enter(construction._replace(owner=None, arguments=[]), summary, this=unknown())
+    def destroy(self, construction: Node) -> None:
+        destructor = self.program.graph.destructor(construction.target)
+        if not (
+            destructor and destructor.reaches_operation and (summary := self.program.summary(destructor))
+        ):
+            return
+        count = len(self.views)
+        self._enter(_Call(construction, construction.target, None, []), summary, this=unknown())
+        if scope := _scope_of(construction):
+            self._destructions.append((scope, self.views[count:]))
+            del self.views[count:]
+
+    def leave(self, statement: Node) -> None:
+        while self._destructions and self._destructions[-1][0].first >= statement.first:
+            self.views += self._destructions.pop()[1]
 
     def _substitution(
         self, call: _Call, callee: Summary, this: Expr
@@ -449,6 +463,14 @@ def _with_inputs(result: Expr, arguments: list[Expr]) -> Expr:
     given = frozenset[Expr]().union(*(argument.atoms for argument in arguments))
     unknowns = [atom for atom in result.atoms - given if atom.op == "unknown"]
     return Rewriter({atom: opaque(*arguments) for atom in unknowns})(result)
+
+
+def _scope_of(construction: Node) -> Node | None:
+    """The statement that an object lives in, if it is a variable's and no temporary."""
+    node = construction.parent
+    while node and node.kind in (K.UNEXPOSED, K.PAREN, K.FUNCTIONAL_CAST):
+        node = node.parent
+    return node.parent.parent if node and node.kind == K.VAR and node.parent else None
 
 
 def _parts_of(node: Node) -> _Call:

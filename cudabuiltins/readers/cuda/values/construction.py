@@ -32,6 +32,10 @@ class Construction(Expressions):
     def constructed(self, call: Node) -> list[Member]:
         """Call a constructor that has a body or a function that returns an object, and give its members."""
 
+    @abstractmethod
+    def destroy(self, construction: Node) -> None:
+        """Call the destructor of the object that a constructor's call makes."""
+
     def unchanged_object(self, node: Node) -> Expr:
         if not self._is_temporary(node):
             return self.reference(node)[0]
@@ -77,9 +81,13 @@ class Construction(Expressions):
         if record and start.kind == K.INIT_LIST:
             return self._listed(start.operands, record)
         if record and is_trivial_copy(start):
+            self.destroy(start)
             return self.members.of(self.unchanged_object(start.operands[0]), info.size or 0)
         if record and start.kind == K.CALL and start.target.kind == K.CONSTRUCTOR:
-            return self.defaults(record) if lc.is_defaulted(start.target) else self.constructed(start)
+            if not lc.is_defaulted(start.target):
+                return self.constructed(start)
+            self.destroy(start)
+            return self.defaults(record)
         if record and self._is_temporary(start) and self._is_of(start, record):
             return self.constructed(start)
         self.effects(start)

@@ -41,6 +41,10 @@ class Statements(Construction):
     @abstractmethod
     def assembly(self, node: Node) -> None: ...
 
+    @abstractmethod
+    def leave(self, statement: Node) -> None:
+        """End the lives of the variables that a statement declares."""
+
     def execute(self, node: Node) -> None:
         if not self.tree.needed[node.first]:
             return
@@ -54,6 +58,7 @@ class Statements(Construction):
             self._variable(node)
         elif 200 <= node.kind < 300:
             self._statement(node)
+            self.leave(node)
 
     def _statement(self, node: Node) -> None:
         if node.kind == K.IF:
