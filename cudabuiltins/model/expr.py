@@ -39,6 +39,8 @@ class Storage(NamedTuple):
     align: int | None  # None where the declared alignment could not be evaluated
     span: Span
     element: int = 0  # the size of its elements, if it is an array
+    #: A kernel's parameter lies in constant memory, unless the compiler makes a local copy of it.
+    is_kernel_parameter: bool = False
 
 
 class Symbol(NamedTuple):

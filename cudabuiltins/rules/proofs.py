@@ -80,6 +80,8 @@ def value_of(site: Site, role: Role) -> Value | None:
 
 
 def whereabouts(place: Place) -> str:
+    if place.storage and place.storage.is_kernel_parameter:
+        return f"{place.name} is a kernel's parameter, passed by value"
     if place.storage:
         return f"{place.name} is in {place.space} memory"
     return f"{place.name} is a kernel's parameter, so it points to global memory"
@@ -103,11 +105,17 @@ def misplaced(site: Site, operand: Operand) -> Place | None:
     wrong = [
         place
         for place, case in places
-        if place and place.space not in (None, needed) and is_feasible(case.conditions)
+        if place and _is_outside(place, needed) and is_feasible(case.conditions)
     ]
     if not wrong or (operand.role is Role.SRC and _may_go_unread(site, only_some=len(wrong) < len(places))):
         return None
     return wrong[0]
+
+
+def _is_outside(place: Place, space: Space | None) -> bool:
+    if space is Space.CONSTANT and place.storage and place.storage.is_kernel_parameter:
+        return False
+    return place.space not in (None, space)
 
 
 def _needed_space(operand: Operand) -> Space | None:

@@ -31,6 +31,8 @@ def wrong_memory_space(site: Site, _: Target) -> Iterator[Fault]:
         if operand.role is not Role.BARRIER and (place := misplaced(site, operand)):
             if operand.space is Space.GLOBAL:
                 cure = "it reaches global memory only; use ordinary loads and stores for other memory"
+            elif operand.space is Space.CONSTANT:
+                cure = "leave out `.const`, and pass a generic address"
             else:
                 cure = f"use a buffer that is declared {as_shared(site)}"
             yield Fault(

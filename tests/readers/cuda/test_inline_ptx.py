@@ -286,3 +286,29 @@ def test_a_kernel_that_has_a_body_only_under_its_tag(write):
     )
     path = write('#include "gemm.h"\ntemplate __global__ void gemm<arch::Sm90, 24>(void *);')
     assert [each.rule for each in cudabuiltins.check(path).findings] == ["invalid-bulk-size"]
+
+
+def test_a_kernels_parameter_is_not_local_memory(verify):
+    verify("""
+        struct alignas(64) Map { char bytes[128]; };
+        __device__ inline void hint(const Map *map) { asm("prefetch.const.tensormap [%0];" :: "l"(map)); }
+        __global__ void kernel(const __grid_constant__ Map fixed, Map plain) {
+          Map own;
+          hint(&fixed);
+          hint(&plain);
+          hint(&own);  // expect-error: wrong-memory-space
+          __nvvm_cp_async_mbarrier_arrive((long *)&plain);  // expect-error: barrier-not-shared
+        }
+        """)
+
+
+def test_rare_functions_give_results_of_the_toolkits_widths(verify):
+    verify("""
+        __device__ void f(const void *map, unsigned bar, unsigned to) {
+          asm("prefetch.param.tensormap [%0];" :: "l"(__cvta_generic_to_grid_constant(map)));
+          asm("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
+              :: "r"(to), "l"(map), "l"(__nv_bswap64(1)));
+          asm("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+              " [%0], [%1], 16, [%2], %3;" :: "r"(to), "l"(map), "r"(bar), "h"(__nv_bswap16(1)));
+        }
+        """)

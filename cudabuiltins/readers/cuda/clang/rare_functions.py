@@ -49,7 +49,12 @@ _FAMILIES = {
     r"sincos(?:pif?)?": "__CB_GIVES(void, %s)",
     r"__cluster(?:Dim|RelativeBlockIdx|GridDimInClusters|Idx)": "__CB_GIVES(dim3, %s)",
     r"__cluster_map_shared_rank|__cvta_grid_constant_to_generic": "__CB_GIVES(void *, %s)",
-    r"__(?:cluster\w+|nv_cvt_\w+|v\w+|u?sad|umul24|ur?hadd|fns|pm\d|reduce_\w+|\w+_sync|is[A-Z]\w+|cvta_\w+)"
+    r"__cvta_generic_to_\w+": "__CB_GIVES(size_t, %s)",
+    r"__cluster_map_shared_multicast": "__CB_GIVES(uint2, %s)",
+    r"__nv_bswap64": "__CB_GIVES(unsigned long long, %s)",
+    r"__nv_bswap16|__nv_cvt_\w+_to_(?:fp[68]|e8m0|ue5m3)x2": "__CB_GIVES(unsigned short, %s)",
+    r"__nv_cvt_\w+_to_(?:fp[468]|fp4x2|e8m0|ue5m3)": "__CB_GIVES(unsigned char, %s)",
+    r"__(?:cluster\w+|nv_cvt_\w+|v\w+|u?sad|umul24|ur?hadd|fns|pm\d|reduce_\w+|\w+_sync|is[A-Z]\w+)"
     r"|__(?:funnelshift_[lr]c|threadfence_cluster|barrier_sync_count|prof_trigger|nv_bswap\d+)": (
         "__CB_GIVES(unsigned, %s)"
     ),

@@ -105,7 +105,14 @@ class Objects:
             return None
         align = _alignment(variable, info, K.ALIGNED_ATTR in attributes)
         span = self.files.name_span(variable)
-        return Storage(lc.spelling(variable), space, info.size, align, span, info.element)
+        name = lc.spelling(variable)
+        return Storage(name, space, info.size, align, span, info.element, _is_kernel_parameter(variable))
+
+
+def _is_kernel_parameter(variable: lc.Cursor) -> bool:
+    return variable.kind == K.PARAM and any(
+        each.kind == K.GLOBAL_ATTR for each in select(lc.parent(variable))
+    )
 
 
 def _space(variable: lc.Cursor, info: TypeInfo, attributes: set[int]) -> Space | None:
