@@ -6,15 +6,15 @@ from cudabuiltins.isa import library
 from cudabuiltins.isa.grammar import Field
 from cudabuiltins.isa.library import LibraryUse
 from cudabuiltins.isa.operations import Kind, Role, Space
-from cudabuiltins.isa.outcomes import PLAIN_COPY, Circumstances, Outcome, Step, outcomes
+from cudabuiltins.isa.outcomes import PLAIN_COPY, Alternative, Circumstances, LibraryStep, outcomes
 from cudabuiltins.isa.targets import AMPERE, CLUSTERS, HOPPER, Requirement, Target
 from cudabuiltins.model.address import place_of
-from cudabuiltins.model.expr import ONE, Expr, Symbol, binary, const
-from cudabuiltins.model.site import INT, Operand, Site, Value
+from cudabuiltins.model.expr import ONE, Expr, Symbol, binary, convert
+from cudabuiltins.model.site import INT, Operand, Site, Value, literal
 from cudabuiltins.ptx.opcodes import fields_of, match_opcode
 
 
-def outcomes_of(site: Site, target: Target) -> list[Outcome] | None:
+def outcomes_of(site: Site, target: Target) -> list[Alternative] | None:
     """The ways in which a library's call may go, or None for an operation that is one instruction."""
     if not _chooses(site, target):
         return None
@@ -42,17 +42,19 @@ def _is_to_shared(site: Site) -> bool | None:
         operand = site.operand(role)
         place = operand and place_of(operand.value.expr)
         answers.add(place.space is wanted if place and place.space else None)
-    return False if False in answers else None if None in answers else True
+    if False in answers:
+        return False
+    return None if None in answers else True
 
 
-def site_of_step(call: Site, step: Step, target: Target) -> Site:
+def site_of_step(call: Site, step: LibraryStep, target: Target) -> Site:
     """The Site of one instruction that a call becomes. That of a plain copy is of the kind `MEMCPY`."""
     if step.opcode == PLAIN_COPY:
         ends = [
             each._replace(space=Space.GENERIC) for each in call.operands if each.role in (Role.DST, Role.SRC)
         ]
         return call._replace(
-            kind=Kind.MEMCPY, operands=(*ends, Operand(Role.SIZE, _number(call, step.number or 1)))
+            kind=Kind.MEMCPY, operands=(*ends, Operand(Role.SIZE, literal(step.number or 1, call.span)))
         )
     form, _, features, _ = match_opcode(step.opcode)
     assert form
@@ -67,18 +69,20 @@ def site_of_step(call: Site, step: Step, target: Target) -> Site:
     )
 
 
-def _operand(call: Site, step: Step, field: Field, target: Target) -> Operand | None:
+def _operand(call: Site, step: LibraryStep, field: Field, target: Target) -> Operand | None:
     given = call.operand(field.role)
     if step.number is not None and field.role in (Role.SIZE, Role.PENDING):
-        return Operand(field.role, _number(call, step.number))
+        return Operand(field.role, literal(step.number, call.span))
     if step.number is not None and field.role is Role.SRC_SIZE and (given is None or given.implicit):
-        return Operand(field.role, _number(call, step.number), implicit=True)
+        return Operand(field.role, literal(step.number, call.span), implicit=True)
     if field.role is Role.COUNT and given:
         return _arrivals(given, step, target)
     if field.role is Role.TX_COUNT:
         given = call.operand(Role.SIZE)
     if given:
         return Operand(field.role, given.value, field.space)
+    if field.role is Role.BARRIER and call.barrier:
+        return Operand(field.role, _barrier(call, call.barrier), field.space)
     if field.role is Role.RESULT and field.bits:  # A wait in the same call takes this state.
         return Operand(field.role, _kept_by_library(call, Role.STATE))
     if field.optional or field.role is Role.RESULT:
@@ -86,7 +90,7 @@ def _operand(call: Site, step: Step, field: Field, target: Target) -> Operand | 
     return Operand(field.role, _kept_by_library(call, field.role), field.space)
 
 
-def _arrivals(count: Operand, step: Step, target: Target) -> Operand | None:
+def _arrivals(count: Operand, step: LibraryStep, target: Target) -> Operand | None:
     """Before sm_90, only an arrival that cannot complete the phase takes a count."""
     if "noComplete" in step.opcode:
         value = count.value
@@ -96,13 +100,16 @@ def _arrivals(count: Operand, step: Step, target: Target) -> Operand | None:
     return count if target.arch and HOPPER.met_by(target) else None
 
 
-def _number(call: Site, number: int) -> Value:
-    return Value(str(number), call.span, INT, const(number), is_constant=True)
+def _barrier(call: Site, barrier: Value) -> Value:
+    """A `cuda::barrier` as the call's instructions take it, under the name that the outermost caller has."""
+    place = place_of(barrier.expr)
+    is_named = place is not None and place.base.op in ("object", "input", "param", "capture")
+    name = place.base.data.name if place and is_named else barrier.text.lstrip("&")
+    if any(atom.op == "load" for atom in barrier.expr.atoms):  # The call reads its address only once.
+        return _kept_by_library(call, Role.BARRIER)._replace(text=name)
+    return barrier._replace(text=name, expr=convert(barrier.expr, Space.SHARED))
 
 
 def _kept_by_library(call: Site, role: Role) -> Value:
     """A value that no argument gives as it is, such as the barrier of a pipeline's stage."""
-    use = call.library or LibraryUse()
-    name = use.partner_name if role is Role.BARRIER and use.partner == "barrier" else role.value
-    key = 0 if name == use.partner_name else id(call)
-    return Value(name, call.span, INT, Expr("param", data=Symbol(key, name, False)))
+    return Value(role.value, call.span, INT, Expr("param", data=Symbol(id(call), role.value, False)))

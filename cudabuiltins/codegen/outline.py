@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cudabuiltins.codegen.conditions import described
 from cudabuiltins.codegen.library import outcomes_of, site_of_step
-from cudabuiltins.isa.outcomes import Outcome
+from cudabuiltins.isa.outcomes import Alternative
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.expr import ZERO, Expr, truth
 from cudabuiltins.model.results import StepKind
@@ -81,7 +81,7 @@ def entries_of(view: Site, levels: tuple[Level, ...], target: Target) -> list[En
 
 
 def _outcome_entries(
-    view: Site, levels: tuple[Level, ...], outcome: Outcome, target: Target
+    view: Site, levels: tuple[Level, ...], outcome: Alternative, target: Target
 ) -> Iterator[Entry]:
     if outcome.condition:
         levels += (Level(outcome, StepKind.IF, f"if {outcome.condition}"),)

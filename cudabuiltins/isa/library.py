@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from enum import Enum
 from typing import NamedTuple
 
 from cudabuiltins.isa.forms import CLUSTER, CTA, FORMS, GLOBAL, IN_GROUP, MULTICAST_32, ON_BARRIER, REPORTS
-from cudabuiltins.isa.operations import Role
+from cudabuiltins.isa.operations import COPY_SIZES, Role
 
 
 class Plain(NamedTuple):
@@ -16,45 +17,92 @@ class Plain(NamedTuple):
     order: tuple[int, ...] | None = None
 
 
+class Partner(Enum):
+    """The kind of object that completes a copy. Only those of a block's scope use an mbarrier."""
+
+    BARRIER = "a block's barrier"
+    PIPELINE = "a block's pipeline"
+    THREAD_PIPELINE = "a thread's pipeline"
+    ATOMIC_BARRIER = "a barrier of another scope"
+    ATOMIC_PIPELINE = "a pipeline of another scope"
+
+
+class Companion(Enum):
+    """What commits and completes the libraries' copies. The names are too common for a search of the text."""
+
+    GROUP_WAIT = "cooperative_groups::wait"
+    GROUP_WAIT_PRIOR = "cooperative_groups::wait_prior"
+    MAKE_PIPELINE = "cuda::make_pipeline"
+    WAIT_PRIOR = "cuda::pipeline_consumer_wait_prior"
+    COMMIT_TO_BARRIER = "cuda::pipeline_producer_commit"
+    ACQUIRE = "cuda::pipeline::producer_acquire"
+    COMMIT = "cuda::pipeline::producer_commit"
+    CONSUMER_WAIT = "cuda::pipeline::consumer_wait"
+    RELEASE = "cuda::pipeline::consumer_release"
+    INIT = "cuda::init"
+    ARRIVE = "cuda::barrier::arrive"
+    ARRIVE_AND_WAIT = "cuda::barrier::arrive_and_wait"
+    ARRIVE_AND_DROP = "cuda::barrier::arrive_and_drop"
+    WAIT = "cuda::barrier::wait"
+    WAIT_PARITY = "cuda::barrier::wait_parity"
+
+
+class Signature(NamedTuple):
+    """How a companion is called. A method's object counts as its first argument."""
+
+    #: The numbers of arguments that its overloads take.
+    counts: tuple[int, ...]
+    #: The usual kinds of its barrier or pipeline, and which argument that is.
+    partners: tuple[Partner, ...] = ()
+    partner_at: int = 0
+    #: The roles of the arguments after the first.
+    roles: tuple[Role, ...] = ()
+    is_method: bool = False
+
+
 class LibraryUse(NamedTuple):
     """What the types in a call tell, from which a library picks its instructions."""
 
     promised_alignment: int | None = None  # by an `aligned_size_t`
     element_alignment: int | None = None  # of what the pointers point to, if that is known
-    #: What completes it: a `barrier` or a `pipeline` of block scope, an `atomic` one of another, or a
-    #: `thread pipeline`.
-    partner: str = ""
-    partner_name: str = ""
+    partner: Partner | None = None
     pending: int | None = None  # the groups that a wait leaves in flight
 
 
 PIPELINE_COPY, PIPELINE_WAIT = "__pipeline_memcpy_async", "__pipeline_wait_prior"
 PIPELINE_COMMIT, MEMCPY_TX = "__pipeline_commit", "cuda::device::memcpy_async_tx"
-SIZED_COPIES = {f"__nv_memcpy_async_shared_global_{size}": size for size in (4, 8, 16)}
+SIZED_COPIES = {f"__nv_memcpy_async_shared_global_{size}": size for size in COPY_SIZES}
 #: These pick their instructions at run time, and fall back to a plain copy.
-MEMCPY = ("cuda::memcpy_async", "cooperative_groups::memcpy_async")
+CUDA_MEMCPY, GROUP_MEMCPY = "cuda::memcpy_async", "cooperative_groups::memcpy_async"
+MEMCPY = (CUDA_MEMCPY, GROUP_MEMCPY)
 #: These compile for any target, and trap below sm_90.
 HOPPER_WAITS = ("__mbarrier_test_wait_parity", "__mbarrier_try_wait", "__mbarrier_try_wait_parity")
 #: The waits of the libraries leave at most this many groups in flight.
 MOST_PENDING = 8
-#: What commits and completes those copies, with the roles of the arguments after the first. The names are too
-#: common for a search of the text.
-COMPANIONS: dict[str, tuple[Role, ...]] = {
-    **{f"cooperative_groups::{name}": () for name in ("wait", "wait_prior")},
-    **{
-        f"cuda::{name}": ()
-        for name in ("make_pipeline", "pipeline_consumer_wait_prior", "pipeline_producer_commit")
-    },
-    **{f"cuda::pipeline::producer_{name}": () for name in ("acquire", "commit")},
-    **{f"cuda::pipeline::consumer_{name}": () for name in ("wait", "release")},
-    "cuda::init": (Role.EXPECTED,),
-    "cuda::barrier::arrive": (Role.COUNT,),
-    "cuda::barrier::arrive_and_wait": (),
-    "cuda::barrier::arrive_and_drop": (),
-    "cuda::barrier::wait": (),
-    "cuda::barrier::wait_parity": (Role.PARITY,),
+COMPANIONS = {each.value: each for each in Companion}
+_OF_BARRIER = Signature((1,), (Partner.BARRIER,), is_method=True)
+_OF_PIPELINE = Signature((1,), (Partner.THREAD_PIPELINE, Partner.PIPELINE), is_method=True)
+SIGNATURES = {
+    Companion.GROUP_WAIT: Signature((1,)),
+    Companion.GROUP_WAIT_PRIOR: Signature((1,)),
+    Companion.MAKE_PIPELINE: Signature((0, 2, 3), (Partner.PIPELINE,), partner_at=1),
+    Companion.WAIT_PRIOR: Signature((1,), (Partner.THREAD_PIPELINE,)),
+    Companion.COMMIT_TO_BARRIER: Signature((2,), (Partner.BARRIER,), partner_at=1),
+    Companion.ACQUIRE: _OF_PIPELINE,
+    Companion.COMMIT: _OF_PIPELINE,
+    Companion.CONSUMER_WAIT: _OF_PIPELINE,
+    Companion.RELEASE: _OF_PIPELINE,
+    Companion.INIT: Signature((2, 3), (Partner.BARRIER,), roles=(Role.EXPECTED,)),
+    Companion.ARRIVE: _OF_BARRIER._replace(counts=(1, 2), roles=(Role.COUNT,)),
+    Companion.ARRIVE_AND_WAIT: _OF_BARRIER,
+    Companion.ARRIVE_AND_DROP: _OF_BARRIER,
+    Companion.WAIT: _OF_BARRIER._replace(counts=(2,)),
+    Companion.WAIT_PARITY: _OF_BARRIER._replace(counts=(2,), roles=(Role.PARITY,)),
 }
 EXPERIMENTAL, PTX = "cuda::device::experimental::", "cuda::ptx::"
+BULK_WAIT_READ = f"{EXPERIMENTAL}cp_async_bulk_wait_group_read"
+#: The functions whose first template argument is a count of groups.
+COUNTING = (BULK_WAIT_READ, Companion.GROUP_WAIT_PRIOR.value, Companion.WAIT_PRIOR.value)
 _LOAD, _STORE = f"{CLUSTER}.{GLOBAL}.{ON_BARRIER}", f"{GLOBAL}.{CTA}.{IN_GROUP}"
 
 PLAIN = {
@@ -76,7 +124,7 @@ PLAIN = {
     f"{EXPERIMENTAL}cp_async_bulk_global_to_shared": Plain(f"cp.async.bulk.{_LOAD}"),
     f"{EXPERIMENTAL}cp_async_bulk_shared_to_global": Plain(f"cp.async.bulk.{_STORE}"),
     f"{EXPERIMENTAL}cp_async_bulk_commit_group": Plain("cp.async.bulk.commit_group"),
-    f"{EXPERIMENTAL}cp_async_bulk_wait_group_read": Plain("cp.async.bulk.wait_group.read"),
+    BULK_WAIT_READ: Plain("cp.async.bulk.wait_group.read"),
     f"{EXPERIMENTAL}fence_proxy_async_shared_cta": Plain(f"fence.proxy.async.{CTA}"),
     **{
         f"{EXPERIMENTAL}cp_async_bulk_tensor_{n}d_{way}": Plain(f"cp.async.bulk.tensor.{n}d.{spaces}")
@@ -147,6 +195,11 @@ def _tags() -> Iterator[Tag]:
 
 
 TAGS = tuple(_tags())
+
+
+def signature_of(name: str) -> Signature | None:
+    """How a function is called, if it is a companion."""
+    return SIGNATURES[COMPANIONS[name]] if name in COMPANIONS else None
 
 
 def ptx_names(stem: str) -> list[str]:

@@ -99,6 +99,8 @@ ROLE_MEANINGS = {
     Role.RESULT: "the register that receives the result",
 }
 
+#: The sizes that a `cp.async` can have.
+COPY_SIZES = (4, 8, 16)
 #: The largest arrival count and transaction count of an mbarrier.
 MBARRIER_LIMIT = 2**20 - 1
 #: The largest size of a bulk copy.

@@ -9,7 +9,7 @@ from cudabuiltins.isa.builtins import Builtin
 from cudabuiltins.isa.library import LibraryUse
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.targets import Requirement
-from cudabuiltins.model.expr import ONE, Expr, wrap
+from cudabuiltins.model.expr import ONE, Expr, const, wrap
 from cudabuiltins.model.ranges import Guards
 from cudabuiltins.model.source import Span
 from cudabuiltins.model.witness import Block
@@ -71,6 +71,11 @@ class Value(NamedTuple):
     def int32(self) -> Expr:
         """The value as a signed 32-bit operand."""
         return wrap(self.expr, 32, True)
+
+
+def literal(number: int, span: Span) -> Value:
+    """A number that is implied, and not written anywhere."""
+    return Value(str(number), span, INT, const(number), is_constant=True)
 
 
 class Operand(NamedTuple):
@@ -189,6 +194,8 @@ class Site(NamedTuple):
     notes: tuple[tuple[Span, str], ...] = ()  # places that every finding on it names
     bounds: tuple[Bound, ...] = ()
     library: LibraryUse | None = None
+    #: The `cuda::barrier` of a library's call. It is no operand, as the library takes one in any memory.
+    barrier: Value | None = None
     enclosures: Enclosures = ()  # within its own function
     box_bytes: int = 0  # of a tensor copy, where a type gives its box
     predicate: Value | None = None  # an MLIR op's own

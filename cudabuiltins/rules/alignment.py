@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cudabuiltins.isa.operations import Kind, Role, Space
+from cudabuiltins.isa.operations import COPY_SIZES, Kind, Role, Space
 from cudabuiltins.model.address import Place, place_of
 from cudabuiltins.model.cases import Case, cases
 from cudabuiltins.model.expr import Expr, Storage
@@ -14,7 +14,6 @@ from cudabuiltins.model.site import Operand, Site
 from cudabuiltins.model.witness import describe, is_varying, witnesses
 from cudabuiltins.rules.proofs import misplaced, reading_guards
 
-COPY_SIZES = (4, 8, 16)
 ADDRESSES = (Role.DST, Role.SRC, Role.BARRIER)
 #: Dynamic shared memory starts at a multiple of this, however it is declared.
 _DYNAMIC_ALIGNMENT = 16

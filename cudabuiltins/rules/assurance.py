@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from cudabuiltins.isa.operations import BULK_LIMIT, Kind, Role
+from cudabuiltins.isa.operations import BULK_LIMIT, COPY_SIZES, Kind, Role
 from cudabuiltins.model.address import bases
 from cudabuiltins.model.expr import Expr
 from cudabuiltins.model.ranges import facts_of
 from cudabuiltins.model.residues import residue
 from cudabuiltins.model.site import Operand, Site
-from cudabuiltins.rules.alignment import ADDRESSES, COPY_SIZES, known_alignment, needed_alignment
+from cudabuiltins.rules.alignment import ADDRESSES, known_alignment, needed_alignment
 from cudabuiltins.rules.proofs import value_of
 
 
@@ -20,9 +20,12 @@ class Assurance(NamedTuple):
 
     def joined(self, other: "Assurance") -> "Assurance":
         """What holds for two ways to reach one operation."""
-        return Assurance(
-            *(a if b is None else b if a is None else a and b for a, b in zip(self, other, strict=True))
-        )
+        return Assurance(_both(self.alignment, other.alignment), _both(self.size, other.size))
+
+
+def _both(first: bool | None, second: bool | None) -> bool | None:
+    verdicts = [each for each in (first, second) if each is not None]
+    return all(verdicts) if verdicts else None
 
 
 def assurance_of(view: Site) -> Assurance:
@@ -62,7 +65,6 @@ def _has_right_size(view: Site, first: Operand) -> bool | None:
 def _is_within(view: Site, value: Expr, most: int) -> bool:
     if facts_of(()).range(value).within(0, most):
         return True
-    reads_memory = any(
-        atom.op == "load" for atom in value.atoms
-    )  # That may have changed since a guard read it.
+    # Memory may have changed since a guard read it.
+    reads_memory = any(atom.op == "load" for atom in value.atoms)
     return not reads_memory and facts_of(view.guards).range(value).within(0, most)

@@ -314,3 +314,27 @@ def test_a_destructor_runs_at_the_end_of_the_scope(write, body, expected):
     text = f"{GUARDS}__global__ void kernel(int n) {{ {body} }}"
     [kernel] = cudabuiltins.emit(write(text), kernel="kernel").kernels
     assert outline(kernel) == expected
+
+
+@pytest.mark.parametrize(
+    ("full", "empty"), [("full", "empty"), ("bars[0]", "bars[1]"), ("bars[n]", "bars[n + 1]")]
+)
+def test_a_wrappers_barrier_is_its_callers(write, full, empty):
+    path = write(f"""
+        #include <cuda/barrier>
+        using Barrier = cuda::barrier<cuda::thread_scope_block>;
+        __device__ void load(int *to, int *from, Barrier &bar) {{ cuda::memcpy_async(to, from, 4, bar); }}
+        __global__ void kernel(int *g, int n) {{
+          __shared__ int t[64];
+          __shared__ Barrier full, empty, bars[8];
+          init(&{full}, 1);
+          load(t, g, {full});
+          load(t + 32, g, {empty});
+          {full}.arrive_and_wait();
+        }}
+        """)
+    [kernel] = cudabuiltins.emit(path, arch="sm_80").kernels
+    on_barriers = [step.ptx for step in kernel.steps if "mbarrier" in (step.ptx or "")]
+    init, first, second, arrive, wait = (re.search(r"\[(.*)\]", each)[1] for each in on_barriers)
+    assert init == first == arrive == wait != second
+    assert full.startswith(first[1:])

@@ -210,3 +210,25 @@ def test_typed_code_is_judged_for_the_target(command):
 def test_a_call_is_found_in_its_statement(line, call):
     pasted, alone = cudabuiltins.explain(line.format(call)), cudabuiltins.explain(call)
     assert (str(pasted), pasted.findings) == (str(alone), alone.findings)
+
+
+def test_a_pipeline_made_with_no_arguments_is_a_threads():
+    text = page("cuda::make_pipeline()")
+    assert "Becomes with a thread's pipeline" in text and "Becomes with a block's" not in text
+    assert "mbarrier.init" in page("cuda::make_pipeline(block, &state, 32)")
+
+
+@pytest.mark.parametrize(
+    ("call", "rules"),
+    [
+        ("cuda::init()", ["too-few-arguments"]),
+        ("cuda::init(&bar)", ["too-few-arguments"]),
+        ("cuda::init(&bar, 32)", []),
+        ("cuda::make_pipeline(block)", ["too-few-arguments"]),
+        ("bar.wait_parity()", ["too-few-arguments"]),
+        ("cuda::barrier::wait_parity(1)", []),
+        ("pipe.producer_commit(1)", ["too-many-arguments"]),
+    ],
+)
+def test_a_companions_arguments_are_counted(call, rules):
+    assert [each.rule for each in cudabuiltins.explain(call).findings] == rules

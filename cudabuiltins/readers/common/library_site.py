@@ -8,11 +8,11 @@ from typing import NamedTuple
 from cudabuiltins.isa import library
 from cudabuiltins.isa.forms import CACHE_HINT, CLUSTER, CTA, MULTICAST, SPACES
 from cudabuiltins.isa.grammar import Field, Shape
-from cudabuiltins.isa.library import MOST_PENDING, LibraryUse
+from cudabuiltins.isa.library import MOST_PENDING, LibraryUse, Partner, Signature
 from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.targets import CLUSTERS
-from cudabuiltins.model.expr import binary, const, convert, unknown
-from cudabuiltins.model.site import INT, Category, Feature, Function, Operand, Site, Spelling, Value
+from cudabuiltins.model.expr import binary, convert, unknown
+from cudabuiltins.model.site import INT, Category, Feature, Function, Operand, Site, Spelling, Value, literal
 from cudabuiltins.model.source import Span
 from cudabuiltins.ptx.matching import Given
 from cudabuiltins.ptx.opcodes import fields_of, item_count, match_opcode
@@ -45,13 +45,11 @@ class LibraryCall:
         self, name: str, arguments: list[Argument], span: Span, function: Function, count: int | None = None
     ) -> None:
         """A method's object is its first argument. `count` is its template argument, if any."""
-        self._name, self._arguments, self._span, self._function, self._count = (
-            name,
-            arguments,
-            span,
-            function,
-            count,
-        )
+        self._name = name
+        self._arguments = arguments
+        self._span = span
+        self._function = function
+        self._count = count
         self._types = [each.type for each in arguments]
         self._values = list(map(self._value, arguments))
 
@@ -60,8 +58,8 @@ class LibraryCall:
         name, values = self._name, self._values
         if name in library.MEMCPY:
             return self._memcpy()
-        if name in library.COMPANIONS:
-            return self._companion()
+        if signature := library.signature_of(name):
+            return self._companion(signature)
         if name.startswith(library.PTX):
             return self._ptx_function()
         if name == library.PIPELINE_COPY:
@@ -77,7 +75,7 @@ class LibraryCall:
         opcode, order = library.PLAIN[name]
         if name == library.PIPELINE_WAIT and values and (values[0].int32.constant or 0) > MOST_PENDING:
             values = [self._number(MOST_PENDING)]
-        if name.endswith("wait_group_read"):
+        if name == library.BULK_WAIT_READ:
             values = [self._number(self._count)]
         if order:
             values = [values[at] for at in order if at < len(values)]
@@ -86,7 +84,7 @@ class LibraryCall:
     def _number(self, number: int | None) -> Value:
         if number is None:
             return Value("...", self._span, INT, unknown(), None)
-        return Value(str(number), self._span, INT, const(number), is_constant=True)
+        return literal(number, self._span)
 
     def _value(self, argument: Argument) -> Value:
         count = re.search(r"integral_constant<int, (-?\d+)>", argument.type)
@@ -102,11 +100,10 @@ class LibraryCall:
         alignments = [
             each.element_alignment for each in self._arguments if each.value.type.category is Category.POINTER
         ]
-        partners = ((_partner(each.type), each.value.text.lstrip("&")) for each in reversed(self._arguments))
         return LibraryUse(
             next((int(promise[1]) for promise in promises if promise), None),
             min(filter(None, alignments)) if alignments and all(alignments) else None,
-            *next((partner for partner in partners if partner[0]), ("", "")),
+            next(filter(None, map(_partner, reversed(self._types))), None),
             self._count,
         )
 
@@ -114,11 +111,11 @@ class LibraryCall:
         """The site of a call that picks its own instructions."""
         word = self._name.rpartition("::")[2]
         site = Site(self._span, Spelling.LIBRARY, self._name, word, kind, operands, None, self._function)
-        return site._replace(text=self._text, library=self._use)
+        barriers = (each.value for each in self._arguments if _partner(each.type) is Partner.BARRIER)
+        return site._replace(text=self._text, library=self._use, barrier=next(barriers, None))
 
-    def _companion(self) -> Site:
-        roles = library.COMPANIONS[self._name]
-        return self._choosing(Kind.COMPANION, tuple(map(Operand, roles, self._values[1:])))
+    def _companion(self, signature: Signature) -> Site:
+        return self._choosing(Kind.COMPANION, tuple(map(Operand, signature.roles, self._values[1:])))
 
     def _pipeline_copy(self) -> Site | None:
         dst, src, size, *zeros = self._values
@@ -136,11 +133,11 @@ class LibraryCall:
 
     def _memcpy(self) -> Site | None:
         values = self._values
-        grouped = self._name != library.MEMCPY[0] or len(values) == 5
         if len(values) not in (4, 5):
             return None
-        dst, src, size = values[grouped : grouped + 3]
-        if self._name != library.MEMCPY[0] and len(values) == 5:  # Two lengths in elements; the less counts.
+        has_group = self._name == library.GROUP_MEMCPY or len(values) == 5
+        dst, src, size = values[1:4] if has_group else values[:3]
+        if self._name == library.GROUP_MEMCPY and len(values) == 5:  # Two lengths; the less counts.
             src, size = values[3], size._replace(expr=unknown())
         operands = (Operand(Role.DST, dst), Operand(Role.SRC, src), Operand(Role.SIZE, size))
         return self._choosing(Kind.MEMCPY, operands)
@@ -188,16 +185,16 @@ class LibraryCall:
         return site._replace(name=self._name, requires=None if emulated else site.requires)
 
 
-def _partner(spelling: str) -> str:
+def _partner(spelling: str) -> Partner | None:
     """What kind of object completes a copy, if a type is one."""
     if re.search(r"\bpipeline(?:_shared_state)?<", spelling):
         if "scope_thread" in spelling:
-            return "thread pipeline"
-        return "pipeline" if "scope_block" in spelling else "atomic pipeline"
+            return Partner.THREAD_PIPELINE
+        return Partner.PIPELINE if "scope_block" in spelling else Partner.ATOMIC_PIPELINE
     if "barrier<" not in spelling:
-        return ""
+        return None
     is_native = re.search(r"scope_block(?:>|, (?:void|[\w:]*__empty_completion)>)", spelling)
-    return "barrier" if is_native else "atomic barrier"
+    return Partner.BARRIER if is_native else Partner.ATOMIC_BARRIER
 
 
 def _given(field: Field, value: Value, coordinates: list[Value]) -> Given:

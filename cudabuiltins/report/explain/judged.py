@@ -21,20 +21,22 @@ from cudabuiltins.report.steps import step_rows
 from cudabuiltins.rules.engine import Verdict
 
 
-class Judged(NamedTuple):
+class JudgedLine(NamedTuple):
     findings: tuple[Finding, ...]
     frames: list[Frame]
     is_sound: bool
 
 
-def judged(site: Site, text: str, target: Target) -> Judged:
+def judged(site: Site, text: str, target: Target) -> JudgedLine:
     """Judge the one line that was typed."""
     verdict = Verdict(Reading([site], [site], [], set()), target)
     findings = tuple(
         replace(each, line=1, related=tuple(replace(note, line=1) for note in each.related))
         for each in verdict.findings
     )
-    return Judged(findings, [Frame(each, lambda *_: text) for each in findings], not verdict.error_in(site))
+    return JudgedLine(
+        findings, [Frame(each, lambda *_: text) for each in findings], not verdict.error_in(site)
+    )
 
 
 class Steps:

@@ -1,7 +1,7 @@
 """Explains a function of NVIDIA's libraries: what it becomes, what decides that, and what completes it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.console import Group, RenderableType
@@ -11,6 +11,7 @@ from cudabuiltins.codegen.library import outcomes_of
 from cudabuiltins.isa import library
 from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.isa.grammar import Shape
+from cudabuiltins.isa.library import Companion, Partner
 from cudabuiltins.isa.operations import Kind, Role
 from cudabuiltins.isa.targets import Arch, Target
 from cudabuiltins.model.explanation import Explanation
@@ -29,11 +30,13 @@ class _Page(NamedTuple):
     completed_by: str = ""
 
 
+#: A call's site with each kind of object that it may be given.
+_Sites = dict[Partner | None, Site]
 _ALIGNMENT = (
     "the greater of the element type's and that of a `cuda::aligned_size_t` which is passed as the size"
 )
 _PAGES = {
-    library.MEMCPY[0]: _Page(
+    library.CUDA_MEMCPY: _Page(
         "cuda::memcpy_async(group, dst, src, size, completion)",
         "Copies `size` bytes, which the threads of the group share out. Without a group, one thread copies "
         "all.",
@@ -43,7 +46,7 @@ _PAGES = {
         "The barrier's phase, after `arrive_and_wait`; or the pipeline's `producer_commit` and then "
         "`consumer_wait`.",
     ),
-    library.MEMCPY[1]: _Page(
+    library.GROUP_MEMCPY: _Page(
         "cooperative_groups::memcpy_async(group, dst, src, size)",
         "Copies `size` bytes, which the threads of the group share out, and commits them as one group. "
         "With a length after each pointer, it copies the lesser, in elements.",
@@ -68,52 +71,51 @@ _PAGES = {
         "branch.",
     ),
 }
-#: For each companion, by the end of its name, how it is called and what it does.
-_COMPANIONS = {
-    "groups::wait": ("cooperative_groups::wait(group)", "Waits for all of the group's copies."),
-    "groups::wait_prior": (
+_COMPANION_PAGES = {
+    Companion.GROUP_WAIT: _Page("cooperative_groups::wait(group)", "Waits for all of the group's copies."),
+    Companion.GROUP_WAIT_PRIOR: _Page(
         "cooperative_groups::wait_prior<1>(group)",
         "Waits for all but the newest calls of `memcpy_async`, as many as its template argument says.",
     ),
-    "make_pipeline": (
-        "cuda::make_pipeline(group, &state)",
-        "Makes a block's pipeline, or with no arguments a thread's.",
+    Companion.MAKE_PIPELINE: _Page(
+        "cuda::make_pipeline(group, &state)", "Makes a block's pipeline, or with no arguments a thread's."
     ),
-    "consumer_wait_prior": (
+    Companion.WAIT_PRIOR: _Page(
         "cuda::pipeline_consumer_wait_prior<1>(pipe)",
         "Waits for all but the newest stages of a thread's pipeline, as many as its template argument says.",
     ),
-    "pipeline_producer_commit": (
+    Companion.COMMIT_TO_BARRIER: _Page(
         "cuda::pipeline_producer_commit(pipe, bar)",
         "Holds a barrier's phase open until the copies of a thread's pipeline finish.",
+        completed_by="A wait on the barrier, once every thread has arrived on it.",
     ),
-    "producer_acquire": (
-        "pipe.producer_acquire()",
-        "Waits until the consumers have released the next stage.",
+    Companion.ACQUIRE: _Page(
+        "pipe.producer_acquire()", "Waits until the consumers have released the next stage."
     ),
-    "::producer_commit": (
+    Companion.COMMIT: _Page(
         "pipe.producer_commit()",
         "Closes the stage that holds the copies since the last commit.",
+        completed_by="`consumer_wait`, once it has been called for each earlier stage.",
     ),
-    "consumer_wait": ("pipe.consumer_wait()", "Waits until the oldest stage's copies have landed."),
-    "consumer_release": ("pipe.consumer_release()", "Gives the oldest stage back to the producers."),
-    "init": (
+    Companion.CONSUMER_WAIT: _Page(
+        "pipe.consumer_wait()", "Waits until the oldest stage's copies have landed."
+    ),
+    Companion.RELEASE: _Page("pipe.consumer_release()", "Gives the oldest stage back to the producers."),
+    Companion.INIT: _Page(
         "cuda::init(&bar, expected)",
         "Makes a barrier whose phases each take the expected number of arrivals.",
     ),
-    "arrive": ("bar.arrive()", "Arrives, and returns a token for `wait`."),
-    "arrive_and_wait": (
-        "bar.arrive_and_wait()",
-        "Arrives, and waits for the phase and the copies that are tied to it.",
+    Companion.ARRIVE: _Page(
+        "bar.arrive()", "Arrives, and returns a token for `wait`.", completed_by="`wait`, given its token."
     ),
-    "arrive_and_drop": ("bar.arrive_and_drop()", "Arrives, and leaves all later phases."),
-    "barrier::wait": ("bar.wait(token)", "Waits for the token's phase, and the copies that are tied to it."),
-    "wait_parity": ("bar.wait_parity(parity)", "Waits for the phase of this parity."),
-}
-_COMPANION_COMPLETIONS = {
-    "::producer_commit": "`consumer_wait`, once it has been called for each earlier stage.",
-    "pipeline_producer_commit": "A wait on the barrier, once every thread has arrived on it.",
-    "::arrive": "`wait`, given its token.",
+    Companion.ARRIVE_AND_WAIT: _Page(
+        "bar.arrive_and_wait()", "Arrives, and waits for the phase and the copies that are tied to it."
+    ),
+    Companion.ARRIVE_AND_DROP: _Page("bar.arrive_and_drop()", "Arrives, and leaves all later phases."),
+    Companion.WAIT: _Page(
+        "bar.wait(token)", "Waits for the token's phase, and the copies that are tied to it."
+    ),
+    Companion.WAIT_PARITY: _Page("bar.wait_parity(parity)", "Waits for the phase of this parity."),
 }
 _COMPLETIONS = {
     Kind.COPY: "`cp.async.commit_group` and then `cp.async.wait_group`, or `cp.async.wait_all`.",
@@ -126,11 +128,6 @@ _COMPLETIONS = {
 }
 _NOTHING_TO_COMPLETE = "Nothing: it starts no copy."
 _USUAL_TARGETS = (Target(Arch(80)), Target(Arch(90)))
-_PARTNERS = {
-    "barrier": "a block's barrier",
-    "pipeline": "a block's pipeline",
-    "thread pipeline": "a thread's pipeline",
-}
 _ALIASES = {"cg::": "cooperative_groups::", "cde::": library.EXPERIMENTAL}
 NAMES = (*library.operation_names(), *library.COMPANIONS)
 
@@ -154,8 +151,7 @@ def explain_functions(topic: str, names: list[str], target: Target) -> Explanati
 def explain_library_call(call: re.Match[str], names: list[str], target: Target) -> Explanation:
     """Judge and explain a match of `CALL`, given the functions that its name may stand for."""
     name = next((each for each in names if _is_method(each) == bool(call["object"])), names[0])
-    partners = _partners_of(name, call)
-    sites = {partner: site for partner in partners if (site := site_of_library_call(name, call, partner))}
+    sites = _sites_of(name, call, _partners_of(name, call["arguments"]))
     if not sites:
         remark = Prose(
             "These arguments fit no overload that is known, so this is the function's own page.", "italic"
@@ -166,29 +162,32 @@ def explain_library_call(call: re.Match[str], names: list[str], target: Target) 
 
 
 def _is_method(name: str) -> bool:
-    return name.startswith(("cuda::barrier::", "cuda::pipeline::"))
+    signature = library.signature_of(name)
+    return signature is not None and signature.is_method
 
 
-def _partners_of(name: str, call: re.Match[str] | None = None) -> list[str]:
+def _sites_of(name: str, call: re.Match[str], partners: Sequence[Partner | None]) -> _Sites:
+    return {partner: site for partner in partners if (site := site_of_library_call(name, call, partner))}
+
+
+def _partners_of(name: str, arguments: str) -> Sequence[Partner | None]:
     """The kinds of object that a function may be given. A typed name such as `pipe` narrows them."""
-    if name == library.MEMCPY[0]:
-        last = call["arguments"].rpartition(",")[2].lower() if call else ""
-        return ["pipeline"] if "pipe" in last else ["barrier"] if "bar" in last else ["barrier", "pipeline"]
-    if name.startswith("cuda::pipeline::"):
-        return ["thread pipeline", "pipeline"]
-    if name in library.COMPANIONS and name.startswith("cuda::"):
-        return ["thread pipeline" if name.endswith("prior") else "pipeline" if "make" in name else "barrier"]
-    return [""]
+    if name == library.CUDA_MEMCPY:
+        last = arguments.rpartition(",")[2].lower()
+        if "pipe" in last:
+            return [Partner.PIPELINE]
+        return [Partner.BARRIER] if "bar" in last else [Partner.BARRIER, Partner.PIPELINE]
+    if name == Companion.MAKE_PIPELINE.value and not arguments.strip():
+        return [Partner.THREAD_PIPELINE]
+    signature = library.signature_of(name)
+    return signature.partners if signature and signature.partners else [None]
 
 
 def _facts(name: str) -> _Page:
-    if name in library.COMPANIONS:
-        usage, summary = next(facts for end, facts in _COMPANIONS.items() if name.endswith(end))
-        decided_by = (
-            "The target, and the scope of the barrier or pipeline." if name.startswith("cuda::") else ""
-        )
-        completed_by = next((how for end, how in _COMPANION_COMPLETIONS.items() if name.endswith(end)), "")
-        return _Page(usage, summary, decided_by, completed_by)
+    if companion := library.COMPANIONS.get(name):
+        has_scope = bool(library.SIGNATURES[companion].partners)
+        decided_by = "The target, and the scope of the barrier or pipeline." if has_scope else ""
+        return _COMPANION_PAGES[companion]._replace(decided_by=decided_by)
     if name in library.SIZED_COPIES:
         return _Page(f"{name}(dst, src, src_size)")
     return _PAGES.get(name) or _Page("" if name.startswith(library.PTX) else _plain_usage(name))
@@ -196,7 +195,7 @@ def _facts(name: str) -> _Page:
 
 def _plain_usage(name: str) -> str:
     opcode, order = library.PLAIN[name]
-    if name.endswith("wait_group_read"):
+    if name == library.BULK_WAIT_READ:
         return f"{name}<0>()"
     roles = []
     for field in fields_of(opcode):
@@ -212,13 +211,11 @@ def _plain_usage(name: str) -> str:
 def _page(name: str, target: Target) -> Iterator[RenderableType]:
     call = CALL.fullmatch(_facts(name).usage)
     assert call
-    sites = {
-        partner: site for partner in _partners_of(name) if (site := site_of_library_call(name, call, partner))
-    }
+    sites = _sites_of(name, call, _partners_of(name, call["arguments"]))
     return _described(name, sites, True, target)
 
 
-def _described(name: str, sites: dict[str, Site], is_sound: bool, target: Target) -> Iterator[RenderableType]:
+def _described(name: str, sites: _Sites, is_sound: bool, target: Target) -> Iterator[RenderableType]:
     facts, first = _facts(name), next(iter(sites.values()))
     yield title(name)
     if outcomes_of(first, target) is None:
@@ -240,9 +237,9 @@ def _decision_and_completion(facts: _Page, kind: Kind | None, fixed: str) -> Ite
     yield section("What completes it", Prose(completed_by))
 
 
-def _outcomes(sites: dict[str, Site], target: Target) -> Iterator[Group]:
+def _outcomes(sites: _Sites, target: Target) -> Iterator[Group]:
     for partner, site in sites.items():
-        given = f" with {_PARTNERS[partner]}" if partner else ""
+        given = f" with {partner.value}" if partner else ""
         older, newer = _USUAL_TARGETS
         if target.arch:
             yield section(f"Becomes{given}, on {target.arch}", Steps(site, target))

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
-from cudabuiltins.isa.operations import Kind, Role
+from cudabuiltins.isa.operations import COPY_SIZES, Kind, Role
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site
-from cudabuiltins.rules.alignment import COPY_SIZES
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import value_of
 

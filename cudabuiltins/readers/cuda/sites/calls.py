@@ -439,7 +439,9 @@ class FunctionAnalysis(Statements):
     def _seen_from_here(self, view: Site, frame: Frame, substitute: Callable[[Expr], Expr]) -> Site:
         operands = tuple([_with_expr(each, substitute(each.value.expr)) for each in view.operands])
         guards = (*self.flow.conditions, *map(substitute, view.guards))
-        return view._replace(operands=operands, guards=guards, frames=(*view.frames, frame), inner=view)
+        barrier = view.barrier and view.barrier._replace(expr=substitute(view.barrier.expr))
+        frames = (*view.frames, frame)
+        return view._replace(operands=operands, barrier=barrier, guards=guards, frames=frames, inner=view)
 
     def _forwards(self, node: Node) -> bool:
         """Whether the callee's template arguments may come from this function's."""

@@ -1,5 +1,6 @@
 """Describes the arguments of a call into one of NVIDIA's libraries."""
 
+from cudabuiltins.isa.library import COUNTING
 from cudabuiltins.model.site import INT, Function, Site, Value
 from cudabuiltins.readers.common.library_site import Argument, LibraryCall
 from cudabuiltins.readers.cuda.clang import libclang as lc
@@ -9,8 +10,6 @@ from cudabuiltins.readers.cuda.sites.arguments import argument, as_written
 from cudabuiltins.readers.cuda.values.expressions import Expressions
 
 _BUILDING = (K.UNEXPOSED, K.PAREN, K.FUNCTIONAL_CAST, K.CALL, K.INIT_LIST)
-#: The functions whose first template argument is a count of groups.
-_COUNTING = ("wait_group_read", "wait_prior")
 
 
 def library_site(
@@ -20,7 +19,7 @@ def library_site(
     # A default argument has no text of its own.
     written = [each for each in nodes if each.kids or each.kind != K.UNEXPOSED]
     arguments = [_argument(analysis, each) for each in written]
-    count = lc.first_template_argument(call.target) if name.endswith(_COUNTING) else None
+    count = lc.first_template_argument(call.target) if name in COUNTING else None
     files = analysis.objects.files
     site = LibraryCall(name, arguments, files.span(call.cursor), function, count).site()
     text = files.quoted(files.range(call.cursor))
