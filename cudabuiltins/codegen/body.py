@@ -26,6 +26,19 @@ class _Open(NamedTuple):
     level: Level
     start: str = ""
     end: str = ""
+    is_tested: bool = False  # whether a loop's test has been written
+
+
+class _Lines(NamedTuple):
+    """The same code in LLVM IR and in the `nvvm` dialect."""
+
+    llvm: list[str]
+    nvvm: list[str]
+
+
+class _Condition(NamedTuple):
+    name: str
+    is_opposite: bool
 
 
 def comment(prefix: str, text: str) -> str:
@@ -63,7 +76,17 @@ class Body:
         kept = shared_depth(tuple(each.level for each in self._open), levels)
         while len(self._open) > kept:
             self._close(self._open.pop())
-        self._open += map(self._enter, levels[kept:])
+        for depth, level in enumerate(levels):
+            if depth >= kept:
+                self._open.append(self._enter(level))
+            if level.is_after_test and not self._open[depth].is_tested:
+                self._open[depth] = self._test(self._open[depth])
+
+    def _test(self, loop: _Open) -> _Open:
+        """Write the test before a loop's body. Any operations of the test itself come before this."""
+        [body] = self._labels("body")
+        self._both(*_branch(self.scope.parameter("again", "i1"), body, loop.end, body))
+        return loop._replace(is_tested=True)
 
     def _enter(self, level: Level) -> _Open:
         self._comment(level.text)
@@ -73,43 +96,44 @@ class Body:
         if level.kind is StepKind.LOOP:
             self._both(*_jump(start, start))
         else:
-            name, is_opposite = self.scope.condition(level.condition, level.name)
-            self._both(*_branch(name, *((end, start) if is_opposite else (start, end)), start))
+            self._both(*_enter_if(self._condition(level), start, end))
         return _Open(level, start, end)
 
     def _close(self, opened: _Open) -> None:
-        level, start, end = opened
-        if level.kind is StepKind.LOOP:
+        level, start, end, is_tested = opened
+        if is_tested:
+            self._both(*_jump(start, end))
+            self.scope.forget_results()
+        elif level.kind is StepKind.LOOP:
             self._both(*_branch(self.scope.parameter("again", "i1"), start, end, end))
         elif level.kind is StepKind.IF:
             self._both(*_jump(end, end))
             self.scope.forget_results()
 
+    def _condition(self, guard: Level) -> _Condition:
+        return _Condition(*self.scope.condition(guard.condition, guard.name))
+
     def _operation(self, site: Site, predicate: Level | None) -> Written:
-        guard, is_opposite = (
-            self.scope.condition(predicate.condition, predicate.name) if predicate else (None, False)
-        )
+        guard = self._condition(predicate) if predicate else None
         lowered = lower(site, self._abi, self.scope, self._target)
-        printed = nvvm_steps(site, lowered, self.scope, None if is_opposite else guard)
-        llvm, nvvm = [*lowered.llvm_steps, *self._keeping(lowered)], printed.lines
+        operand = guard.name if guard and not guard.is_opposite else None
+        printed = nvvm_steps(site, lowered, self.scope, operand)
+        code = _Lines([*lowered.llvm_steps, *self._keeping(lowered)], printed.lines)
+        ptx = lowered.ptx
         if site.retries and lowered.result:
             start, end = self._labels("wait", "end")
-            before, after = _jump(start, start), _branch(lowered.result, end, start, end)
-            llvm = [*before[0], *llvm, *after[0]]
-            nvvm = nvvm if printed.loops else [*before[1], *nvvm, *after[1]]
+            retry = _branch(lowered.result, end, start, end)
+            code = _between(_jump(start, start), code, retry, only_llvm=printed.loops)
         if guard:
             start, end = self._labels("then", "end")
-            before, after = (
-                _branch(guard, *((end, start) if is_opposite else (start, end)), start),
-                _jump(end, end),
+            code = _between(
+                _enter_if(guard, start, end), code, _jump(end, end), only_llvm=printed.is_predicated
             )
-            llvm = [*before[0], *llvm, *after[0]]
-            nvvm = nvvm if printed.is_predicated else [*before[1], *nvvm, *after[1]]
             self.scope.forget_results()
-        self._both(llvm, nvvm)
+            ptx = f"@!{guard.name} {ptx}" if guard.is_opposite else f"@{guard.name} {ptx}"
+        self._both(*code)
         if lowered.intrinsic:
             self.declarations.add(lowered.intrinsic.declaration)
-        ptx = f"@{'!' * is_opposite}{guard} {lowered.ptx}" if guard else lowered.ptx
         return Written(tuple(lowered.llvm_steps), ptx, printed.lines[-1])
 
     def _keeping(self, lowered: Lowered) -> list[str]:
@@ -146,13 +170,25 @@ class Body:
         self.nvvm += nvvm
 
 
-def _jump(to: str, next_block: str) -> tuple[list[str], list[str]]:
-    return [f"br label %{to}", f"{next_block}:"], [f"llvm.br ^{to}", f"^{next_block}:"]
+def _jump(to: str, next_block: str) -> _Lines:
+    return _Lines([f"br label %{to}", f"{next_block}:"], [f"llvm.br ^{to}", f"^{next_block}:"])
 
 
-def _branch(condition: str, then: str, otherwise: str, next_block: str) -> tuple[list[str], list[str]]:
+def _branch(condition: str, then: str, otherwise: str, next_block: str) -> _Lines:
     llvm = [f"br i1 {condition}, label %{then}, label %{otherwise}", f"{next_block}:"]
-    return llvm, [f"llvm.cond_br {condition}, ^{then}, ^{otherwise}", f"^{next_block}:"]
+    return _Lines(llvm, [f"llvm.cond_br {condition}, ^{then}, ^{otherwise}", f"^{next_block}:"])
+
+
+def _enter_if(condition: _Condition, start: str, end: str) -> _Lines:
+    if condition.is_opposite:
+        return _branch(condition.name, end, start, start)
+    return _branch(condition.name, start, end, start)
+
+
+def _between(before: _Lines, code: _Lines, after: _Lines, only_llvm: bool) -> _Lines:
+    """Put branches around some code. An `nvvm` op may do the work of those itself."""
+    nvvm = code.nvvm if only_llvm else [*before.nvvm, *code.nvvm, *after.nvvm]
+    return _Lines([*before.llvm, *code.llvm, *after.llvm], nvvm)
 
 
 def _remark(site: Site) -> str:

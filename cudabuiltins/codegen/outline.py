@@ -7,7 +7,7 @@ from cudabuiltins.codegen.conditions import described
 from cudabuiltins.codegen.library import outcomes_of, site_of_step
 from cudabuiltins.isa.outcomes import Alternative
 from cudabuiltins.isa.targets import Target
-from cudabuiltins.model.expr import ZERO, Expr, truth
+from cudabuiltins.model.expr import ZERO, Expr, Rewriter, truth
 from cudabuiltins.model.results import StepKind
 from cudabuiltins.model.site import Enclosure, Site
 
@@ -19,8 +19,11 @@ class Level(NamedTuple):
     kind: StepKind
     text: str
     #: For a guard whose condition is a value of the program's, that value and a name for it.
+    #: For a loop, the condition on which it is entered.
     condition: Expr | None = None
     name: str = "taken"
+    #: Whether a loop makes its test before it gets here.
+    is_after_test: bool = False
 
 
 class Entry(NamedTuple):
@@ -34,7 +37,7 @@ class Entry(NamedTuple):
 
 
 def levels_of(view: Site) -> tuple[Level, ...] | None:
-    """What an operation stands under, outermost first. None if a guard is never met."""
+    """What an operation stands under, outermost first. None if no thread gets into one of those."""
     levels = [
         _level(enclosure, condition, tuple(map(id, view.frames[depth:])))
         for depth, enclosure, condition in _enclosures(view)
@@ -42,8 +45,7 @@ def levels_of(view: Site) -> tuple[Level, ...] | None:
     if predicate := view.predicate:
         condition = truth(predicate.expr)
         levels.append(Level(id(view), StepKind.IF, f"if {predicate.text}", condition, predicate.text[1:]))
-    guards = {level.condition for level in levels if level.kind is StepKind.IF}
-    if ZERO in guards:
+    if any(level.condition == ZERO for level in levels):
         return None
     return tuple(each for each in levels if not (each.kind is StepKind.IF and _is_settled(each.condition)))
 
@@ -67,30 +69,43 @@ def _enclosures(view: Site) -> Iterator[tuple[int, Enclosure, Expr]]:
 
 def _level(enclosure: Enclosure, condition: Expr, calls: tuple[int, ...]) -> Level:
     if enclosure.is_loop:
-        return Level((calls, enclosure.key), StepKind.LOOP, enclosure.text or "loop")
+        text, is_after_test = enclosure.text or "loop", enclosure.is_after_test
+        entered = _in_first_iteration(condition) if is_after_test else None
+        return Level((calls, enclosure.key), StepKind.LOOP, text, entered, is_after_test=is_after_test)
     return Level((calls, enclosure.key), StepKind.IF, enclosure.text or described(condition), condition)
+
+
+def _in_first_iteration(guard: Expr) -> Expr | None:
+    if guard.op != "loop":
+        return None
+    counter, goes_on = guard.args
+    return Rewriter({counter: ZERO})(goes_on)
 
 
 def entries_of(view: Site, levels: tuple[Level, ...], target: Target) -> list[Entry]:
     """The one entry of an operation, or those of each outcome of a library's call."""
-    outcomes = outcomes_of(view, target)
-    if outcomes is None:
+    alternatives = outcomes_of(view, target)
+    if alternatives is None:
         return [Entry(view, levels, view)]
     levels += (Level(id(view), StepKind.CALL, view.written),)
-    return [entry for outcome in outcomes for entry in _outcome_entries(view, levels, outcome, target)]
+    return [
+        entry
+        for alternative in alternatives
+        for entry in _alternative_entries(view, levels, alternative, target)
+    ]
 
 
-def _outcome_entries(
-    view: Site, levels: tuple[Level, ...], outcome: Alternative, target: Target
+def _alternative_entries(
+    view: Site, levels: tuple[Level, ...], alternative: Alternative, target: Target
 ) -> Iterator[Entry]:
-    if outcome.condition:
-        levels += (Level(outcome, StepKind.IF, f"if {outcome.condition}"),)
-    for step in outcome.steps:
+    if alternative.condition:
+        levels += (Level(alternative, StepKind.IF, f"if {alternative.condition}"),)
+    for step in alternative.steps:
         own = [Level(step.guard, StepKind.IF, f"if {step.guard}")] if step.guard else []
-        own += [Level(step.loop, StepKind.LOOP, step.loop)] if step.loop else []
+        own += [Level(step.loop, StepKind.LOOP, step.loop, is_after_test=True)] if step.loop else []
         yield Entry(view, (*levels, *own), site_of_step(view, step, target))
-    if outcome.remark:
-        yield Entry(view, levels, None, outcome.remark)
+    if alternative.remark:
+        yield Entry(view, levels, None, alternative.remark)
 
 
 def shared_depth(first: tuple[Level, ...], second: tuple[Level, ...]) -> int:

@@ -11,7 +11,7 @@ from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.targets import Requirement
 from cudabuiltins.model.expr import ONE, Expr, const, wrap
 from cudabuiltins.model.ranges import Guards
-from cudabuiltins.model.source import Span
+from cudabuiltins.model.source import Source, Span
 from cudabuiltins.model.witness import Block
 
 
@@ -140,7 +140,10 @@ class Enclosure(NamedTuple):
     is_loop: bool = False
     #: As it is written, or nothing where the language has only jumps.
     text: str = ""
+    #: For a loop that counts, a `loop` expression: its counter, and the condition on which it goes on.
     condition: Expr = ONE
+    #: Whether a loop makes its test before it gets here, so that this may never run.
+    is_after_test: bool = False
 
 
 Enclosures = tuple[Enclosure, ...]
@@ -200,6 +203,7 @@ class Site(NamedTuple):
     box_bytes: int = 0  # of a tensor copy, where a type gives its box
     predicate: Value | None = None  # an MLIR op's own
     retries: bool = False  # whether a wait is repeated until the phase is complete
+    is_cut_off: bool = False  # whether a limit kept this view from its callers
     ignored: tuple[str, ...] = ()  # attributes that mean nothing to the compiler
 
     def has(self, qualifier: str) -> bool:
@@ -260,6 +264,28 @@ class Gap(NamedTuple):
     blocking: bool = False
 
 
+class Definition(NamedTuple):
+    """Where the text of a function stands, and the keys of those that it calls."""
+
+    key: object
+    file: str
+    lines: range
+    callees: Iterable[object]
+
+    @classmethod
+    def between(
+        cls, key: object, source: Source, start: int, end: int, callees: Iterable[object]
+    ) -> "Definition":
+        return cls(key, source.path, range(source.line_of(start), source.line_of(end) + 1), callees)
+
+
+class Unshown(NamedTuple):
+    """Something that is no site, and that a preview lists as left out."""
+
+    span: Span
+    reason: str = "its function's instructions for tensor cores and tensor maps are not previewed"
+
+
 class Reading(NamedTuple):
     """What a reader found in one file, under one target."""
 
@@ -271,3 +297,6 @@ class Reading(NamedTuple):
     requirements: frozenset[Requirement] = frozenset()
     #: Lists the calls that lead to a site, where `views` do not follow calls. Only previews ask.
     calls: Callable[[], Iterable[Frame]] = tuple
+    #: Previews alone ask for these too.
+    definitions: Callable[[], Iterable[Definition]] = tuple
+    unshown: Callable[[], Iterable[Unshown]] = tuple

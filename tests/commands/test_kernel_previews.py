@@ -60,6 +60,12 @@ C = "__nvvm_cp_async_commit_group();"
         ),
         (f"while (n--) {C} while (n++) {C}", ["while (n--)", f". {COMMIT}", "while (n++)", f". {COMMIT}"]),
         (f"do {{ {C} }} while (0); do {C} while (--n);", [COMMIT, "do ... while (--n)", f". {COMMIT}"]),
+        (f"for (int k = 0; k < 0; ++k) wait(0); while (false) wait(1); {C}", [COMMIT]),
+        (f"auto f = [](int m) {{ for (int k = 0; k < m; ++k) wait(0); }}; f(0); {C}", [COMMIT]),
+        (
+            f"for (int i = 0; i < 2; ++i) for (int k = 0; k < i; ++k) {C}",
+            ["for (int i = 0; i < 2; ++i)", ". for (int k = 0; k < i; ++k)", f". . {COMMIT}"],
+        ),
         (f"if (n < 0) return; {C}", ["if (!(n < 0))", f". {COMMIT}"]),
         (f"if (n) {{ if (n > 4) return; }} {C}", ["unless it left early in `if (n)`", f". {COMMIT}"]),
         (
@@ -102,11 +108,11 @@ def test_only_the_faulty_call_of_a_wrapper_is_left_out(write):
         write(f"{WRAPPERS}__global__ void k(SHARED void *d, GLOBAL void *s) {{ {body} }}")
     )
     assert outline(emitted.kernels[0]) == ["cp.async.ca.shared.global 8 4", f"{WAIT} 0"]
-    assert [each.reason for each in emitted.left_out] == [
-        "no thread reaches it",
-        "it has an error (oversized-src-size)",
+    assert [(each.line, each.reason) for each in emitted.left_out] == [
+        (11, "it has an error (oversized-src-size)"),
+        (12, "the operation at line 5 in `wait`, as no thread reaches it"),
     ]
-    assert emitted.text.endswith("(oversized-src-size).\n")
+    assert "kernel.cu:11: it has an error (oversized-src-size).\n" in emitted.text
 
 
 def test_one_kernel(write, command):
@@ -338,3 +344,126 @@ def test_a_wrappers_barrier_is_its_callers(write, full, empty):
     init, first, second, arrive, wait = (re.search(r"\[(.*)\]", each)[1] for each in on_barriers)
     assert init == first == arrive == wait != second
     assert full.startswith(first[1:])
+
+
+@pytest.mark.parametrize(
+    ("loop", "runs"),
+    [
+        (f"for (int k = 0; k < n; ++k) {C}", []),
+        (f"while (n--) {C}", []),
+        (f"do {C} while (n--);", [COMMIT]),
+        (f"for (;;) {{ {C} if (!n--) break; }}", [COMMIT]),
+        (f"while (wait(1), n--) {C}", [WAIT]),
+    ],
+)
+def test_a_loop_whose_test_fails_at_once(write, loop, runs):
+    path = write(f"{WRAPPERS}__device__ void f(int n) {{ {loop} wait(0); }}")
+    code = functions(cudabuiltins.emit(path, to="ptx").text)["f"]
+    assert [opcode for [opcode], _ in trace(code, [0])] == [*runs, WAIT]
+
+
+def test_an_mlir_loop_tests_first_and_may_never_be_entered(write):
+    text = """
+        func.func @f(%n: index) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          scf.for %k = %c0 to %c0 step %c1 {
+            nvvm.cp.async.wait.group 1
+          }
+          scf.for %k = %c0 to %n step %c1 {
+            nvvm.cp.async.commit.group
+          }
+          nvvm.cp.async.wait.group 0
+          return
+        }
+        """
+    emitted = cudabuiltins.emit(write(text, "a.mlir", head=""), to="ptx")
+    assert trace(functions(emitted.text)["f"], [0]) == [([WAIT], [0])]
+    assert [(each.line, each.reason) for each in emitted.left_out] == [(5, "no thread reaches it")]
+
+
+def test_operations_past_the_cap_are_listed(write):
+    lines = [f"__device__ inline void w0() {{ {C} }}"]
+    lines += [f"__device__ inline void w{n}() {{ w{n - 1}(); w{n - 1}(); }}" for n in range(1, 12)]
+    lines += ["__global__ void deep() { w11(); }", "__global__ void flat() { w1(); }"]
+    path = write("\n".join(lines), head="")
+    for kernel, names in ((None, ["deep", "flat"]), ("deep", ["deep"])):
+        emitted = cudabuiltins.emit(path, kernel=kernel)
+        assert [each.name for each in emitted.kernels] == names
+        assert [(each.line, "too many" in each.reason) for each in emitted.left_out] == [(12, True)]
+    assert not cudabuiltins.emit(path, kernel="flat").left_out
+
+
+#: In each, the lines that are marked hold what is left out of `mine`, which stands beside `other`.
+LEAVING_OUT = {
+    "two.cu": f"""__device__ inline void fence() {{ asm("wgmma.fence.sync.aligned;"); }} // here
+        __global__ void other() {{
+          {C}
+        #ifdef EXTRA
+          {C}
+        #endif
+        }}
+        __global__ void mine() {{
+          {C} fence();
+        #ifdef MORE
+          {C} // here
+        #endif
+        }}""",
+    "two.ptx": """.version 8.0
+        .target sm_90a
+        .address_size 64
+        .func fence() { wgmma.fence.sync.aligned; ret; } // here
+        .entry other() { cp.async.commit_group; }
+        .entry mine() { cp.async.commit_group; call fence; }""",
+    "two.ll": """define void @fence() {
+          call void @llvm.nvvm.wgmma.fence.sync.aligned() ; here
+          ret void\n}
+        define ptx_kernel void @other() {
+          call void @llvm.nvvm.cp.async.commit.group()
+          ret void\n}
+        define ptx_kernel void @mine() {
+          call void @llvm.nvvm.cp.async.commit.group()
+          call void @fence()
+          ret void\n}""",
+    "two.mlir": """func.func @fence() {
+          nvvm.wgmma.fence.aligned // here
+          return
+        }
+        func.func @other() {
+          nvvm.cp.async.commit.group
+          return
+        }
+        func.func @mine() {
+          nvvm.cp.async.commit.group
+          func.call @fence() : () -> ()
+          return
+        }""",
+}
+
+
+@pytest.mark.parametrize("name", LEAVING_OUT)
+def test_one_kernel_lists_only_what_is_left_out_of_it(name, tmp_path):
+    path = tmp_path / name
+    path.write_text(LEAVING_OUT[name])
+    marked = [at for at, line in enumerate(LEAVING_OUT[name].splitlines(), 1) if line.endswith("here")]
+    assert [each.line for each in cudabuiltins.emit(path, kernel="mine").left_out] == marked
+    others = cudabuiltins.emit(path, kernel="other").left_out
+    assert [each.line for each in others] == ([5] if name == "two.cu" else [])
+
+
+@pytest.mark.parametrize(
+    ("body", "names"),
+    [
+        ("Two b{1};", ["~Two"]),
+        ("struct Has { One a; int n; }; Has h;", ["~One"]),
+        ("struct From : Two { One a[2]; }; From f;", ["~One", "~Two"]),
+        ("One a[2];", ["~One"]),
+        ("One a; One b{}; Two c; struct Points { One *a; }; Points p{&a};", []),
+    ],
+)
+def test_a_destructor_that_is_not_shown_is_listed(write, body, names):
+    text = f"{GUARDS}__global__ void kernel() {{ {body} {C} }}\n__global__ void other() {{ {C} }}"
+    path = write(text)
+    left_out = cudabuiltins.emit(path, kernel="kernel").left_out
+    assert [re.search(r"`(.*)`", each.reason)[1] for each in left_out] == names
+    assert not cudabuiltins.emit(path, kernel="other").left_out

@@ -60,6 +60,14 @@ class CallGraph(Generic[F]):
                     reaching.append(call.caller)
         return found
 
+    def callees(self) -> dict[F, list[F]]:
+        """What each function calls directly, for those that call any."""
+        found: dict[F, list[F]] = {}
+        for call in (call for calls in self._calls_of.values() for call in calls):
+            if call.callee is not None:
+                found.setdefault(call.caller, []).append(call.callee)
+        return found
+
     def is_called(self, function: F) -> bool:
         return function in self._calls_of
 

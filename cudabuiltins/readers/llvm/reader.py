@@ -1,13 +1,14 @@
 """Makes Sites of the asynchronous intrinsics and the inline asm in a `.ll` file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import Requirement
-from cudabuiltins.model.site import Frame, Function, Gap, Reading, Side, Site, Value
+from cudabuiltins.model import site as model
+from cudabuiltins.model.site import Frame, Function, Gap, Reading, Side, Site, Unshown, Value
 from cudabuiltins.model.source import Source, decode_part
 from cudabuiltins.readers.common.call_graph import HARMLESS
 from cudabuiltins.readers.common.instruction_site import UNTYPED
@@ -43,6 +44,8 @@ class LlvmReader:
         self._gaps: list[Gap] = []
         self._owners: dict[Definition, Function] = {}
         self._requirements: set[Requirement] = set()
+        #: Where each function has its first instruction for tensor cores. `module asm` is in none.
+        self._tensor_cores: dict[Definition | None, int] = {}
         attributes = matches(self._text, r'"target-(?:cpu|features)"="[^"]*"')
         self.target = stated_target(" ".join(each[0] for each in attributes))
 
@@ -60,8 +63,29 @@ class LlvmReader:
         module = Module(self._source, self._text)
         sites = [site for function in module.functions for site in self._function(module, function)]
         return Reading(
-            sites, sites, self._gaps, set(), frozenset(self._requirements), partial(self._calls, module)
+            sites,
+            sites,
+            self._gaps,
+            set(),
+            frozenset(self._requirements),
+            partial(self._calls, module),
+            partial(self._definitions, module),
+            self._unshown,
         )
+
+    def _definitions(self, module: Module) -> Iterator[model.Definition]:
+        callees = module.graph.callees()
+        for each in module.functions:
+            own = callees.get(each.name, ())
+            yield model.Definition.between(each.name, self._source, each.head.start(2), each.end, own)
+
+    def _unshown(self) -> Iterator[Unshown]:
+        return (Unshown(self._source.span(at, at + 1)) for at in self._tensor_cores.values())
+
+    def _require(self, needs: Collection[Requirement], definition: Definition | None, offset: int) -> None:
+        if needs:
+            self._requirements.update(needs)
+            self._tensor_cores.setdefault(definition, offset)
 
     def _calls(self, module: Module) -> Iterator[Frame]:
         owner = partial(self._owner, module)
@@ -85,7 +109,7 @@ class LlvmReader:
     def _read_module_asm(self) -> None:
         for line in matches(self._text, _MODULE_ASM):
             asm = asm_of(line[1])
-            self._requirements |= asm.requirements
+            self._require(asm.requirements, None, line.start(1))
             if asm.has_operation:
                 reason = "`module asm` is not read; check the PTX that llc makes of this file"
                 self._gaps.append(
@@ -97,13 +121,13 @@ class LlvmReader:
         for call in definition.calls:
             if call.template is not None:
                 asm = asm_of(call.template)
-                self._requirements |= asm.requirements
+                self._require(asm.requirements, definition, call.start)
                 if asm.has_operation:
                     yield call
             elif call.callee and is_operation_intrinsic(call.callee):
                 yield call
             elif call.callee and (needs := requirement_of_intrinsic(call.callee)):
-                self._requirements.add(needs)
+                self._require([needs], definition, call.start)
 
     def _function(self, module: Module, definition: Definition) -> list[Site]:
         calls = list(self._operations(definition))

@@ -30,6 +30,8 @@ _PROMISES = (rf'cf\.assert"?[\s(]*({VALUE})', rf'llvm\.intr\.assume"?[\s(]*({VAL
 _IF = re.compile(rf'scf\.if"?[\s(]*({VALUE})')
 _ELSE = re.compile(r"\}\s*(?:else|,)\s*\Z")
 _LOOP = re.compile(r"\.(?:for|forall|while|parallel)\b|\}\s*do\s*\Z")
+#: The first region of an `scf.while` is its test, and always runs.
+_TESTS_FIRST = re.compile(r"\.(?:for|forall|parallel)\b|\}\s*do\s*\Z")
 #: What a preview leaves out of the text before a region: results, what is carried round, types and brackets.
 _WORDING = re.compile(rf"\A\s*(?:{RESULTS}|\}})|(?:iter_args|->|:).*|\(\s*\Z", re.DOTALL)
 _LONGEST_HEADER = 200
@@ -130,7 +132,9 @@ class Flow:
         if _ELSE.search(header) and (then := self._document.region_at(start + header.rindex("}") - 1)):
             text = f"else of {''.join(each.text for each in self._own(then))}"
         is_loop = self.values.loop(region) is not None or _LOOP.search(header) is not None
-        return (Enclosure(region, is_loop, text, guards[0]),)
+        if not is_loop:
+            return (Enclosure(region, False, text, guards[0]),)
+        return (Enclosure(region, True, text, guards[-1], _TESTS_FIRST.search(header) is not None),)
 
     def launch_bounds(self, function: Region) -> LaunchBounds:
         """What a kernel's attributes say, and otherwise the largest of its launches if all are constant."""

@@ -8,7 +8,18 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import Requirement
 from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.errors import suggestion
-from cudabuiltins.model.site import Flaw, Frame, Function, Gap, Reading, Side, Site, Spelling
+from cudabuiltins.model.site import (
+    Definition,
+    Flaw,
+    Frame,
+    Function,
+    Gap,
+    Reading,
+    Side,
+    Site,
+    Spelling,
+    Unshown,
+)
 from cudabuiltins.model.source import Source, Span
 from cudabuiltins.readers.common.newer import is_misspelt, newer
 from cudabuiltins.readers.common.scanning import any_between, matches, offsets
@@ -62,7 +73,24 @@ class MlirReader:
         if self._embedded:
             sites.sort(key=lambda site: site.span)
         self._survey_kernels(sites)
-        return Reading(sites, sites, self._gaps, set(), frozenset(self._requirements()), self._calls)
+        requirements = frozenset(needs for _, needs in self._tensor_cores())
+        return Reading(
+            sites, sites, self._gaps, set(), requirements, self._calls, self._definitions, self._unshown
+        )
+
+    def _definitions(self) -> Iterator[Definition]:
+        """The functions that a preview may have something to say about."""
+        callees = self._flow.graph.callees()
+        offsets = [*(at for at, _ in self._tensor_cores()), *(gap.key[1] for gap in self._gaps if gap.key)]
+        for body in filter(None, {*self._owners, *callees, *map(self._functions.around, offsets)}):
+            start, header, _ = self._document.header(body)
+            start += len(header) - len(header.lstrip())
+            yield Definition.between(body, self._document.source, start, body.end, callees.get(body, ()))
+
+    def _unshown(self) -> Iterator[Unshown]:
+        offsets = sorted((at for at, _ in self._tensor_cores()), reverse=True)
+        first = {self._functions.around(at): at for at in offsets}
+        return (Unshown(self._document.source.span(at, at + 1)) for at in first.values())
 
     def _calls(self) -> Iterator[Frame]:
         for call, callee in self._flow.graph.calls_leading_to(filter(None, self._owners)):
@@ -80,13 +108,14 @@ class MlirReader:
             elif not (before.isalnum() or before in _NOT_BEFORE_AN_OP):
                 yield self._document.op_at(match.start(), match[0])
 
-    def _requirements(self) -> Iterator[Requirement]:
+    def _tensor_cores(self) -> Iterator[tuple[int, Requirement]]:
+        """Where each op for tensor cores stands, and what it needs."""
         for embedded in self._embedded:
-            yield from embedded.requirements
+            yield from ((embedded.start, needs) for needs in embedded.requirements)
         for op in self._ops(*_TENSOR_CORES):
             qualifiers = re.findall(r"<(\w+)>", op.text)
             if needs := requirement_of(f"{tensor_core_opcode(op.name)}.{'.'.join(qualifiers)}"):
-                yield needs
+                yield op.start, needs
 
     def _survey_kernels(self, sites: list[Site]) -> None:
         """Note the kinds of the operations in each kernel that calls nothing."""

@@ -7,7 +7,18 @@ from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import NEWEST_PTX, Requirement, Target
 from cudabuiltins.isa.tensor_cores import requirement_of
 from cudabuiltins.model.expr import ZERO, truth, unknown
-from cudabuiltins.model.site import Frame, Function, Gap, Operand, Reading, Side, Site, Spelling
+from cudabuiltins.model.site import (
+    Definition,
+    Frame,
+    Function,
+    Gap,
+    Operand,
+    Reading,
+    Side,
+    Site,
+    Spelling,
+    Unshown,
+)
 from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx import syntax
 from cudabuiltins.ptx.parser import parse_module, without_comments
@@ -50,7 +61,21 @@ class PtxReader:
         sites = [site for own in found.values() for site in own]
         gaps = [Gap(site.span, self._newer(site), None) for site in sites if self._may_be_newer(site)]
         sites = [site for site in sites if not self._may_be_newer(site)]
-        return Reading(sites, sites, gaps, set(), self._requirements(), self._calls)
+        return Reading(
+            sites, sites, gaps, set(), self._requirements(), self._calls, self._definitions, self._unshown
+        )
+
+    def _definitions(self) -> Iterator[Definition]:
+        callees = self._whole.graph.callees()
+        for name, function in self._module.functions.items():
+            end = function.body[-1].start if function.body else function.start
+            yield Definition.between(name, self._source, function.start, end, callees.get(name, ()))
+
+    def _unshown(self) -> Iterator[Unshown]:
+        for function in self._module.functions.values():
+            first = next((each for each in function.body if _requirement(each.opcode)), None)
+            if first:
+                yield Unshown(self._source.span(first.start, first.start + 1))
 
     def _calls(self) -> Iterator[Frame]:
         functions = self._module.functions
@@ -77,7 +102,7 @@ class PtxReader:
 
     def _requirements(self) -> frozenset[Requirement]:
         opcodes = set[str]().union(*self._whole.opcodes.values())
-        return frozenset(filter(None, (requirement_of("".join(each.split())) for each in opcodes)))
+        return frozenset(filter(None, map(_requirement, opcodes)))
 
     def _operations(
         self, kernel: syntax.Function, found: dict[syntax.Function, list[Site]]
@@ -119,3 +144,7 @@ def _if_literal(operand: Operand) -> Operand:
     if operand.bits == 0 and operand.space is None:
         return operand
     return operand._replace(value=operand.value._replace(expr=unknown()))
+
+
+def _requirement(opcode: str) -> Requirement | None:
+    return requirement_of("".join(opcode.split()))

@@ -1,14 +1,10 @@
 """One pass over a file: a parse for one compiler, repeated while repairs recover code, and its analysis."""
 
-import re
-from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 from cudabuiltins.isa.targets import NEWEST_PTX, Arch, PtxVersion, Requirement
-from cudabuiltins.isa.tensor_cores import requirements_in
-from cudabuiltins.model.site import Reading, Side, Site, Spelling
-from cudabuiltins.model.source import decode
+from cudabuiltins.model.site import Reading, Side, Site, Spelling, Unshown
 from cudabuiltins.readers.cuda.clang.files import Files
 from cudabuiltins.readers.cuda.clang.setup import Setup
 from cudabuiltins.readers.cuda.passes.arch_tests import later_arches
@@ -19,14 +15,12 @@ from cudabuiltins.readers.cuda.passes.coverage import Coverage
 from cudabuiltins.readers.cuda.passes.kernel_templates import KernelTemplates
 from cudabuiltins.readers.cuda.passes.lean_library import includes_cpp20
 from cudabuiltins.readers.cuda.passes.repairs import Repairs
+from cudabuiltins.readers.cuda.passes.unshown import Destructors, definitions, tensor_cores
 from cudabuiltins.readers.cuda.scan.includes import Includes
 from cudabuiltins.readers.cuda.sites.kernels import describe_kernels
 from cudabuiltins.readers.cuda.sites.program import Program
-from cudabuiltins.readers.cuda.text.lexing import code_of
 from cudabuiltins.toolchain.toolkit import installed_headers
 from cudabuiltins.workers.limits import start_step
-
-_TENSOR_CORE_FUNCTION = re.compile(rb"(tcgen05|tensormap|setmaxnreg)_(\w+)\s*[(<]")
 
 
 class Pass(NamedTuple):
@@ -122,8 +116,17 @@ class Parser:
         gaps += program.budget.gaps
         gaps += templates.gaps(gaps)
         covered = coverage.covered | branches.active_keys() | errors.whole_headers() | templates.instantiated
+        needs = tensor_cores(program)
+        unshown = [Unshown(program.files.source(file).span(start, end)) for file, start, end in needs]
+        unshown += Destructors(program).unshown()
         reading = Reading(
-            program.sites, program.views, gaps, covered, frozenset(_tensor_core_requirements(program))
+            program.sites,
+            program.views,
+            gaps,
+            covered,
+            requirements=frozenset[Requirement]().union(*needs.values()),
+            definitions=definitions(program),
+            unshown=unshown.copy,
         )
         headers = self._headers_to_cover & branches.wholly_read() if self._headers_to_cover else frozenset()
         calls = list(branches.leading_to_operations())
@@ -132,17 +135,3 @@ class Parser:
 
 def _is_builtin_on_host(site: Site) -> bool:
     return site.spelling is Spelling.BUILTIN and site.function.side in (Side.HOST, Side.BOTH)
-
-
-def _tensor_core_requirements(program: Program) -> Iterator[Requirement]:
-    """What the tensor-core instructions of the checked code need, as asm or as functions of `cuda::ptx`."""
-    graph, files = program.graph, program.files
-    for routine in (*graph.checked, *graph.used):
-        yield from routine.requirements
-    if not program.ptx_functions:
-        return
-    for file, start, end in {routine.range for routine in (*graph.checked, *graph.used)}:
-        for call in _TENSOR_CORE_FUNCTION.finditer(code_of(files.source(file)), start, end):
-            name = decode(call[0]).rstrip("(< ")
-            if name not in graph.names and not files.is_skipped(file, call.start()):
-                yield from requirements_in(name.replace("_", ".", 1))

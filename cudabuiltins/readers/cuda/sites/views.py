@@ -39,7 +39,8 @@ class ViewBudget:
     def _drop(self, views: list[Site], limit: str) -> None:
         doubt = truth(unknown())  # The callers might have ruled any particular case out.
         for view in views:
-            self.dropped.append(view._replace(guards=(doubt, *view.guards), inner=view.inner or view))
+            guards = (doubt, *view.guards)
+            self.dropped.append(view._replace(guards=guards, inner=view.inner or view, is_cut_off=True))
             if _takes_arguments(view):
                 span = view.frames[-1].span if view.frames else view.span
                 reason = (

@@ -65,8 +65,13 @@ class Loop:
         guards, live, reached = flow.guards, flow.live, flow.reached
         around, header = flow.enclosures, self._header()
         flow.enclosures += (Enclosure(self._node.first, True, header),) if header else ()
+        goes_on = self._enter_any_iteration()
+        if self._tests_first():
+            flow.enclosures = (
+                *around,
+                Enclosure(self._node.first, True, header, goes_on, is_after_test=True),
+            )
         in_loop = flow.enclosures
-        self._enter_any_iteration()
         inside = flow.guards, flow.reached
         analysis.execute(parts.body)
         comes_round = flow.live or K.CONTINUE in self._jumps
@@ -108,7 +113,13 @@ class Loop:
     def _condition_among(self, parts: list[Node]) -> int | None:
         return next((at for at, part in enumerate(parts) if is_condition(self._analysis, part)), None)
 
-    def _enter_any_iteration(self) -> None:
+    def _tests_first(self) -> bool:
+        """Whether a test stands before the body, and may keep a thread out of it."""
+        test = self._parts.test
+        return bool(self._others) or not (test is None or lc.evaluate(test.cursor))
+
+    def _enter_any_iteration(self) -> Expr:
+        """Give the guard of the body: the loop's counter, with the condition on which it goes on."""
         self._generalise()
         for part in self._others:
             self._analysis.execute(part)
@@ -119,7 +130,9 @@ class Loop:
             # Nothing shows that there is a second iteration.
             is_first = binary("eq", self._iteration, ZERO)
             goes_on = binary("both", goes_on, binary("either", is_first, truth(unknown())))
-        self._flow.assume(binary("loop", self._iteration, goes_on))
+        guard = binary("loop", self._iteration, goes_on)
+        self._flow.assume(guard)
+        return guard
 
     def _condition(self) -> Expr:
         test = self._parts.test
@@ -133,8 +146,7 @@ class Loop:
             return True
         if self._node.kind == K.DO:
             return comes_round
-        test = self._parts.test
-        return bool(self._others) or not (test is None or lc.evaluate(test.cursor))
+        return self._tests_first()
 
     def _generalise(self) -> None:
         """Give each variable that the loop changes its value at the start of any iteration."""

@@ -9,45 +9,69 @@ from cudabuiltins.codegen.calls import entry_of_call, with_callees
 from cudabuiltins.codegen.library import outcomes_of
 from cudabuiltins.codegen.lowering import obstacle
 from cudabuiltins.codegen.outline import Entry, entries_of, levels_of
+from cudabuiltins.commands.reach import Reach
 from cudabuiltins.isa.operations import Kind
-from cudabuiltins.isa.targets import AMPERE, NEWEST_PTX, Arch, Requirement, Target, oldest_ptx
+from cudabuiltins.isa.targets import AMPERE, HOPPER, NEWEST_PTX, PtxVersion, Requirement, Target, oldest_ptx
 from cudabuiltins.model import results
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import LeftOut
-from cudabuiltins.model.site import Frame, Function, Site
+from cudabuiltins.model.site import Frame, Function, Reading, Site
+from cudabuiltins.model.source import Span
 
 OTHER_TARGET = "it is compiled only for another target; choose one with --arch"
 _UNREACHED = "no thread reaches it"
-_HOPPER = Target(Arch(90))
+_DROPPED = "the compiler drops the branch that it is in"
+_CUT_OFF = "the kernels that get here lack some of its operations, as they have too many to follow"
+_HOPPER = Target(HOPPER.lowest[0])
 _MOST_NAMED = 8
 
 
-class Selection:
-    def __init__(self, judged: Judged, kernel: str | None) -> None:
+class Contents:
+    def __init__(self, judged: Judged, kernel: str | None, readings: list[Reading]) -> None:
+        """`readings` holds all those of the file, of which one is shown."""
         self._judged = judged
         self._sites = set(map(id, judged.reading.sites))
-        self.has_tensor_cores = bool(judged.reading.requirements)
         self.left_out: set[LeftOut] = set()
-        views = _all_views(judged)
         self._calls = list(judged.reading.calls())
+        self._reach: Reach | None = None
+        views = _all_views(judged)
         if kernel:
-            holders = [*(view.outermost for view in views), *(call.caller for call in self._calls)]
-            wanted = with_callees(_named(holders, kernel), self._calls)
-            views = [view for view in views if view.outermost in wanted]
-            self._calls = [call for call in self._calls if call.caller in wanted]
+            views = self._narrow(views, kernel, readings)
         self._places = {(*view.span[:3], view.function.name) for view in views}
         sound = [view for view in views if self._is_sound(view)]
         arch = judged.target.arch or _lowest(sound, judged.reading.requirements).lowest[0]
         self.outlines = self._outlines(sound, Target(arch, max(judged.target.ptx, oldest_ptx(arch))))
+        self.target = Target(arch, max(oldest_ptx(arch), self._ptx_version(sound)))
+        for span, reason in judged.reading.unshown():
+            if self.may_include(span.file, span.line):
+                self.left_out.add(LeftOut(span.file, span.line, reason))
+
+    def _narrow(self, views: list[Site], kernel: str, readings: list[Reading]) -> list[Site]:
+        """Keep to the kernels of one name, and give their views."""
+        holders = [view.outermost for view in views if not view.is_cut_off]
+        kernels = _named([*holders, *(call.caller for call in self._calls)], kernel)
+        wanted = with_callees(kernels, self._calls)
+        self._calls = [call for call in self._calls if call.caller in wanted]
+        self._reach = Reach(kernels, readings)
+        # A view that was cut off no longer knows its kernels.
+        cut_off = [view for view in views if view.is_cut_off and self.may_include(*_place(view)[:2])]
+        return [view for view in views if view.outermost in wanted] + cut_off
+
+    def _ptx_version(self, sound: list[Site]) -> PtxVersion:
+        """What was asked for, and otherwise the lowest that will do, which the most toolkits accept."""
+        if self._judged.target.ptx != NEWEST_PTX:
+            return self._judged.target.ptx
         lowered = (entry.site for entries in self.outlines.values() for entry in entries if entry.site)
-        others = (view for view in sound if view.kind is Kind.GATED)
-        needs = _lowest([*others, *lowered], judged.reading.requirements)
-        #: What was asked for, and otherwise the lowest that will do, which the most toolkits accept.
-        self.target = Target(
-            arch, max(oldest_ptx(arch), needs.ptx if judged.target.ptx == NEWEST_PTX else judged.target.ptx)
-        )
+        gated = (view for view in sound if view.kind is Kind.GATED)
+        return _lowest([*gated, *lowered], self._judged.reading.requirements).ptx
+
+    def may_include(self, file: str, line: int) -> bool:
+        """Whether a line may belong to a kernel that is shown."""
+        return self._reach is None or self._reach.may_include(file, line)
 
     def reaches(self, site: results.Site) -> bool:
+        if site.omitted == OTHER_TARGET and self.may_include(site.file, site.line):
+            return True
         return (site.file, site.line, site.column, site.function) in self._places
 
     def why_not_one_call(self, site: Site) -> str | None:
@@ -62,7 +86,7 @@ class Selection:
         return obstacle(site)
 
     def _is_sound(self, view: Site) -> bool:
-        reason = self._why_omitted(view)
+        reason = _CUT_OFF if view.is_cut_off else self._why_omitted(view)
         if reason:
             self._leave_out(view, reason)
         return not reason
@@ -76,7 +100,7 @@ class Selection:
         if view.function.pattern or view.outermost.pattern:
             return "its template is never instantiated"
         if not view.live or verdict.is_removed(view.origin):
-            return "the compiler drops the branch that it is in"
+            return _DROPPED
         lacking = next((needs for needs in _requirements(view) if not needs.met_by(target)), None)
         if lacking and outcomes_of(view, target) is None:
             why = "nothing uses its function" if view.requires else "the library emulates it here"
@@ -84,8 +108,11 @@ class Selection:
         return None
 
     def _leave_out(self, view: Site, reason: str) -> None:
-        if view.kind is not Kind.GATED:
-            self.left_out.add(LeftOut(*view.span[:2], reason))
+        if view.kind is Kind.GATED:
+            return
+        if view.frames and reason in (_UNREACHED, _DROPPED):  # The rest of the call may be shown.
+            reason = f"the operation at line {view.span.line} in `{view.function.name}`, as {reason}"
+        self.left_out.add(LeftOut(*_place(view)[:2], reason))
 
     def _outlines(self, views: list[Site], target: Target) -> dict[Function, list[Entry]]:
         outlines: dict[Function, list[Entry]] = {}
@@ -113,10 +140,15 @@ class Selection:
             return []
         for name in view.ignored:
             self._leave_out(view, f"its attribute `{name}`, which MLIR 22 ignores here")
-        is_guess = self._judged.target.arch is None and target.arch is not None and target.arch < Arch(90)
+        is_guess = self._judged.target.arch is None and not HOPPER.met_by(target)
         if is_guess and outcomes_of(view, target) != outcomes_of(view, _HOPPER):
             self._leave_out(view, "what it becomes from sm_90 on; pass --arch sm_90 to see that")
         return entries
+
+
+def _place(view: Site) -> Span:
+    """Where an operation stands in the outermost function: at the call that leads to it, if any."""
+    return view.frames[-1].span if view.frames else view.span
 
 
 def _all_views(judged: Judged) -> list[Site]:
