@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import margins
 import pytest
 
 import cudabuiltins
+from cudabuiltins.codegen.module import PREVIEW, UNIFIED
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +33,13 @@ def _verified_modules(monkeypatch):
         return emitted
 
     monkeypatch.setattr(cudabuiltins, "emit", verified)
+
+
+def _verify_printed(output):
+    """Verify the LLVM module that `emit` printed, by itself or in JSON, if it printed one."""
+    text = json.loads(output).get("text", "") if output.startswith("{") else output
+    if text.startswith(f"; {PREVIEW}") and UNIFIED not in text:
+        llvm.parse_assembly(text).verify()
 
 
 @pytest.fixture
@@ -57,7 +66,7 @@ def command(tmp_path):
     """Run the command in the test's folder."""
 
     def run(*arguments, **environment):
-        return subprocess.run(
+        result = subprocess.run(
             [sys.executable, "-m", "cudabuiltins", *map(str, arguments)],
             cwd=tmp_path,
             env=os.environ | {"COLUMNS": "80", "FORCE_COLOR": ""} | environment,
@@ -65,5 +74,8 @@ def command(tmp_path):
             text=True,
             timeout=120,
         )
+        if arguments and arguments[0] == "emit":
+            _verify_printed(result.stdout)
+        return result
 
     return run

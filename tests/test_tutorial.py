@@ -21,6 +21,7 @@ def test_command(line, shown, command, tmp_path):
     write_course(tmp_path)
     program, *arguments = shlex.split(line)
     if arguments[0] == "emit" and "--format" not in arguments:
+        command(*arguments, **NO_COMPILERS)  # This prints the module, which the fixture verifies.
         arguments += ["--format", "rich"]  # As on a terminal.
     result = command(*arguments, **NO_COMPILERS)
     assert program == "cudabuiltins"

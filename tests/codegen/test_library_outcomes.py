@@ -21,6 +21,10 @@ NOT_IN_TOOLKIT = {
     library.PTX + "fence_proxy_async_generic",
     *library.SIZED_COPIES,
 }
+#: `emit` leaves out the overloads of these that take a phase type.
+PARTLY_OMITTED = {
+    f"{library.PTX}mbarrier_{how}_wait{on}" for how in ("test", "try") for on in ("", "_parity")
+}
 
 
 def instructions(ptx):
@@ -34,7 +38,7 @@ def instructions(ptx):
 
 
 def by_function(path, arch, tmp_path, **options):
-    """For each function, the instructions of nvcc and of `emit`."""
+    """For each function, the instructions of nvcc and of `emit`; and the opcode of each that is omitted."""
     out = tmp_path / "out.ptx"
     oracles.succeed(
         "nvcc", "-ptx", f"-arch={arch}", "-std=c++17", "-rdc=true", "-w", "-DNDEBUG", "-o", out, path
@@ -48,12 +52,8 @@ def by_function(path, arch, tmp_path, **options):
     ours = {
         kernel.name: "\n".join(step.ptx or step.text for step in kernel.steps) for kernel in emitted.kernels
     }
-    ours |= {
-        site.function: f"{site.instruction};"
-        for site in emitted.sites
-        if "no intrinsic" in (site.omitted or "")
-    }
-    return {name: (instructions(theirs[name]), ours.get(name, "")) for name in theirs}
+    omitted = {site.function: site.instruction for site in emitted.sites if site.function not in ours}
+    return {name: (instructions(theirs[name]), ours.get(name, "")) for name in theirs}, omitted
 
 
 @pytest.mark.parametrize("headers", ["prelude", "toolkit"])
@@ -62,7 +62,8 @@ def test_functions_that_choose(arch, headers, write, tmp_path):
     calls = library_calls.OLDER + (library_calls.NEWER if arch == "sm_90" else [])
     path = write(library_calls.kernels(calls), head="")
     include = [oracles.toolkit() / "include/cccl"] if headers == "toolkit" else []
-    results = by_function(path, arch, tmp_path, include=include)
+    results, omitted = by_function(path, arch, tmp_path, include=include)
+    assert not omitted
     wrong = []
     for at, call in enumerate(calls):
         theirs, text = results[f"f{at}"]
@@ -86,12 +87,14 @@ def test_functions_of_cuda_ptx(write, tmp_path):
     path = write(
         "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda/ptx>\n" + "".join(lines), head=""
     )
-    results = by_function(path, "sm_107a", tmp_path)
-    wrong = [
-        text
-        for at, (_, text) in enumerate(overloads)
-        if results[f"f{at}"][0] != instructions(results[f"f{at}"][1])
-    ]
+    results, omitted = by_function(path, "sm_107a", tmp_path)
+    assert {overloads[int(function[1:])][0] for function in omitted} == PARTLY_OMITTED
+    assert all("phase_type::" in instruction for instruction in omitted.values())
+    wrong = []
+    for at, (_, text) in enumerate(overloads):
+        theirs, shown = results[f"f{at}"]
+        if theirs != instructions(f"{omitted[f'f{at}']};" if f"f{at}" in omitted else shown):
+            wrong.append(text)
     assert not wrong, "\n".join(wrong[:20])
     in_catalog = {name for name in library.operation_names() if name.startswith(library.PTX)}
     assert {name for name, _ in overloads} == in_catalog - NOT_IN_TOOLKIT
