@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.expr import Expr, binary, negate, wrapped
-from cudabuiltins.model.site import Value
+from cudabuiltins.model.site import Indexed, Value
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _RESULTS = {"i64": "state", "i1": "done", "i32": "count"}
@@ -34,9 +34,10 @@ class Scope:
 
     def fresh(self, wish: str) -> str:
         name = wish
+        separator = "_" if wish[-1:].isdigit() else ""
         while name in self._taken:
             self._uses[wish] = self._uses.get(wish, 0) + 1
-            name = f"{wish}{'_' * wish[-1:].isdigit()}{self._uses[wish]}"
+            name = f"{wish}{separator}{self._uses[wish]}"
         self._taken.add(name)
         return f"%{name}"
 
@@ -61,7 +62,7 @@ class Scope:
         """The name or the literal for a value. `role` names it if its own text is no name."""
         expr = value.expr
         if value.indexed:
-            return self._address(*value.indexed, llvm_type, role)
+            return self._address(value.indexed, llvm_type, role)
         if expr.constant is not None:
             return _literal(expr.constant, llvm_type)
         if value.elements:
@@ -86,10 +87,10 @@ class Scope:
             self._values[condition, "i1"] = self.parameter(wish, "i1")
         return self._values[condition, "i1"], False
 
-    def _address(self, base: Value, steps: tuple[tuple[Value, Value], ...], llvm_type: str, role: str) -> str:
-        address = self.value(base, llvm_type, role)
+    def _address(self, indexed: Indexed, llvm_type: str, role: str) -> str:
+        address = self.value(indexed.base, llvm_type, role)
         fixed = 0
-        for index, stride in steps:
+        for index, stride in indexed.subscripts:
             if (product := binary("mul", index.expr, stride.expr).constant) is not None:
                 fixed += product
                 continue

@@ -64,8 +64,7 @@ class Value(NamedTuple):
     lvalue: bool = False
     #: For a count of bytes that lowering computes: the count of elements, and the bits in one.
     elements: "tuple[Value, int] | None" = None
-    #: For an address that lowering computes: where it starts, and each index with its stride in bytes.
-    indexed: "tuple[Value, tuple[tuple[Value, Value], ...]] | None" = None
+    indexed: "Indexed | None" = None
 
     @property
     def int32(self) -> Expr:
@@ -73,9 +72,21 @@ class Value(NamedTuple):
         return wrap(self.expr, 32, True)
 
 
-def literal(number: int, span: Span) -> Value:
+class Subscript(NamedTuple):
+    value: Value
+    stride: Value  # in bytes
+
+
+class Indexed(NamedTuple):
+    """How lowering computes an address."""
+
+    base: Value
+    subscripts: tuple[Subscript, ...]
+
+
+def literal(number: int, span: Span, ctype: CType = INT) -> Value:
     """A number that is implied, and not written anywhere."""
-    return Value(str(number), span, INT, const(number), is_constant=True)
+    return Value(str(number), span, ctype, const(number), is_constant=True)
 
 
 class Operand(NamedTuple):

@@ -93,7 +93,9 @@ def read_source(path: str, data: bytes | None = None) -> Source:
     is_saved = data is None
     data = read_bytes(path) if data is None else data
     if is_bitcode(path):
-        data = import_module(f"{__package__}.llvm.syntax").disassembled(data)
+        from cudabuiltins.readers.llvm.syntax import disassembled  # This loads LLVM.
+
+        data = disassembled(data)
     return Source.checked(path, data, is_saved)
 
 

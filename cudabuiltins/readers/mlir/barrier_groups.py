@@ -30,7 +30,7 @@ def group_flaws(document: Document, ops: list[Placed]) -> Iterator[tuple[Site, F
 
 def _slot(site: Site) -> Expr:
     barrier = site.operand(Role.BARRIER)
-    return barrier.value.indexed[1][0][0].expr if barrier and barrier.value.indexed else ZERO
+    return barrier.value.indexed.subscripts[0].value.expr if barrier and barrier.value.indexed else ZERO
 
 
 def _uninitialised(name: str, sites: list[Site]) -> Iterator[tuple[Site, Flaw]]:

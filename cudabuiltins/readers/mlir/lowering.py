@@ -9,7 +9,7 @@ from cudabuiltins.isa.forms import CLUSTER, CTA
 from cudabuiltins.isa.mlir_ops import OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.expr import binary, const, convert, truth
-from cudabuiltins.model.site import Bound, Flaw, Function, Site, Spelling, Value
+from cudabuiltins.model.site import Bound, Flaw, Function, Indexed, Site, Spelling, Subscript, Value, literal
 from cudabuiltins.model.source import Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.role_site import site_of_roles
@@ -88,7 +88,7 @@ class Lowering:
     def _values(self, op: Op, span: Span, uses: list[Value], buffers: Buffers) -> dict[Role, list[Value]]:
         values = {role: uses[places.start : places.stop] for role, places in self._roles}
         for role, number in self._numbers.items():
-            values[role] = [_number(number, span)]
+            values[role] = [literal(number, span, UNTYPED)]
         for role, buffer, places in self._buffers:
             [whole] = values[role]
             start = buffers.start(whole.text, buffer, op.start, whole.span)
@@ -101,8 +101,8 @@ class Lowering:
             ]
         for at in self._operands.get("slot", ()):
             [group] = values[Role.BARRIER]
-            step = (uses[at], _number(_BARRIER_BYTES, span))
-            values[Role.BARRIER] = [group._replace(indexed=(group, (step,)))]
+            slot = Subscript(uses[at], literal(_BARRIER_BYTES, span, UNTYPED))
+            values[Role.BARRIER] = [group._replace(indexed=Indexed(group, (slot,)))]
         return values
 
     def _index_limits(self) -> Iterator[tuple[Role, int, int]]:
@@ -229,24 +229,19 @@ class Lowering:
         return [f"{min(max(count, 1), 5)}d"]
 
 
-def _number(number: int, span: Span) -> Value:
-    return Value(str(number), span, UNTYPED, const(number))
-
-
 def _element(whole: Value, buffer: MemRef, start: Start, indices: list[Value]) -> Value:
     """The address of a memref's element."""
     address = start.address
-    steps = []
+    subscripts = []
     if buffer.offset != 0:
         offset = Value(f"{whole.text}_offset", whole.span, UNTYPED, in_bytes(buffer.offset, buffer))
-        steps.append((offset, _number(1, whole.span)))
+        subscripts.append(Subscript(offset, literal(1, whole.span, UNTYPED)))
     for index, stride in zip(indices, buffer.strides, strict=False):
         pitch = Value(f"{whole.text}_pitch", whole.span, UNTYPED, in_bytes(stride, buffer))
         address = binary("add", address, binary("mul", index.expr, pitch.expr))
-        steps.append((index, pitch))
-    return Value(
-        whole.text, whole.span, UNTYPED, convert(address, start.storage.space), indexed=(whole, (*steps,))
-    )
+        subscripts.append(Subscript(index, pitch))
+    indexed = Indexed(whole, tuple(subscripts))
+    return Value(whole.text, whole.span, UNTYPED, convert(address, start.storage.space), indexed=indexed)
 
 
 def _in_bytes(count: Value, bits: int) -> Value:

@@ -12,12 +12,17 @@ from cudabuiltins.readers.mlir.tokens import RESULTS, USE
 OP = re.compile(rf'(?:{RESULTS}\s*)?"?(?P<name>nv(?:vm|gpu)\.[\w.]+)')
 
 
-def site_of_op(op: re.Match[str]) -> Site | str:
-    """The op's Site, or else why it has none."""
+class NoSite(Error):
+    """The op cannot be read by itself. The message says why, if that is known."""
+
+
+def site_of_op(op: re.Match[str]) -> Site:
     names = dict.fromkeys(name.partition("#")[0] for name in USE.findall(op.string, op.end()))
     text = f"func.func @pasted({', '.join(f'{name}: index' for name in names)}) {{\n{op.string}\n}}\n"
     try:
         reading = MlirReader(Source(FILE, text.encode(), is_saved=False)).read()
     except Error as error:
-        return str(error).rpartition("not valid MLIR: ")[2]
-    return reading.sites[0] if reading.sites else "".join(gap.reason for gap in reading.gaps)
+        raise NoSite(str(error).rpartition("not valid MLIR: ")[2]) from None
+    if not reading.sites:
+        raise NoSite("".join(gap.reason for gap in reading.gaps))
+    return reading.sites[0]

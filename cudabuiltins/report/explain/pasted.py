@@ -56,13 +56,18 @@ def _explain_alone(text: str, target: Target) -> Explanation | None:
 
 
 def _explain_op(op: re.Match[str], target: Target) -> Explanation | None:
-    site = mlir.site_of_op(op)
-    if not isinstance(site, str):
-        is_bare_misspelling = op["name"] == op.string
-        return None if is_bare_misspelling else explain_site(op.string, site, target)
+    try:
+        site = mlir.site_of_op(op)
+    except mlir.NoSite as problem:
+        return _own_page(op, str(problem), target)
+    is_bare_misspelling = op["name"] == op.string
+    return None if is_bare_misspelling else explain_site(op.string, site, target)
+
+
+def _own_page(op: re.Match[str], reason: str, target: Target) -> Explanation | None:
     if op["name"] not in MLIR_OPS:
         return None
-    remarks = (Prose(f"This is the op's own page, as {site}.", "italic"), Text()) if site else ()
+    remarks = (Prose(f"This is the op's own page, as {reason}.", "italic"), Text()) if reason else ()
     return Explanation(op.string, Group(*remarks, explain_op(MLIR_OPS[op["name"]], target)))
 
 
