@@ -124,6 +124,11 @@ def run(
     smem: int | None = None,
     args: Mapping[str, Any] | Iterable[Any] | None = None,
     timeline: bool = False,
+    select: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    jobs: int | None = None,
+    max_instructions: int | None = None,
+    seed: int = 0,
     arch: str | Iterable[str] = (),
     ptx: str | None = None,
     include: StrPath | Iterable[StrPath] = (),
@@ -140,7 +145,8 @@ def run(
     from cudabuiltins.commands.run import Request, run_path
 
     options = Options.parse(arch, ptx, include, define, std, compiler_flag)
-    request = Request(kernel, grid, block, smem, args, timeline, _optional(build_dir))
+    launch, rules = (kernel, grid, block, smem, args), (one_or_many(select), one_or_many(ignore))
+    request = Request(*launch, timeline, _optional(build_dir), *rules, jobs, max_instructions, seed)
     return run_path(path_text(path), options, request)
 
 

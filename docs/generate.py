@@ -13,9 +13,8 @@ import cudabuiltins
 from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.report.preview import show_emitted
 from cudabuiltins.report.terminal import show_report
-from cudabuiltins.rules.base import all_rules
-from cudabuiltins.rules.manual import SETTING, page_of
-from cudabuiltins.rules.other_rules import RUN_RULES
+from cudabuiltins.rules.base import RunRule, all_rules
+from cudabuiltins.rules.manual import RUN_SETTING, SETTING, page_of
 
 DOCS = Path(__file__).resolve().parent
 LESSONS = DOCS.parent / "cudabuiltins/lessons"
@@ -24,13 +23,16 @@ _GENERATED = "<!-- Written by `make docs`. Edit the source, not this page. -->"
 
 def rules_page() -> str:
     pages = {rule: page_of(rule) for rule in all_rules().values()}
-    lines = [_GENERATED, "# Rules", "", "| Rule | Severity | Fault |", "|---|---|---|"]
-    lines += (
-        f"| [{rule.name}](#{rule.name}) | {rule.severity} | {page.summary} |" for rule, page in pages.items()
-    )
-    lines += ["", "Only `run` reports these:", "", "| Rule | Fault |", "|---|---|"]
-    lines += (f"| {name} | {text} |" for name, text in RUN_RULES.items())
-    lines += ["", SETTING]
+    lines = [_GENERATED, "# Rules", "", "| Rule | Severity | Only in `run` | Fault |", "|---|---|---|---|"]
+    for rule, page in pages.items():
+        mark = "yes" if isinstance(rule, RunRule) else ""
+        lines.append(f"| [{rule.name}](#{rule.name}) | {rule.severity} | {mark} | {page.summary} |")
+    lines += [
+        "",
+        SETTING,
+        "",
+        RUN_SETTING.replace("Only `run` reports it. In the examples", "For the rules of `run`"),
+    ]
     for rule, page in pages.items():
         lines += ["", f"## {rule.name}"]
         for paragraph in (page.summary, *page.paragraphs):

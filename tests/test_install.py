@@ -16,7 +16,7 @@ def run(*command, **options):
 def test_installed_command_does_the_main_job(source, tmp_path):
     project = tmp_path / "project"
     shutil.copytree(margins.ROOT / "cudabuiltins", project / "cudabuiltins")
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", ".gitignore"):
         shutil.copy(margins.ROOT / name, project)
     if source == "wheel":
         run(sys.executable, "-m", "build", project)
@@ -37,4 +37,7 @@ def test_installed_command_does_the_main_job(source, tmp_path):
     assert "9 asynchronous operations checked" in command("check", "pipeline.cu")
     assert "cp.async.cg.shared.global [" in command("emit", "pipeline.cu", "--to", "ptx")
     assert "zero-filled" in command("explain", "__nvvm_cp_async_ca_shared_global_4")
+    assert "Verdict: clean" in command(
+        "run", margins.ROOT / "cudabuiltins/lessons/pipeline.ptx", "--kernel=right"
+    )
     shutil.rmtree(home)

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 import click
 
-from cudabuiltins.cli.shared import FORMATS, Status, complain, print_for_programs, reading_options, status_of
+from cudabuiltins.cli.shared import (
+    FORMATS,
+    Status,
+    complain,
+    print_for_programs,
+    reading_options,
+    rule_options,
+    status_of,
+)
 from cudabuiltins.commands.check import Check, Scope
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report
@@ -15,8 +23,7 @@ from cudabuiltins.report.words import counted, printable
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
 @reading_options
-@click.option("--select", multiple=True, metavar="RULE", help="Report only these rules.")
-@click.option("--ignore", multiple=True, metavar="RULE", help="Do not report these rules.")
+@rule_options
 @click.option("--require-complete", is_flag=True, help="Exit with 3 if anything at all is unanalysed.")
 @click.option(
     "--force-exclude", is_flag=True, help="Pass over what the settings exclude, even if it is named."

@@ -1,15 +1,23 @@
 """The `run` command."""
 
 import os
+from typing import Any
 
 import click
 
-from cudabuiltins.cli.shared import FORMATS, Status, compiler_flag_option, print_for_programs, reading_options
+from cudabuiltins.cli.shared import (
+    FORMATS,
+    Status,
+    compiler_flag_option,
+    print_for_programs,
+    reading_options,
+    rule_options,
+)
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Run
 from cudabuiltins.report.progress import progress_bar
-from cudabuiltins.report.words import printable, verdict_lines
+from cudabuiltins.report.words import path_at_line_start, printable, verdict_lines
 
 _STATUSES = {"clean": Status.CLEAN, "faulty": Status.FOUND, "incomplete": Status.INCOMPLETE}
 
@@ -23,6 +31,15 @@ _STATUSES = {"clean": Status.CLEAN, "faulty": Status.FOUND, "incomplete": Status
 @click.option("--arg", "args", multiple=True, metavar="SPEC", help="The next parameter, as below.")
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write a buffer after the run.")
 @click.option("--timeline", is_flag=True, help="Draw one thread's copies, waits and barriers.")
+@rule_options
+@click.option("--jobs", type=click.IntRange(min=1), help="Processes. The default is one a core.")
+@click.option(
+    "--max-instructions",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many may pass before a block ends.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Shuffle the order in which warps run.")
 @compiler_flag_option
 @reading_options
 @click.option("--format", "style", type=click.Choice(FORMATS), default="rich")
@@ -30,11 +47,9 @@ def run(
     file: str,
     args: tuple[str, ...],
     save: tuple[str, ...],
-    timeline: bool,
     options: Options,
-    build_dir: str | None,
     style: str,
-    **launch: str | None,
+    **request: Any,
 ) -> Status:
     """Execute a kernel on the CPU, and say why its pipeline is wrong.
 
@@ -46,6 +61,7 @@ def run(
 
     Comments at the top of the file give the defaults: `// arch:`, `// launch:` and `// args:`.
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that nothing here uses.
     from cudabuiltins.commands.run import Request, run_path
 
     if wrong := next((each for each in save if not each.partition("=")[2].endswith(".npy")), None):
@@ -53,11 +69,8 @@ def run(
     paths = [os.path.realpath(each.partition("=")[2]) for each in set(save)]
     if len(set(paths)) < len(paths):
         raise Error("two --save options name one file; give each buffer its own")
-    request = Request(
-        launch["kernel"], launch["grid"], launch["block"], launch["smem"], args or None, timeline, build_dir
-    )
     with progress_bar("Running", "blocks") as progress:
-        result = run_path(file, options, request, progress)
+        result = run_path(file, options, Request(args=args or None, **request), progress)
     _show(result, style)
     if save:
         from cudabuiltins.commands.saving import save_buffers
@@ -68,6 +81,9 @@ def run(
 
 
 def _show(result: Run, style: str) -> None:
+    if result.output and style != "json":
+        lines = (printable(line.expandtabs()) for line in result.output.removesuffix("\n").split("\n"))
+        click.echo("\n".join(map(path_at_line_start, lines)), err=style not in ("rich", "concise"))
     if style == "rich":
         from rich.console import Console
 

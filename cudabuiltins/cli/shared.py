@@ -73,3 +73,9 @@ compiler_flag_option = click.option(
     metavar="FLAG",
     help="Pass this on to nvcc or Clang, such as --extended-lambda.",
 )
+
+
+def rule_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    select = click.option("--select", multiple=True, metavar="RULE", help="Report only these rules.")
+    ignore = click.option("--ignore", multiple=True, metavar="RULE", help="Do not report these rules.")
+    return select(ignore(command))

@@ -13,12 +13,14 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report, Unreadable
 from cudabuiltins.model.source import read_limited
+from cudabuiltins.project.choice import Choice
 from cudabuiltins.project.configuration import Configuration
 from cudabuiltins.project.discovery import find_files, include_folders
 from cudabuiltins.project.repository import is_ignored
-from cudabuiltins.project.settings import Settings, rules_named
+from cudabuiltins.project.settings import Settings
 from cudabuiltins.project.suppressions import unsuppressed
 from cudabuiltins.readers.languages import suffix_for
+from cudabuiltins.workers.cores import job_count
 
 
 class Scope(NamedTuple):
@@ -37,10 +39,9 @@ class Check:
     def __init__(self, paths: list[str], options: Options, scope: Scope) -> None:
         if not paths:
             raise Error("no path to check")
-        if scope.jobs is not None and (not isinstance(scope.jobs, int) or scope.jobs < 1):
-            raise Error("the number of jobs must be a whole number of 1 or more")
+        self._jobs = job_count(scope.jobs)
         self._paths, self._scope = paths, scope
-        self._selected, self._ignored = rules_named(scope.select), rules_named(scope.ignore)
+        self._choice = Choice(scope.select, scope.ignore)
         self._configuration = configuration = Configuration(options, scope.build_dir)
         #: Standard input, under the name that it has in the report.
         self.unsaved = _standard_input() if "-" in paths else {}
@@ -53,7 +54,7 @@ class Check:
     def run(self, progress: Progress = lambda done, total: None) -> Report:
         """Judge the files. One that cannot be read is listed, and the others are still checked."""
         tasks = self.tasks()
-        results = check_files(tasks, self._scope.use_cache, self._scope.jobs or _cores(), progress)
+        results = check_files(tasks, self._scope.use_cache, self._jobs, progress)
         unreadable, outcomes = list(self._problems), []
         #: A header that lies outside every project goes by the settings of a file that includes it.
         inherited: dict[str, Settings] = {}
@@ -109,25 +110,15 @@ class Check:
     ) -> Report:
         def is_wanted(rule: str, file: str) -> bool:
             settings = self._configuration.settings_of(file)
-            return self._is_wanted(rule, file, settings if settings.path else inherited.get(file, settings))
+            return self._choice.wants(
+                rule, file, settings if settings.path else inherited.get(file, settings)
+            )
 
         report = merge(outcomes, unreadable)
         comments = (each for outcome in outcomes for each in outcome.suppressions)
         findings = unsuppressed(report.findings, comments, is_wanted)
         return replace(
             report, findings=in_order(each for each in findings if is_wanted(each.rule, each.file))
-        )
-
-    def _is_wanted(self, rule: str, file: str, settings: Settings) -> bool:
-        """Whether a rule is to be reported in a file. The options win over the settings."""
-        if rule in self._ignored:
-            return False
-        if self._selected:
-            return rule in self._selected
-        if rule in settings.ignore or (settings.select and rule not in settings.select):
-            return False
-        return not any(
-            rule in rules and patterns.match(file) for patterns, rules in settings.per_file_ignores
         )
 
 
@@ -137,7 +128,3 @@ def _standard_input() -> dict[str, bytes]:
     except Error as error:
         raise Error(f"standard input: {error}") from None
     return {f"<stdin>{suffix_for(data)}": data}
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from cudabuiltins.emulator.faults import Origin
+from cudabuiltins.emulator.causes.faults import Origin
 from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx.syntax import Instruction, Loc, Module
 

@@ -1,29 +1,42 @@
-"""Runs a kernel: gets its PTX, launches it for each value of a sweep, and words the findings."""
+"""Runs a kernel: gets its PTX, and launches it for each value of a sweep."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import count
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
-from cudabuiltins.commands.memref_arguments import with_descriptors
 from cudabuiltins.commands.one_file import single_build, source_of
 from cudabuiltins.commands.origins import Origins
-from cudabuiltins.commands.whole import ptx_to_run
-from cudabuiltins.emulator.arguments import parse_arguments, sweep
-from cudabuiltins.emulator.execution import Execution, Result
-from cudabuiltins.emulator.faults import Fault, Unsupported
-from cudabuiltins.emulator.launch import Launch, Size, complete_launch, find_kernel, header_of
-from cudabuiltins.emulator.program import Program
-from cudabuiltins.isa.forms import OPCODE
-from cudabuiltins.isa.targets import parse_arch
+from cudabuiltins.commands.run_results import Results
+from cudabuiltins.emulator.arguments import parameters_of, parse_arguments, sweep
+from cudabuiltins.emulator.decode.program import Program
+from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.device.memory import Device
+from cudabuiltins.emulator.device.shared_layout import static_size
+from cudabuiltins.emulator.device.variables import Variables
+from cudabuiltins.emulator.execution import Execution, refusal_of
+from cudabuiltins.emulator.launch import (
+    MAX_INSTRUCTIONS,
+    Effort,
+    Size,
+    complete_launch,
+    find_kernel,
+    header_of,
+    most_shared,
+)
+from cudabuiltins.emulator.stops import Unsupported
+from cudabuiltins.emulator.timeline import Recorder
+from cudabuiltins.isa.targets import Arch, parse_arch
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.results import Event, Finding, Related, Run, Severity, Site, Unanalysed
+from cudabuiltins.model.results import Finding, Run
 from cudabuiltins.model.source import Source, decode
+from cudabuiltins.project.choice import Choice
 from cudabuiltins.project.configuration import Configuration
-from cudabuiltins.ptx.opcodes import match_opcode
+from cudabuiltins.project.suppressions import unsuppressed
 from cudabuiltins.readers.languages import MLIR, PTX, language_of
 from cudabuiltins.readers.ptx.reader import parse_source
+from cudabuiltins.workers.cores import job_count
 
 Progress = Callable[[int, int], None]
 
@@ -38,44 +51,98 @@ class Request(NamedTuple):
     args: Mapping[str, Any] | Iterable[Any] | str | None = None
     timeline: bool = False
     build_dir: str | None = None
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    jobs: int | None = None
+    max_instructions: int | None = None
+    seed: int = 0
 
     def completed(self, header: Mapping[str, Any]) -> "Request":
         absent = (name for name in ("kernel", "grid", "block", "smem", "args") if getattr(self, name) is None)
         return self._replace(**{name: header[name] for name in absent if name in header})
 
+    @property
+    def effort(self) -> Effort:
+        limit = MAX_INSTRUCTIONS if self.max_instructions is None else self.max_instructions
+        if not (isinstance(limit, int) and isinstance(self.seed, int) and limit > 0 and self.seed >= 0):
+            raise Error("`max_instructions` must be a whole number of 1 or more, and `seed` one of 0 or more")
+        return Effort(job_count(self.jobs), limit, self.seed)
+
 
 def run_path(path: str, options: Options, request: Request, progress: Progress = lambda *_: None) -> Run:
     try:
-        return _run(path, options, request, progress)
+        return _Running(path, options, request).run(progress)
     except (Error, Unsupported) as error:
         raise Error(f"{path}: {error}") from None
     except MemoryError:
         raise Error(f"{path}: its buffers do not fit in this machine's memory") from None
 
 
-def _run(path: str, options: Options, request: Request, progress: Progress) -> Run:
-    source = source_of(path)
-    text = decode(source.data)
-    header = header_of(text)
-    request = request.completed(header)
-    arguments = parse_arguments(() if request.args is None else request.args)
-    is_compiled = language_of(path) is not PTX
-    if is_compiled:
-        configuration = Configuration(_with_arch(options, header.get("arch")), request.build_dir)
-        source = Source(path, ptx_to_run(source, single_build(path, configuration)).encode())
-    _, module = parse_source(source)
-    kernel = find_kernel(module, request.kernel)
-    if language_of(path) is MLIR and len(arguments) != len(kernel.params):
-        arguments = with_descriptors(text, kernel.name, arguments)
-    sweeps = list(sweep(arguments))
-    launch = complete_launch(module, kernel, request.grid, request.block, request.smem)
-    program = Program(module, kernel, Origins(source, module, is_compiled))
-    results = _Results(program, is_sweep=len(sweeps) > 1, wants_timeline=request.timeline)
-    blocks_done, blocks = count(1), len(sweeps) * prod(launch.grid)
-    for scalars in sweeps:
-        execution = Execution(program, launch, arguments, scalars)
-        results.add(execution, execution.judged(lambda: progress(next(blocks_done), blocks)), scalars)
-    return results.as_run(launch)
+class _Running:
+    def __init__(self, path: str, options: Options, request: Request) -> None:
+        source = source_of(path)
+        text = decode(source.data)
+        header = header_of(text)
+        self._path, self._request, self._effort = path, request.completed(header), request.effort
+        self._choice = Choice(request.select, request.ignore)
+        self._arguments = parse_arguments(() if self._request.args is None else self._request.args)
+        options = _with_arch(options, header.get("arch"))
+        self._configuration = Configuration(options, request.build_dir)
+        is_compiled = language_of(path) is not PTX
+        _, module = parse_source(source := self._compiled(source) if is_compiled else source)
+        kernel = find_kernel(module, self._request.kernel)
+        if language_of(path) is MLIR and len(self._arguments) != len(kernel.params):
+            from cudabuiltins.commands.memref_arguments import with_descriptors
+
+            self._arguments = with_descriptors(text, kernel.name, self._arguments)
+        self._arch = (options.arches or (module.arch or Arch(80),))[0]
+        self._program = Program(module, kernel)
+        origin_of = Origins(source, module, is_compiled)
+        self._origins = [origin_of(each.chain()) for each in self._program.code]
+
+    def _compiled(self, source: Source) -> Source:
+        from cudabuiltins.commands.whole import ptx_to_run
+
+        return Source(self._path, ptx_to_run(source, single_build(self._path, self._configuration)).encode())
+
+    def run(self, progress: Progress) -> Run:
+        request, program, device = self._request, self._program, Device()
+        used = program.variables()
+        is_dynamic = any(each.space == "shared" and not each.size for each in used)
+        room = max(most_shared(self._arch) - static_size(used), 0) if is_dynamic else None
+        launch = complete_launch(program.kernel, request.grid, request.block, request.smem, room)
+        sweeps, blocks = list(sweep(self._arguments)), prod(launch.grid)
+        results = Results(program, self._origins, launch, self._is_reported, is_sweep=len(sweeps) > 1)
+        buffers = {each.name: each.buffer for each in self._arguments if each.buffer is not None}
+        addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
+        variables, refusal = (
+            Variables(device, program.module),
+            refusal_of(program, launch, self._arch, self._origins),
+        )
+        for at, scalars in enumerate(sweeps):
+            parameters = parameters_of(program.kernel, self._arguments, scalars | addresses)
+            if refusal:
+                results.add(refusal, scalars)
+                continue
+            device.restore()
+            linked = Linked(device, variables, program, launch, parameters)
+            execution, was_faulty = Execution(linked, self._origins), results.is_faulty
+            outcome = execution.run(
+                self._effort, partial(_report, progress, at * blocks, len(sweeps) * blocks)
+            )
+            fault = results.add(outcome, scalars)
+            if request.timeline and not was_faulty and (fault or not results.timeline):
+                recorder = Recorder(linked, fault.block, fault.thread) if fault else Recorder(linked, 0, 0)
+                execution.run(self._effort, recorder=recorder)
+                results.draw(recorder, fault)
+        return results.as_run(buffers)
+
+    def _is_reported(self, finding: Finding) -> bool:
+        """A header that lies outside every project goes by the settings of the file that is run."""
+        settings = self._configuration.settings_of(finding.file)
+        settings = settings if settings.path else self._configuration.settings_of(self._path)
+        is_wanted = self._choice.wants(finding.rule, finding.file, settings)
+        return is_wanted and any(unsuppressed([finding], (), lambda *_: True))
 
 
 def _with_arch(options: Options, stated: str | None) -> Options:
@@ -89,97 +156,5 @@ def _with_arch(options: Options, stated: str | None) -> Options:
         raise Error(str(error)) from None
 
 
-class _Results:
-    """Gathers the results of each run of a sweep."""
-
-    def __init__(self, program: Program, is_sweep: bool, wants_timeline: bool) -> None:
-        self._program, self._is_sweep, self._wants_timeline = program, is_sweep, wants_timeline
-        self._findings: dict[object, Finding] = {}
-        self._gaps: dict[Unanalysed, None] = {}
-        self._events: tuple[Event, ...] = ()
-        self._instructions = 0
-        self._buffers: dict[str, Any] = {}
-        self._finished = False
-
-    def add(self, execution: Execution, result: Result, scalars: dict[str, Any]) -> None:
-        self._instructions += result.machine.executed
-        self._buffers, self._finished = result.buffers, result.finished
-        first_fault = next(filter(_is_problem, result.faults.values()), None)
-        if self._wants_timeline and not self._is_faulty and (first_fault or not self._events):
-            self._events = tuple(_timeline(execution, self._program, first_fault))
-        for key, fault in result.faults.items():
-            earlier = self._findings.get(key)
-            if earlier is None or (_is_problem(fault) and not _is_problem(earlier)):
-                self._findings[key] = _finding(fault, self._program, scalars, self._is_sweep)
-        if result.gap:
-            span = self._program.origins[result.machine.pc].span
-            self._gaps[Unanalysed(span.file, span.line, result.gap, blocking=True)] = None
-
-    @property
-    def _is_faulty(self) -> bool:
-        return any(map(_is_problem, self._findings.values()))
-
-    def as_run(self, launch: Launch) -> Run:
-        grid, block = (",".join(map(str, size)) for size in (launch.grid, launch.block))
-        return Run(
-            findings=tuple(self._findings.values()),
-            sites=tuple(dict.fromkeys(_sites(self._program))),
-            unanalysed=tuple(self._gaps),
-            files=1,
-            verdict="faulty" if self._is_faulty else "incomplete" if self._gaps else "clean",
-            launch=f"{self._program.kernel.name} grid={grid} block={block} smem={launch.smem}",
-            assumed=launch.assumed,
-            instructions=self._instructions,
-            timeline=self._events,
-            buffers=self._buffers,
-            finished=self._finished,
-        )
-
-
-def _is_problem(each: Fault | Finding) -> bool:
-    return each.severity is not Severity.NOTE
-
-
-def _finding(fault: Fault, program: Program, scalars: dict[str, Any], is_sweep: bool) -> Finding:
-    origin = program.origins[fault.pc]
-    notes = [*origin.notes, *((program.origins[pc].span, text) for pc, text in fault.others)]
-    related = tuple(Related(*span[:3], text, span.length) for span, text in dict.fromkeys(notes))
-    numbers = {name: _plain(value) for name, value in scalars.items() if not isinstance(value, bytes | None)}
-    message = f"{fault.message} ({_witness(fault, numbers if is_sweep else {})})"
-    return Finding(fault.rule, fault.severity, message, fault.help, *origin.span, related, args=numbers)
-
-
-def _plain(number: Any) -> Any:
-    """A Python number for one of NumPy's."""
-    return number.item() if hasattr(number, "item") else number
-
-
-def _witness(fault: Fault, swept: dict[str, Any]) -> str:
-    block = fault.block if any(fault.block[1:]) else fault.block[0]
-    text = f"thread {fault.thread} of block {block}"
-    if fault.count > 1:
-        text += f", and {fault.count - 1} more"
-    if swept:
-        text += "; with " + ", ".join(f"{name}={value}" for name, value in swept.items())
-    return text
-
-
-def _sites(program: Program) -> Iterator[Site]:
-    for placed, origin in zip(program.code, program.origins, strict=True):
-        opcode = placed.instruction.opcode
-        if OPCODE.match(opcode) and match_opcode(opcode).form:
-            yield Site(*origin.span[:3], "ptx", opcode, program.kernel.name)
-
-
-def _timeline(execution: Execution, program: Program, fault: Fault | None) -> Iterator[Event]:
-    """The events of the thread that showed a fault, or else of the first."""
-    block, thread = (fault.block, fault.thread) if fault else ((0, 0, 0), 0)
-    recorder = execution.once(watched=(block, thread)).machine.recorder
-    events = list(recorder.events) if recorder else []
-    at_fault = recorder.first_fault if recorder else None
-    if fault and at_fault is None:  # The fault stopped the thread before its instruction was recorded.
-        at_fault = len(events)
-        events.append((fault.pc, "stops here", events[-1][2] if events else ()))
-    for index, (pc, what, stages) in enumerate(events):
-        rule = fault.rule if fault and index == at_fault else None
-        yield Event(thread, program.origins[pc].span.line, what, stages, rule)
+def _report(progress: Progress, earlier: int, total: int, done: int) -> None:
+    progress(earlier + done, total)

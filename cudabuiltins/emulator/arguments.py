@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cudabuiltins.emulator.faults import Array
-from cudabuiltins.emulator.floats import narrow
-from cudabuiltins.emulator.memory import MAX_GLOBAL, Buffer, Memory
+from cudabuiltins.emulator.device.memory import MAX_BUFFER, Array
 from cudabuiltins.model.errors import Error
 from cudabuiltins.ptx.syntax import Function, Variable
 
 MAX_SWEEP = 1024
+_CHUNK = 1 << 16
 _TYPES = {
     f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}")
     for kind in "iuf"
@@ -61,7 +60,7 @@ def _from_value(name: str, value: Any) -> Argument:
 
 
 def _check_size(name: str, size: int) -> None:
-    if size > MAX_GLOBAL:
+    if size > MAX_BUFFER:
         raise Error(f"the buffer '{name}' has {size} bytes, past the limit of 1 GiB")
 
 
@@ -76,18 +75,29 @@ def _from_text(text: str, position: int) -> Argument:
         return Argument(name, values=tuple(_number(text, each, kind) for each in value.split(",")), kind=kind)
     shape = tuple(int(length[:30]) for length in re.findall(r"\d+", lengths))
     _check_size(name, prod(shape) * _TYPES[kind].itemsize)
-    values: Array
     if value == "random":
         generator = np.random.default_rng(position)
         values = generator.uniform(-1, 1, shape) if "f" in kind else generator.integers(0, 100, shape)
-    elif value == "iota":
-        values = np.arange(prod(shape), dtype=np.uint32).reshape(shape)
-    else:
-        values = np.broadcast_to(0 if value == "zeros" else _number(text, value, kind), shape)
+        return Argument(name, _as_kind(values, kind))
+    buffer = np.zeros(prod(shape), _TYPES[kind])
+    if value == "iota":
+        for start in range(0, len(buffer), _CHUNK):
+            buffer[start : start + _CHUNK] = _as_kind(
+                np.arange(start, min(start + _CHUNK, len(buffer))), kind
+            )
+    elif value != "zeros":
+        buffer[:] = _as_kind(np.array(_number(text, value, kind)), kind)
+    return Argument(name, buffer.reshape(shape))
+
+
+def _as_kind(values: Array, kind: str) -> Array:
+    """NumPy has no `bf16`, so its values are rounded here and kept as their bits."""
     with np.errstate(all="ignore"):
-        return Argument(
-            name, narrow(values.astype(np.float64), kind) if kind == "bf16" else values.astype(_TYPES[kind])
-        )
+        if kind != "bf16":
+            return values.astype(_TYPES[kind])
+        step = np.ldexp(1.0, np.maximum(np.frexp(values)[1], -125) - 8)
+        rounded = np.asarray(np.rint(values / step) * step, np.float32)
+    return np.asarray(rounded.view(np.uint32) >> 16, np.uint16)
 
 
 def _load(path: str) -> Any:
@@ -115,27 +125,21 @@ def sweep(arguments: list[Argument]) -> Iterator[dict[str, Any]]:
         yield {each.name: value for each, value in zip(scalars, values, strict=True)}
 
 
-def bind(
-    kernel: Function, arguments: list[Argument], scalars: dict[str, Any], memory: Memory
-) -> dict[str, Buffer]:
-    """Put the arguments into memory, and return the buffers."""
+def parameters_of(kernel: Function, arguments: list[Argument], values: dict[str, Any]) -> list[bytes]:
+    """The bytes of each parameter, given the value of each scalar and the address of each buffer."""
     if len(arguments) != len(kernel.params):
         sizes = ", ".join(f"{8 * (each.size or 0)} bits" for each in kernel.params)
         raise Error(
             f"the kernel takes {len(kernel.params)} arguments ({sizes}), not {len(arguments)}; {_HOW}"
         )
-    buffers = {}
+    encoded = []
     for argument, parameter in zip(arguments, kernel.params, strict=True):
-        if argument.buffer is not None:
-            buffers[argument.name] = memory.add(
-                argument.name, "global", argument.buffer.reshape(-1).view(np.uint8)
-            )
-        value = buffers[argument.name].base if argument.name in buffers else scalars[argument.name]
-        pointer = argument.name in buffers or value is None
-        memory.bind(
-            parameter, _encoded(argument, np.uint64(value or 0) if pointer else value, parameter, pointer)
+        value = values[argument.name]
+        is_pointer = argument.buffer is not None or value is None
+        encoded.append(
+            _encoded(argument, np.uint64(value or 0) if is_pointer else value, parameter, is_pointer)
         )
-    return buffers
+    return encoded
 
 
 def _encoded(argument: Argument, value: Any, parameter: Variable, pointer: bool) -> bytes:
@@ -147,8 +151,7 @@ def _encoded(argument: Argument, value: Any, parameter: Variable, pointer: bool)
             kind[0] in "iu" and not np.iinfo(_TYPES[kind]).min <= value <= np.iinfo(_TYPES[kind]).max
         ):
             raise Error(f"the argument '{argument.name}' is {value}, which its parameter cannot hold")
-        with np.errstate(all="ignore"):
-            value = narrow(np.array([float(value)]), kind)[0] if kind == "bf16" else _TYPES[kind].type(value)
+        value = _as_kind(np.array(float(value) if "f" in kind else value), kind)[()]
     data = value if isinstance(value, bytes) else value.tobytes()
     is_float = isinstance(value, np.floating)
     mismatch = parameter.type[0] in "fsu" and parameter.bits > 16 and is_float != wants_float

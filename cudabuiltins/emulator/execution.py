@@ -1,92 +1,103 @@
-"""One launch from start to verdict, with the reruns that tell whether a doubtful read matters."""
+"""A launch that is saved, so that it can be run from the same memory any number of times."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from math import prod
+from typing import NamedTuple
 
-import numpy as np
+from cudabuiltins.emulator.attempt import Attempt
+from cudabuiltins.emulator.causes.faults import Fault, Faults, Key, Origin
+from cudabuiltins.emulator.decode.program import Program
+from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.device.printing import MOST_OUTPUT
+from cudabuiltins.emulator.device.shared_layout import static_size
+from cudabuiltins.emulator.launch import Effort, Launch, most_shared
+from cudabuiltins.emulator.native.loading import Region
+from cudabuiltins.emulator.speculation import Speculation
+from cudabuiltins.emulator.stops import Halt, Restart, Unsupported
+from cudabuiltins.emulator.timeline import Recorder
+from cudabuiltins.isa.targets import Arch
+from cudabuiltins.rules.runtime.invalid_launch import invalid_launch
 
-from cudabuiltins.emulator.arguments import Argument, bind
-from cudabuiltins.emulator.block import Poison
-from cudabuiltins.emulator.faults import Array, Fault, Halt, Key, Unsupported
-from cudabuiltins.emulator.launch import Launch
-from cudabuiltins.emulator.machine import Dimensions, Machine
-from cudabuiltins.emulator.memory import Memory
-from cudabuiltins.emulator.program import Program
-from cudabuiltins.model.results import Severity
-
-_DOUBTFUL_READS = ("unwritten-read", "read-before-wait", "read-before-commit", "wait-too-lax")
-#: In every format the first is a NaN or -1, and the second is large and positive.
-_POISONS = (0xFF, 0x7B)
-_MOST_RERUNS = 6
+#: It is told how many blocks are done.
+Progress = Callable[[int], None]
 
 
-class Result(NamedTuple):
-    machine: Machine
-    buffers: dict[str, Array]
+class Outcome(NamedTuple):
+    faults: dict[Key, Fault]
+    #: How many instructions all threads together executed.
+    executed: int
+    output: bytes
     finished: bool
     #: Why the run is incomplete.
-    gap: str | None
+    gap: Unsupported | None
 
-    @property
-    def faults(self) -> dict[Key, Fault]:
-        return self.machine.faults.found
+
+def refusal_of(program: Program, launch: Launch, arch: Arch, origins: list[Origin]) -> Outcome | None:
+    """The outcome of a launch that a GPU would refuse, or that is not modelled."""
+    faults, directives, gap = Faults(origins), program.kernel.directives, None
+    static, most = static_size(program.variables()), most_shared(arch)
+    if static + launch.smem > most:
+        faults.add(invalid_launch(static, launch.smem, str(arch), most), 0, 0, 0)
+    elif prod(directives.get("reqnctapercluster", ())) > 1 or "blocksareclusters" in directives:
+        gap = Unsupported("the kernel runs in clusters of several blocks, which are not modelled")
+    return Outcome(faults.found, 0, b"", False, gap) if faults.found or gap else None
 
 
 class Execution:
-    def __init__(
-        self, program: Program, launch: Launch, arguments: list[Argument], scalars: dict[str, Any]
-    ) -> None:
-        self._program, self._launch, self._arguments, self._scalars = program, launch, arguments, scalars
+    def __init__(self, linked: Linked, origins: list[Origin]) -> None:
+        self._linked, self._origins = linked, origins
+        #: The buffers in which copies and other accesses have been seen to meet.
+        self._shadowed: set[Region] = set()
+        linked.device.save()
 
-    def once(
-        self,
-        poison: Poison | None = None,
-        watched: tuple[Dimensions, int] | None = None,
-        progress: Callable[[], None] = lambda: None,
-    ) -> Result:
-        memory = Memory(int(np.prod(self._launch.block)), self._launch.smem)
-        buffers = bind(self._program.kernel, self._arguments, self._scalars, memory)
-        machine = Machine(self._program, self._launch, memory)
-        machine.block.poison = poison or Poison()
-        finished, gap = False, None
+    def run(
+        self, effort: Effort, progress: Progress = lambda _: None, recorder: Recorder | None = None
+    ) -> Outcome:
+        """It leaves the results in the device's memory."""
+        while True:
+            self._linked.device.restore()
+            if recorder:
+                recorder.reset()
+            try:
+                return self._once(effort, progress, recorder)
+            except Restart as restart:
+                self._shadowed.add(restart.args[0])
+
+    def _once(self, effort: Effort, progress: Progress, recorder: Recorder | None) -> Outcome:
+        def new_attempt() -> Attempt:
+            return Attempt(self._linked, self._origins, effort, self._shadowed, recorder)
+
+        attempt, blocks = new_attempt(), self._linked.blocks
+        scheduler = attempt.scheduler
+        speculation = Speculation(
+            attempt, new_attempt, self._linked.device.buffers, 1 if recorder else effort.jobs
+        )
+
+        def pause() -> None:
+            if scheduler.has_waited:
+                speculation.abandon()
+            speculation.consider()
+            progress(scheduler.finished * blocks // scheduler.end)
+
+        scheduler.on_pause, finished, gap = pause, False, None
         try:
-            machine.run(watched, progress)
+            attempt.run()
+            if speculation.is_spread and not speculation.take_in():
+                attempt.run()
+            attempt.faults.excuse_harmless_reads()
             finished = True
         except Halt:
             pass
         except Unsupported as error:
-            gap = str(error)
-        outputs = {
-            each.name: buffers[each.name]
-            .data[: each.buffer.nbytes]
-            .view(each.buffer.dtype)
-            .reshape(each.buffer.shape)
-            for each in self._arguments
-            if each.buffer is not None
-        }
-        return Result(machine, outputs, finished, gap)
+            gap = error.with_traceback(None)
+        finally:
+            speculation.abandon()
+            scheduler.on_pause = lambda: None  # It holds the scheduler, which holds the blocks' memory.
+        executed = scheduler.executed + speculation.executed
+        return Outcome(attempt.faults.found, executed, _within_limit(attempt.printer.output), finished, gap)
 
-    def judged(self, progress: Callable[[], None]) -> Result:
-        """A doubtful read that no result depends on, such as a last prefetch, becomes a note."""
-        result = self.once(progress=progress)
-        doubtful = [key for key in result.faults if key[0] in _DOUBTFUL_READS]
-        if not (doubtful and result.finished and result.buffers):
-            return result
-        harmless = doubtful if self._harmless(result, doubtful) else []
-        if not harmless and 1 < len(doubtful) <= _MOST_RERUNS:
-            harmless = [
-                key for key in doubtful if key[0] == "unwritten-read" and self._harmless(result, [key])
-            ]
-        for key in harmless:
-            result.faults[key].severity = Severity.NOTE
-            result.faults[key].message += "; no result depends on it"
-        return result
 
-    def _harmless(self, result: Result, keys: list[Key]) -> bool:
-        for byte in _POISONS:
-            again = self.once(Poison(frozenset(keys), byte))
-            if not again.finished or any(
-                again.buffers[name].tobytes() != each.tobytes() for name, each in result.buffers.items()
-            ):
-                return False
-        return True
+def _within_limit(output: bytearray) -> bytes:
+    if len(output) <= MOST_OUTPUT:
+        return bytes(output)
+    return bytes(output[:MOST_OUTPUT]) + b"\n[The output is cut here, at 1 MiB.]\n"

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from cudabuiltins.emulator.memory import MAX_SHARED
+from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.ptx.syntax import Function, Module
 
-MAX_BLOCKS, MAX_THREADS = 1 << 16, 1024
+MAX_BLOCKS, MAX_THREADS = (1 << 31) - 1, 1024
+MAX_INSTRUCTIONS = 200_000_000
+#: The KiB of shared memory that a block can have. Chips from sm_90 on that are not listed have the most.
+_SHARED_KIB = {70: 96, 72: 96, 75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 89: 99, 120: 99, 121: 99}
 _USUAL_BLOCK = 128
 Size = int | str | Sequence[int] | None
 
@@ -20,6 +23,20 @@ class Launch(NamedTuple):
     smem: int
     #: What nobody stated, as `block=128 (assumed)`.
     assumed: tuple[str, ...] = ()
+
+
+class Effort(NamedTuple):
+    """How a launch is run, which does not change what it is."""
+
+    jobs: int = 1
+    #: How many instructions its warps may issue before the next block ends.
+    max_instructions: int = MAX_INSTRUCTIONS
+    #: It shuffles the order of the warps. With 0 they run in step.
+    seed: int = 0
+
+
+def most_shared(arch: Arch) -> int:
+    return _SHARED_KIB.get(arch.number, 227 if arch.number >= 90 else 48) << 10
 
 
 def header_of(text: str) -> dict[str, str]:
@@ -65,8 +82,9 @@ def _dimensions(name: str, given: Size, limit: int) -> tuple[int, int, int]:
 
 
 def complete_launch(
-    module: Module, kernel: Function, grid: Size, block: Size, smem: int | str | None
+    kernel: Function, grid: Size, block: Size, smem: int | str | None, room: int | None
 ) -> Launch:
+    """`room` is the dynamic shared memory that the target has room for, if the kernel uses any."""
     assumed = []
     required, most = (kernel.directives.get(name) for name in ("reqntid", "maxntid"))
     if grid is None:
@@ -75,12 +93,11 @@ def complete_launch(
     if block is None:
         block = required or most or (_USUAL_BLOCK,)
         assumed.append(f"block={','.join(map(str, block))}" + " (from the kernel)" * bool(required or most))
-    dynamic = any(each.space == "shared" and not each.size for each in module.scope.variables.values())
     if smem is None:
-        smem = MAX_SHARED * dynamic
-        assumed += [f"smem={smem} (the most that a block can have)"] * dynamic
-    if not (re.fullmatch(r"[0-9]{1,18}", str(smem)) and int(smem) <= MAX_SHARED):
-        raise Error(f"bad smem '{smem}'; write a number of bytes from 0 to {MAX_SHARED}")
+        smem = room or 0
+        assumed += [] if room is None else [f"smem={smem} (the most that a block can have on its target)"]
+    if not re.fullmatch(r"[0-9]{1,18}", str(smem)):
+        raise Error(f"bad smem '{smem}'; write a number of bytes")
     launch = Launch(
         _dimensions("grid", grid, MAX_BLOCKS),
         _dimensions("block", block, MAX_THREADS),

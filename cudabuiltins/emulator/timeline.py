@@ -1,54 +1,71 @@
 """Records one thread's copies, groups, waits and barriers, with the state of each stage after each."""
 
-from cudabuiltins.emulator.clocks import Clocks, Stream
-from cudabuiltins.emulator.faults import Array, Faults
-from cudabuiltins.emulator.memory import Shared
+from typing import Any, NamedTuple
+
+from cudabuiltins.emulator.causes.places import nearest
+from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.native.loading import Checks, Inquiry
+from cudabuiltins.emulator.operations import IS_COPY, WRITES, Code, Op
 from cudabuiltins.model.results import Severity
 
 MOST_EVENTS = 5000
+_WORDS: dict[int, str] = {
+    Code.PROXY_FENCE: "proxy fence",
+    Code.WARP_BARRIER: "warp barrier",
+    Code.BLOCK_BARRIER: "barrier",
+    Code.MBARRIER_ARRIVE: "arrive on mbarrier",
+    Code.MBARRIER_ARRIVE_AFTER_COPIES: "arrive on mbarrier",
+}
+
+
+class Moment(NamedTuple):
+    instruction: int
+    what: str
+    stages: tuple[tuple[str, str], ...]
 
 
 class Recorder:
     """A stage is a place that the thread copies to, or for a bulk store from."""
 
-    def __init__(self, thread: int, shared: Shared, clocks: Clocks, faults: Faults) -> None:
-        self._faults = faults
-        #: The index of the first event at which the thread met a fault.
+    def __init__(self, linked: Linked, block: int, thread: int) -> None:
+        self._linked, self.block, self.thread = linked, block, thread
+        self.reset()
+
+    def reset(self) -> None:
+        self.moments: list[Moment] = []
+        #: The index of the first moment at which the thread had met a fault.
         self.first_fault: int | None = None
-        self._thread, self._shared, self._clocks = thread, shared, clocks
-        self._stages: dict[str, tuple[Stream | None, int, int]] = {}
-        #: Each event's instruction, its description, and the stages' states.
-        self.events: list[tuple[int, str, tuple[tuple[str, str], ...]]] = []
+        self._stages: dict[str, Any] = {}
 
-    def _place(self, offset: int) -> str:
-        name, _, inside = self._shared.locate(offset)
-        return f"{name}+{inside}"
+    def note(self, checks: Checks, op_number: int, phases: int) -> None:
+        op = self._linked.program.ops[op_number]
+        instruction = self._linked.program.code[op.instruction].instruction
+        if op.code == Code.MBARRIER_WAIT:
+            self._add(checks, op, f"wait on mbarrier (phases complete: {phases})")
+        elif op.code in _WORDS:
+            self._add(checks, op, _WORDS[op.code])
+        elif op.code == Code.WAIT or "wait" not in instruction.opcode:  # `wait_all` commits first.
+            name = instruction.opcode.removeprefix("cp.async.")
+            self._add(checks, op, f"{name} {op.size}" if instruction.operands else name)
 
-    def note(self, what: str, pc: int, threads: Array) -> None:
-        if self._thread in threads and len(self.events) < MOST_EVENTS:
-            met = (each for each in self._faults.found.values() if each.severity is not Severity.NOTE)
-            if self.first_fault is None and any(self._thread in each.threads for each in met):
-                self.first_fault = len(self.events)
-            self.events.append(
-                (pc, what, tuple((name, self._state(*copy)) for name, copy in self._stages.items()))
-            )
+    def note_access(self, checks: Checks, stamp: dict[str, int], offset: int) -> None:
+        extent = nearest(self._linked.extents, offset)
+        place, verb = f"{extent.name}+{offset - extent.start}", "write" if stamp["flags"] & WRITES else "read"
+        if stamp["flags"] & IS_COPY:
+            self._stages[place], verb = stamp, "copy"
+        self._add(checks, self._linked.program.ops[stamp["op"]], f"{verb} {place}")
 
-    def access(self, what: str, pc: int, threads: Array, offsets: Array) -> None:
-        for offset in offsets[threads == self._thread].tolist():
-            self.note(f"{what} {self._place(offset)}", pc, threads)
+    def _add(self, checks: Checks, op: Op, what: str) -> None:
+        if len(self.moments) == MOST_EVENTS:
+            return
+        inquiry = Inquiry(checks)
+        severities = {fault.diagnosis.severity for fault in inquiry.faults_of(self.thread)}
+        if self.first_fault is None and severities - {Severity.NOTE}:
+            self.first_fault = len(self.moments)
+        stages = tuple((name, self._state(inquiry, copy)) for name, copy in self._stages.items())
+        self.moments.append(Moment(op.instruction, what, stages))
 
-    def copy(
-        self, pc: int, threads: Array, offsets: Array, stream: Stream | None, actors: Array, times: Array
-    ) -> None:
-        for at in (threads == self._thread).nonzero()[0]:
-            self._stages[self._place(int(offsets[at]))] = (stream, int(actors[at]), int(times[at]))
-        self.access("copy", pc, threads, offsets)
-
-    def _state(self, stream: Stream | None, actor: int, time: int) -> str:
-        known = self._clocks.known[:, actor]
-        if known[self._thread] >= time:
-            return "shared" if known.min() >= time else "complete"
-        waitable = (
-            stream is None or stream.handed[self._thread] >= time or stream.group_of(self._thread, time)
-        )
-        return "in flight" if waitable else "uncommitted"
+    def _state(self, inquiry: Inquiry, copy: Any) -> str:
+        if inquiry.knows(self.thread, copy):
+            return "shared" if inquiry.count_knowing(copy) == self._linked.threads else "complete"
+        return "in flight" if inquiry.mbarrier_of(copy) or inquiry.group_of(copy) else "uncommitted"

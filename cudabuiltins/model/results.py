@@ -184,6 +184,8 @@ class Run(Report):
     #: How many instructions all threads together executed.
     instructions: int = 0
     timeline: tuple[Event, ...] = ()
+    #: What the kernel printed.
+    output: str | None = None
     #: False if a fault or a limit stopped the last run, so that its buffers are half computed.
     finished: bool = True
     #: Each buffer as a NumPy array, after the last run of a sweep. JSON leaves them out.

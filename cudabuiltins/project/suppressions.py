@@ -56,8 +56,14 @@ def unsuppressed(
     for each in checked:
         # Whether a target is at fault depends on the targets of this very check.
         judged = is_wanted(each.rule, each.span.file) and each.rule != "unsupported-target"
-        if judged and (realpath(each.span.file), each.line, each.rule) not in used:
+        if judged and (realpath(each.span.file), each.line, each.rule) not in used and not _is_for_run(each):
             yield _unused(each)
+
+
+def _is_for_run(suppression: Suppression) -> bool:
+    from cudabuiltins.rules.base import RunRule, all_rules
+
+    return isinstance(all_rules().get(suppression.rule), RunRule)
 
 
 def _unused(suppression: Suppression) -> Finding:
@@ -66,6 +72,6 @@ def _unused(suppression: Suppression) -> Finding:
     rule = suppression.rule
     message, cure = f"this suppression of `{rule}` silences nothing", "remove it"
     if rule not in all_rules():
-        message = f"this suppression names {f'`{rule}`, which is no rule of `check`' if rule else 'no rule'}"
+        message = f"this suppression names {f'`{rule}`, which is no rule' if rule else 'no rule'}"
         cure = (rule and suggestion(rule, all_rules())) or "write `cudabuiltins: ignore[RULE]`"
     return Finding(UNUSED, Severity.WARNING, message, cure, *suppression.span)

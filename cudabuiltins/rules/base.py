@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, Generic, NamedTuple, ParamSpec
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
@@ -13,7 +14,7 @@ from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site, Value
 from cudabuiltins.model.source import Span
-from cudabuiltins.rules import static
+from cudabuiltins.rules import runtime, static
 from cudabuiltins.rules.other_rules import UNUSED
 
 Note = tuple[Span, str]
@@ -58,7 +59,7 @@ def rule(severity: Severity, stage: Stage, *roles: Role) -> Callable[[Check], Ru
 
 @cache
 def rules_for(stage: Stage, roles: tuple[Role, ...] = ()) -> list[Rule]:
-    rules = (each for each in all_rules().values() if each.stage is stage)
+    rules = (each for each in static_rules().values() if each.stage is stage)
     return [each for each in rules if not each.roles or not set(each.roles).isdisjoint(roles)]
 
 
@@ -67,11 +68,63 @@ def flaws(site: Site, name: str) -> Iterator[Fault]:
     return (Fault(flaw.message, flaw.help, flaw.value) for flaw in site.flaws if flaw.rule == name)
 
 
-@cache
-def all_rules() -> dict[str, Rule]:
-    names = sorted(module.name for module in pkgutil.iter_modules(static.__path__))
-    rules: list[Rule] = [getattr(import_module(f"{static.__name__}.{name}"), name) for name in names]
+#: An instruction of a running kernel, and what to say of it.
+Remark = tuple[int, str]
+Facts = ParamSpec("Facts")
+
+
+class Diagnosis(NamedTuple):
+    """What is said of a fault that a run has met."""
+
+    rule: str
+    message: str
+    help: str
+    #: The other instructions that take part. The first tells faults apart.
+    others: tuple[Remark, ...] = ()
+    severity: Severity = Severity.ERROR
+
+
+class Wording:
+    def __init__(self, message: str, help: str, *others: Remark, severity: Severity | None = None) -> None:
+        self.message, self.help, self.others = message, help, others
+        self.severity = severity  # where it differs from the rule's
+
+
+class RunRule(Generic[Facts]):
+    """A rule that only `run` reports. Calling it words its usual case."""
+
+    def __init__(self, severity: Severity, check: Callable[Facts, Wording]) -> None:
+        self.name, self.severity, self.check = check.__name__.replace("_", "-"), severity, check
+
+    def __call__(self, *args: Facts.args, **kwargs: Facts.kwargs) -> Diagnosis:
+        said = self.check(*args, **kwargs)
+        return Diagnosis(self.name, said.message, said.help, said.others, said.severity or self.severity)
+
+    def saying(self, message: str, help: str, *others: Remark) -> Diagnosis:
+        return Diagnosis(self.name, message, help, others, self.severity)
+
+
+def run_rule(severity: Severity) -> Callable[[Callable[Facts, Wording]], RunRule[Facts]]:
+    return lambda check: RunRule(severity, check)
+
+
+AnyRule = Rule | RunRule[...]
+
+
+def _rules_in(package: ModuleType) -> dict[str, Any]:
+    names = sorted(module.name for module in pkgutil.iter_modules(package.__path__))
+    rules = (getattr(import_module(f"{package.__name__}.{name}"), name) for name in names)
     return {each.name: each for each in rules}
+
+
+@cache
+def static_rules() -> dict[str, Rule]:
+    return _rules_in(static)
+
+
+@cache
+def all_rules() -> dict[str, AnyRule]:
+    return static_rules() | _rules_in(runtime)
 
 
 def named_rules(lists: Iterable[str]) -> frozenset[str]:

@@ -4,13 +4,19 @@ import inspect
 import re
 from typing import NamedTuple
 
-from cudabuiltins.rules.base import Rule
+from cudabuiltins.rules.base import AnyRule, RunRule
 
 #: What the examples take for granted.
 SETTING = (
     "In the examples, `SHARED` and `GLOBAL` stand for `__attribute__((address_space(3)))` and "
     "`__attribute__((address_space(1)))`. Bare statements stand in a device function with the parameters "
     "`SHARED void *dst, const GLOBAL void *src, SHARED long *bar, int n, unsigned to, char *from`."
+)
+RUN_SETTING = (
+    "Only `run` reports it. In the examples, 64 threads run the statements for sm_90, with the namespace "
+    "`cuda::ptx` "
+    "in use. They have `int *in, int *out`, `int t = threadIdx.x`, and in shared memory `int tile[64]` and "
+    "`uint64_t bar`."
 )
 _EXAMPLE = re.compile(r"^```(\w+) (bad|good)\n(.*?)^```\n?", re.DOTALL | re.MULTILINE)
 
@@ -27,10 +33,14 @@ class Page(NamedTuple):
     examples: list[Example]
 
 
-def page_of(rule: Rule) -> Page:
+def page_of(rule: AnyRule) -> Page:
     text = inspect.getdoc(rule.check) or ""
     summary, *paragraphs = (" ".join(part.split()) for part in _EXAMPLE.sub("", text).strip().split("\n\n"))
     examples = [
         Example(language, verdict == "good", code) for language, verdict, code in _EXAMPLE.findall(text)
     ]
     return Page(summary, paragraphs, examples)
+
+
+def setting_of(rule: AnyRule) -> str:
+    return RUN_SETTING if isinstance(rule, RunRule) else SETTING

@@ -13,6 +13,9 @@ _PRINT = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 #: These follow `gpu-lower-to-nvvm-pipeline`, which itself gives no LLVM IR and no lines.
 _TO_LLVM = (
     "gpu-kernel-outlining,convert-vector-to-scf,expand-strided-metadata,lower-affine,convert-scf-to-cf,"
+    ""
+    ""
+    ""
     "convert-nvvm-to-llvm,gpu.module(convert-vector-to-llvm,convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv=%s})"
 )
 _FINISH = (

@@ -8,7 +8,6 @@ import oracles
 import pytest
 
 import cudabuiltins
-from cudabuiltins.emulator import machine
 
 KERNELS = margins.FIXTURES / "kernels"
 MODULE = """\
@@ -31,6 +30,7 @@ WORDS = {
     "COPY": "cp.async.ca.shared.global [own], [from], 4;",
     "WAIT": "cp.async.wait_all;",
     "SYNC": "bar.sync 0;",
+    "BACK_OFF": "add.u32 y, y, 1; setp.lt.u32 p, y, 99; @p bra short; nanosleep.u32 y; short:",
     "READ": "ld.shared.u32 x, [other];",
     "LOAD": "@first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes",
     "EXPECT": "@first mbarrier.arrive.expect_tx.shared.b64 _, [bar],",
@@ -64,13 +64,19 @@ def module(write):
         "INIT 1; SYNC again: mbarrier.test_wait.parity.shared.b64 p, [bar], 1; @!p bra again; mov.u32 x, y;",
         "INIT 1; SYNC @!first bra spin; bra late; spin: SPIN READ bra end; "
         "late: EXPECT 256; LOAD [tile], [from], 256, [bar]; bra spin; end:",
+        "st.shared.u32 [other], y; bar.warp.sync -1; xor.b32 x, other, 4; ld.shared.u32 x, [x]; xor.b32 "
+        "x, x, 1;",
+        "st.volatile.shared.u32 [own], t; SYNC st.volatile.shared.u32 [own], t; ld.volatile.shared.u32 "
+        "x, [other];",
+        "mov.u32 x, 0; again: add.u32 x, x, 1; setp.lt.u32 p, x, 200000; @p bra again; mov.u32 x, y;",
         "COPY WAIT setp.lt.u32 p, t, 32; @p bar.sync 1, 64; @!p bar.sync 1, 64; READ",
         "mov.u64 state, 3; cp.async.ca.shared.global [own], [state], 4, 0; WAIT SYNC READ add.u32 x, x, y;",
         f"{FILL} STORE cp.async.bulk.wait_group.read 0; SYNC st.shared.u32 [own], 0; mov.u32 x, y;",
     ],
 )
-def test_correct_idioms(module, body):
-    result = cudabuiltins.run(module(body))
+@pytest.mark.parametrize("seed", range(9))
+def test_correct_idioms(module, body, seed):
+    result = cudabuiltins.run(module(body), seed=seed)
     assert (result.verdict, result.findings, result.unanalysed) == ("clean", (), ())
     assert result.buffers["out"].tolist() == [t ^ 33 for t in range(64)]
 
@@ -98,6 +104,24 @@ def test_correct_idioms(module, body):
         (f"{FILL} STORE cp.async.bulk.wait_group.read 0; SYNC ld.global.u32 x, [from];", "wait-too-lax"),
         ("cp.async.ca.shared.global [own], [own], 4;", "wrong-memory-space"),
         ("trap;", "trap"),
+        ("again: bra again;", "deadlock"),
+        (
+            "st.shared.u32 [own], 0; SYNC again: ld.volatile.shared.u32 x, [own]; BACK_OFF setp.eq.u32 "
+            "p, x, 0; @p bra again;",
+            "deadlock",
+        ),
+        (
+            "INIT 1; SYNC again: BACK_OFF mbarrier.try_wait.parity.shared.b64 p, [bar], 0; @!p bra again;",
+            "deadlock",
+        ),
+        ("setp.lt.u32 p, t, 16; @p shfl.sync.idx.b32 x, t, 0, 31, -1; SYNC", "deadlock"),
+        ("st.shared.u32 [tile+1024], t;", "buffer-overrun"),
+        ("bar.sync 16;", "mismatched-barrier"),
+        (
+            "INIT 1; SYNC @first mbarrier.arrive.shared.b64 _, [bar]; SPIN @first "
+            "mbarrier.arrive.shared.b64 _, [bar];",
+            "lagging-waiter",
+        ),
     ],
 )
 def test_faults(module, body, rule):
@@ -106,7 +130,7 @@ def test_faults(module, body, rule):
         "faulty",
         [rule],
     )
-    assert rule in str(cudabuiltins.explain(rule))
+    assert {cudabuiltins.run(module(body), seed=seed).verdict for seed in range(1, 9)} == {"faulty"}
 
 
 def test_a_prefetch_that_is_never_used_is_a_note(module):
@@ -118,11 +142,108 @@ def test_a_prefetch_that_is_never_used_is_a_note(module):
     ]
 
 
+#: `y` is read too early, and `x` is stored.
+EARLY = "COPY cp.async.commit_group; ld.shared.u32 y, [own]; WAIT SYNC"
+
+
 @pytest.mark.parametrize(
-    "body", ["wgmma.fence.sync.aligned;", "add.bogus.u32 x, t, t;", "mov.u32 x, %smid;", "again: bra again;"]
+    ("use", "matters"),
+    [
+        ("add.u32 x, y, 1;", True),
+        ("add.u32 x, y, 1; mov.u32 x, t;", False),
+        ("sub.u32 x, y, y;", True),
+        ("setp.eq.u32 p, y, 12345; @p bra end; add.u32 x, t, 1; end:", True),
+        ("setp.eq.u32 p, y, 12345; @p mov.u32 x, 0;", True),
+        ("setp.lt.u32 p, t, 64; selp.b32 x, t, y, p;", False),
+        ("setp.lt.u32 p, t, 63; selp.b32 x, t, y, p;", True),
+        ("and.b32 x, y, 0;", False),
+        ("shl.b32 y, y, 16; and.b32 x, y, 0xFFFF;", False),
+        ("shl.b32 y, y, 12; and.b32 x, y, 0xFFFF;", True),
+        ("mul.f32 x, y, 0f00000000;", True),
+        ("and.b32 y, y, 4; add.u32 y, own, y; ld.shared.u32 y, [tile]; mov.u32 x, t;", False),
+        ("and.b32 y, y, 3; mad.lo.u32 y, y, 4, x; ld.shared.u32 y, [y]; mov.u32 x, t;", True),
+        ("st.shared.u32 [own], y; SYNC READ", True),
+        ("st.shared.u32 [own], y; st.shared.u32 [own], t; SYNC READ", False),
+        ("selp.b32 y, y, t, first; shfl.sync.idx.b32 x, y, 0, 31, -1;", True),
+        ("selp.b32 y, y, t, first; shfl.sync.idx.b32 x, y, 1, 31, -1;", False),
+        ("st.shared.u32 [own], y; fence.proxy.async; SYNC STORE cp.async.bulk.wait_group 0;", True),
+    ],
 )
-def test_what_is_not_modelled_is_incomplete(module, body, monkeypatch):
-    monkeypatch.setattr(machine, "MAX_STEPS", 10_000)
+def test_an_early_read_matters_only_if_its_value_does(module, use, matters):
+    findings = cudabuiltins.run(module(f"{EARLY} {use}")).findings
+    assert [(each.rule, each.severity) for each in findings] == [
+        ("read-before-wait", "error" if matters else "note")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("between", "severities"),
+    [("", ["warning"]), ("shfl.sync.idx.b32 y, t, 0, 31, -1;", ["warning"]), ("bar.warp.sync -1;", [])],
+)
+def test_races_between_lanes(module, between, severities):
+    body = f"st.shared.u32 [own], t; {between} xor.b32 x, own, 4; ld.shared.u32 x, [x];"
+    assert [each.severity for each in cudabuiltins.run(module(body)).findings] == severities
+
+
+@pytest.mark.parametrize(
+    ("between", "rules"),
+    [("", ["missing-proxy-fence"]), ("fence.proxy.async;", []), ("add.u32 x, x, 1;", [])],
+)
+def test_a_reader_that_gives_a_stage_up_before_it_has_its_values(module, between, rules):
+    body = (
+        "{ .shared .align 8 .b64 empty; INIT 1; @first mbarrier.init.shared.b64 [empty], 64; SYNC "
+        f"EXPECT 256; LOAD [tile], [from], 256, [bar]; SPIN READ {between} mbarrier.arrive.shared.b64 _, "
+        "[empty]; "
+        "wait: mbarrier.try_wait.parity.shared.b64 p, [empty], 0; @!p bra wait; "
+        "EXPECT 256; LOAD [tile], [from], 256, [bar]; last: mbarrier.try_wait.parity.shared.b64 p, "
+        "[bar], 1; @!p bra last; }"
+    )
+    assert [each.rule for each in cudabuiltins.run(module(body)).findings] == rules
+
+
+def test_a_loop_that_counts_for_ever_meets_the_limit(module, command):
+    path = module("again: add.u64 state, state, 1; setp.ne.u64 p, state, 100000; @p bra again;")
+    result = command("run", path, "--max-instructions=1000", "--format=json")
+    [gap] = json.loads(result.stdout)["unanalysed"]
+    assert (result.returncode, gap["line"], "--max-instructions" in gap["reason"]) == (3, 12, True)
+    assert cudabuiltins.run(path).verdict == "clean"
+
+
+def test_shared_addresses_are_the_real_ones(write):
+    text = """
+        .version 8.0
+        .target sm_90
+        .address_size 64
+        .extern .shared .align 16 .b8 dynamic[];
+        .entry kernel(.param .u64 out) {
+          .shared .align 1 .b8 a[3]; .shared .align 4 .b8 b[20];
+          .shared .align 16 .b8 c[18]; .shared .align 4 .b8 d[32];
+          .reg .b32 r<6>; .reg .b64 to;
+          mov.u32 r0, a; mov.u32 r1, b; mov.u32 r2, c; mov.u32 r3, d;
+          mov.u32 r4, dynamic; mov.u32 r5, %dynamic_smem_size;
+          ld.param.u64 to, [out]; st.global.v4.u32 [to], {r0, r1, r2, r3}; st.global.v2.u32 [to+16], {r4, r5};
+        }
+        """
+    path = write(text, "a.ptx", head="")
+    found = cudabuiltins.run(path, block=1, args=["out:i32[6]=0"]).buffers["out"].tolist()
+    assert found == [1024, 1028, 1056, 1076, 1120, 227 * 1024 - 96]  # As an H200 has them.
+    too_much = cudabuiltins.run(path, block=1, arch="sm_120", smem=100 << 10, args=["out:i32[6]=0"])
+    assert [each.rule for each in too_much.findings] == ["invalid-launch"]
+
+
+def test_a_fault_of_the_decoder_is_no_verdict(module, monkeypatch):
+    from cudabuiltins.emulator.decode import program
+
+    monkeypatch.setitem(program.HANDLERS, "mad", lambda d: d.operands[9])
+    with pytest.raises(IndexError):
+        cudabuiltins.run(module(""))
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["wgmma.fence.sync.aligned;", "add.bogus.u32 x, t, t;", "mov.u32 x, %smid;", "add.u32 x, t, t, t;"],
+)
+def test_what_is_not_modelled_is_incomplete(module, body):
     result = cudabuiltins.run(module(body))
     assert (result.verdict, [gap.line for gap in result.unanalysed]) == ("incomplete", [12])
 

@@ -223,7 +223,7 @@ def test_pre_commit_hook(write, tmp_path):
     write(FAULTY, "project/vendor/b.cpp")
     write('exclude = ["vendor/"]', "project/cudabuiltins.toml", head="")
     shutil.copytree(margins.ROOT / "cudabuiltins", hooks / "cudabuiltins")
-    for name in ("pyproject.toml", "README.md", ".gitignore", ".pre-commit-hooks.yaml"):
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", ".gitignore", ".pre-commit-hooks.yaml"):
         shutil.copy(margins.ROOT / name, hooks)
     for folder in (hooks, project):
         for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):

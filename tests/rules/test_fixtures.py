@@ -7,7 +7,7 @@ import oracles
 import pytest
 
 import cudabuiltins
-from cudabuiltins.rules.base import all_rules
+from cudabuiltins.rules.base import static_rules
 from cudabuiltins.rules.manual import page_of
 
 TWINS = sorted(path for side in ("fail", "pass") for path in (margins.FIXTURES / side).iterdir())
@@ -24,7 +24,7 @@ def test_findings_match_the_margin(path):
     assert all(finding.help for finding in report.findings)
 
 
-@pytest.mark.parametrize("rule", all_rules())
+@pytest.mark.parametrize("rule", static_rules())
 def test_rule_has_twins(rule):
     [failing] = (margins.FIXTURES / "fail").glob(rule.replace("-", "_") + ".*")
     assert {found for _, _, found in margins.expected(failing.read_text())} == {rule}
@@ -39,7 +39,7 @@ def test_passing_twin_compiles(path, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("rule", all_rules().values(), ids=all_rules())
+@pytest.mark.parametrize("rule", static_rules().values(), ids=static_rules())
 def test_manual_examples(rule, write):
     examples = page_of(rule).examples
     assert {example.good for example in examples} == {False, True}

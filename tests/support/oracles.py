@@ -1,6 +1,7 @@
 """The real compilers that tests compare with. A missing one skips a test, except in CI."""
 
 import os
+import re
 import shutil
 import subprocess
 from importlib.util import find_spec
@@ -62,3 +63,12 @@ def clang_to_ptx(path, folder, arch="sm_80", *more):
 def ptxas(text, folder, arch="sm_80"):
     (folder / "module.ptx").write_text(text)
     return run("ptxas", f"-arch={arch}", "-c", "-o", folder / "module.o", folder / "module.ptx")
+
+
+def launchable_ptx(path, folder):
+    """Compile a kernel once, for the target in its header, and keep its launch comments."""
+    text, compiled = path.read_text(), folder / f"{path.stem}.ptx"
+    arch = re.search(r"// arch: (\w+)", text)[1]
+    succeed("nvcc", "-ptx", "-w", "-std=c++20", f"-arch={arch}", "-o", compiled, path)
+    compiled.write_text("".join(re.findall(r"(?m)^// (?:launch|args):.*\n", text)) + compiled.read_text())
+    return compiled

@@ -24,9 +24,9 @@ from cudabuiltins.report.explain.library_pages import NAMES, explain_functions, 
 from cudabuiltins.report.explain.pasted import explain_code
 from cudabuiltins.report.explain.target_pages import explain_target
 from cudabuiltins.report.sheet import Prose, pairs, section, title
-from cudabuiltins.rules.base import Rule, all_rules
-from cudabuiltins.rules.manual import SETTING, page_of
-from cudabuiltins.rules.other_rules import OTHER_RULES, RUN_RULES
+from cudabuiltins.rules.base import AnyRule, all_rules, static_rules
+from cudabuiltins.rules.manual import page_of, setting_of
+from cudabuiltins.rules.other_rules import OTHER_RULES
 
 _LONGEST = 1000
 _ARCH = re.compile(r"(?i)(?:sm|compute)_?\d+[af]?")
@@ -97,11 +97,11 @@ def _pages() -> dict[str, Callable[[Target], Explanation]]:
         for name in names:
             pages[name] = partial(explain_builtin, builtin, name, name.endswith(".s"))
     pages |= {name: partial(explain_op, op) for name, op in MLIR_OPS.items()}
-    pages |= {name: partial(_run_rule_page, name) for name in OTHER_RULES}
+    pages |= {name: partial(_other_rule_page, name) for name in OTHER_RULES}
     return pages | {name: partial(_rule_page, rule) for name, rule in all_rules().items()}
 
 
-def _rule_page(rule: Rule, _: Target) -> Explanation:
+def _rule_page(rule: AnyRule, _: Target) -> Explanation:
     page = page_of(rule)
     parts: list[RenderableType] = [title(f"{rule.name} ({rule.severity})"), Prose(page.summary)]
     for paragraph in page.paragraphs:
@@ -109,19 +109,16 @@ def _rule_page(rule: Rule, _: Target) -> Explanation:
     for example in page.examples:
         heading, style = ("Right", "green") if example.good else ("Wrong", "red")
         parts.append(section(heading, Text(example.code.rstrip(), style)))
-    return Explanation(rule.name, Group(*parts, Text(), Prose(SETTING, "dim")))
+    return Explanation(rule.name, Group(*parts, Text(), Prose(setting_of(rule), "dim")))
 
 
-def _run_rule_page(name: str, _: Target) -> Explanation:
-    parts: list[RenderableType] = [title(name), Prose(OTHER_RULES[name])]
-    if name in RUN_RULES:
-        parts.append(Prose("Only `run` reports it.", "dim"))
-    return Explanation(name, Group(*parts))
+def _other_rule_page(name: str, _: Target) -> Explanation:
+    return Explanation(name, Group(title(name), Prose(OTHER_RULES[name])))
 
 
 def _index() -> Explanation:
     builtins = Text("\n".join(BUILTINS), "cyan")
-    rules = pairs((name, page_of(rule).summary) for name, rule in all_rules().items())
+    rules = [(name, page_of(rule).summary) for name, rule in all_rules().items()]
     body = Group(
         title("Topics"),
         Prose(
@@ -136,7 +133,7 @@ def _index() -> Explanation:
         section("Instructions", Text("\n".join(dict.fromkeys(form.name for form in FORMS)), "cyan")),
         section("Intrinsics", Prose("Each of LLVM's for these, such as `llvm.nvvm.cp.async.wait.group`.")),
         section("MLIR ops", Text("\n".join(MLIR_OPS), "cyan")),
-        section("Rules", rules),
-        section("Rules of `run`", Text("\n".join(RUN_RULES), "cyan")),
+        section("Rules", pairs(each for each in rules if each[0] in static_rules())),
+        section("Rules of `run`", pairs(each for each in rules if each[0] not in static_rules())),
     )
     return Explanation("", body)

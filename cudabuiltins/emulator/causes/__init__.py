@@ -1,0 +1,1 @@
+"""Names the cause of what the checks find, in plain Python, and has the rules word it."""

@@ -1,0 +1,133 @@
+"""Names the cause of two accesses that nothing orders."""
+
+from typing import Any, NamedTuple
+
+from cudabuiltins.emulator.native.loading import Inquiry
+from cudabuiltins.emulator.operations import IS_COPY, WRITES, Code, Flag, Op
+from cudabuiltins.model.results import Severity
+from cudabuiltins.rules.base import Diagnosis
+from cudabuiltins.rules.runtime import (
+    mbarrier_misuse,
+    missing_proxy_fence,
+    overlapping_copies,
+    read_before_commit,
+    read_before_wait,
+    read_without_barrier,
+    refill_while_read,
+    shared_race,
+    source_changed,
+    uninitialised_barrier,
+    wait_too_lax,
+    write_in_flight,
+    wrong_parity,
+)
+
+
+class Access(NamedTuple):
+    """One thread's part of a stamp."""
+
+    stamp: Any
+    op: Op
+    thread: int
+    block: int
+
+    @classmethod
+    def of(cls, stamp: dict[str, int], ops: list[Op]) -> "Access":
+        lanes = stamp["lanes"] & -stamp["lanes"]
+        thread = 32 * stamp["warp"] + lanes.bit_length() - 1
+        return cls(stamp | {"lanes": lanes}, ops[stamp["op"]], thread, stamp["block"])
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.stamp["flags"] & WRITES)
+
+    @property
+    def is_copy(self) -> bool:
+        return bool(self.stamp["flags"] & IS_COPY)
+
+    @property
+    def is_of_mbarrier(self) -> bool:
+        return self.op.code >= Code.BULK_LOAD and not self.is_copy
+
+
+class Conflict:
+    def __init__(self, later: Access, earlier: Access, place: str, inquiry: Inquiry, ops: list[Op]) -> None:
+        self._later, self._earlier, self._place, self._inquiry, self._ops = (
+            later,
+            earlier,
+            place,
+            inquiry,
+            ops,
+        )
+        self._at = earlier.op.instruction
+        self._is_remote = earlier.block != later.block
+        self._other = f"thread {earlier.thread}" + (f" of block {earlier.block}" if self._is_remote else "")
+        self._is_within_warp = not self._is_remote and earlier.thread >> 5 == later.thread >> 5
+
+    def unfenced(self, is_shared: bool) -> Diagnosis:
+        earlier, later = self._earlier, self._later
+        if not earlier.writes:
+            return missing_proxy_fence.after_read(self._place, self._other, self._at)
+        found = missing_proxy_fence.missing_proxy_fence(self._place, self._other, self._at, later.writes)
+        # Libraries leave the fence out in the other cases, and no failure is known.
+        is_certain = is_shared and not later.writes and not earlier.is_copy
+        return found if is_certain else found._replace(severity=Severity.WARNING)
+
+    def unordered(self) -> Diagnosis:
+        earlier, later, place = self._earlier, self._later, self._place
+        if earlier.is_copy and earlier.writes:
+            if not later.writes:
+                return self._early_read()
+            if later.is_copy:
+                return overlapping_copies.overlapping_copies(place, self._other, self._at)
+            return write_in_flight.write_in_flight(place, self._at)
+        if earlier.is_copy:
+            return source_changed.source_changed(place, self._at)
+        if later.is_of_mbarrier and not later.writes and earlier.op.code == Code.MBARRIER_INIT:
+            return uninitialised_barrier.unpublished(self._other, self._at)
+        if later.is_copy and later.writes:
+            return refill_while_read.refill_while_read(place, self._other, self._at, earlier.writes)
+        if later.is_copy:
+            return source_changed.after_store(place, self._other, self._at, bool(later.op.flags & Flag.BULK))
+        return self._between_threads()
+
+    def _between_threads(self) -> Diagnosis:
+        earlier, later = self._earlier, self._later
+        if earlier.is_of_mbarrier and not earlier.writes:
+            found = mbarrier_misuse.ended_in_use(self._place, self._other, self._at)
+        else:
+            found = shared_race.shared_race(self._place, self._other, self._at, earlier.writes, later.writes)
+        return shared_race.within_warp(found) if self._is_within_warp else found
+
+    def _early_read(self) -> Diagnosis:
+        """Why a copy is not complete for the thread that reads it."""
+        if self._is_remote:
+            return self._early_read_in_other_block()
+        copy, place, inquiry = self._earlier, self._place, self._inquiry
+        mbarrier, wait = inquiry.mbarrier_of(copy.stamp), inquiry.last_wait(copy.stamp)
+        if mbarrier and (stale := inquiry.stale_wait(mbarrier, self._later.thread)) is not None:
+            return wrong_parity.wrong_parity(place, self._at, stale)
+        if inquiry.count_knowing(copy.stamp):
+            waited = self._ops[wait[0]].instruction if wait else self._at
+            return read_without_barrier.read_without_barrier(
+                place, self._other, self._at, mbarrier.waited_at if mbarrier else waited
+            )
+        if mbarrier:
+            return read_before_wait.before_phase(place, self._at)
+        name = "cp.async" if copy.op.code == Code.COPY else "cp.async.bulk"
+        if wait is None:
+            return read_before_wait.read_before_wait(place, self._at, name)
+        waiting, commits, group = self._ops[wait[0]], wait[1], inquiry.group_of(copy.stamp)
+        if not 0 < group <= commits:
+            return read_before_commit.read_before_commit(place, self._at, waiting.instruction, name)
+        if commits - group >= waiting.size >= 0:
+            return wait_too_lax.for_sources_only(place, self._at, waiting.instruction)
+        return wait_too_lax.wait_too_lax(place, self._at, waiting.instruction, waiting.size, commits - group)
+
+    def _early_read_in_other_block(self) -> Diagnosis:
+        copy, reader = self._earlier, self._later.thread
+        if self._inquiry.knows_reading(reader, copy.stamp):
+            return wait_too_lax.for_sources_only(self._place, self._at, None)
+        if self._inquiry.knows_issue(reader, copy.stamp):
+            return read_before_wait.read_before_wait(self._place, self._at, "cp.async.bulk")
+        return read_without_barrier.in_other_block(self._place, self._other, self._at)

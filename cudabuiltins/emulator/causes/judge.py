@@ -1,0 +1,58 @@
+"""What a block's checks call when they find something."""
+
+from typing import Any
+from weakref import proxy
+
+from cudabuiltins.emulator.causes.conflicts import Access, Conflict
+from cudabuiltins.emulator.causes.deadlocks import story_of
+from cudabuiltins.emulator.causes.faults import Fault, Faults
+from cudabuiltins.emulator.causes.misuses import Misuses
+from cudabuiltins.emulator.causes.places import described
+from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.native.loading import Block, Checks, Inquiry, Region
+from cudabuiltins.emulator.operations import Space
+from cudabuiltins.rules.base import Diagnosis
+from cudabuiltins.rules.runtime.in_flight_at_exit import in_flight_at_exit
+from cudabuiltins.rules.runtime.unwritten_read import unwritten_read
+
+
+class Judge:
+    def __init__(self, linked: Linked, faults: Faults, block: Block) -> None:
+        self._linked, self._faults, self._ops = linked, faults, linked.program.ops
+        self._block: Block = proxy(block)  # Its checks hold this judge.
+
+    @property
+    def _checks(self) -> Checks:
+        assert isinstance(self._block.listener, Checks)
+        return self._block.listener
+
+    def _add(self, diagnosis: Diagnosis, instruction: int, thread: int) -> Fault:
+        return self._faults.add(diagnosis, instruction, thread, self._checks.number)
+
+    def conflict(
+        self, new: dict[str, int], old: dict[str, int], region: Region, offset: int, is_ordered: bool
+    ) -> Fault:
+        """Two accesses are not ordered, or are so only within their own proxies."""
+        later, earlier = Access.of(new, self._ops), Access.of(old, self._ops)
+        conflict = Conflict(
+            later, earlier, described(self._linked, region, offset), Inquiry(self._checks), self._ops
+        )
+        diagnosis = conflict.unfenced(region.space == Space.SHARED) if is_ordered else conflict.unordered()
+        return self._add(diagnosis, later.op.instruction, later.thread)
+
+    def unwritten(self, instruction: int, thread: int, offset: int) -> Fault:
+        return self._add(
+            unwritten_read(described(self._linked, self._block.shared, offset)), instruction, thread
+        )
+
+    def in_flight(self, stamp: dict[str, int]) -> Fault:
+        copy = Access.of(stamp, self._ops)
+        return self._add(in_flight_at_exit(reads_shared=not copy.writes), copy.op.instruction, copy.thread)
+
+    def misuse(self, kind: int, instruction: int, thread: int, facts: tuple[Any, ...]) -> Fault:
+        diagnosis = Misuses(self._linked, self._block, instruction, thread).diagnosis(kind, facts)
+        return self._add(diagnosis, instruction, thread)
+
+    def deadlock(self, unstarted: int) -> None:
+        story = story_of(self._linked, self._block, Inquiry(self._checks), unstarted)
+        self._add(story.diagnosis, story.instruction, story.threads[0]).count += len(story.threads)

@@ -1,0 +1,81 @@
+"""Answers what plain Python asks of a block's checks, to name a cause or to draw a timeline."""
+
+from typing import Any
+
+from cudabuiltins.emulator.checks.clocks import BULK_READ, CHANNEL, CHANNEL_BITS, COPIED, PHASES, PLAIN
+from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
+from cudabuiltins.emulator.checks.listening import Checks
+from cudabuiltins.emulator.checks.phases import Phases
+from cudabuiltins.emulator.checks.streams import Stream
+from cudabuiltins.emulator.checks.tallies import Tally
+from cudabuiltins.emulator.core.c import address, cast, cclass, cfunc, final, first_lane, i32
+from cudabuiltins.emulator.core.state import Mbarrier
+
+
+@final
+@cclass
+class Inquiry:
+    _checks: Checks
+
+    def __init__(self, checks: Checks) -> None:
+        self._checks = checks
+
+    def knows(self, thread: i32, access: Stamp) -> bool:
+        knowledge: Knowledge = self._checks.warps[thread >> 5]
+        return not knowledge.unordered(address(access), thread & 31, 0)
+
+    def count_knowing(self, access: Stamp) -> int:
+        """How many threads are ordered after an access."""
+        count = 0
+        for thread in range(self._checks.grid.threads):
+            count += not cast(Knowledge, self._checks.warps[thread >> 5]).unordered(
+                address(access), thread & 31, 0
+            )
+        return count
+
+    def knows_issue(self, thread: i32, copy: Stamp) -> bool:
+        """Whether a thread is ordered after the instruction that issued a copy."""
+        copy.actor = copy.warp << CHANNEL_BITS | PLAIN
+        return self.knows(thread, copy)
+
+    def knows_reading(self, thread: i32, store: Stamp) -> bool:
+        """Whether a thread knows that a bulk store has read its source."""
+        store.actor = store.warp << CHANNEL_BITS | BULK_READ
+        return self.knows(thread, store)
+
+    def last_wait(self, copy: Stamp) -> tuple[int, int] | None:
+        """The operation of its thread's last wait since a copy, and how many groups there were then."""
+        times, lane = address(self._stream_of(copy).times), first_lane(copy.lanes)
+        return (times.wait[lane] - 1, times.waited_commits[lane]) if times.waited[lane] >= copy.time else None
+
+    def group_of(self, copy: Stamp) -> int:
+        """The number of a copy's group, from 1, or 0 if it is not committed."""
+        return self._stream_of(copy).group_of(first_lane(copy.lanes), copy.time)
+
+    @cfunc
+    def _stream_of(self, copy: Stamp) -> Stream:
+        knowledge: Knowledge = self._checks.warps[copy.warp]
+        return knowledge.copies if copy.actor & CHANNEL == COPIED else knowledge.bulk
+
+    def mbarrier_of(self, copy: Stamp) -> Mbarrier | None:
+        """The mbarrier that completes a copy, if one does."""
+        if copy.actor & CHANNEL == PHASES:
+            return list(self._checks.mbarriers.values())[copy.actor >> CHANNEL_BITS]
+        times, lane = address(self._stream_of(copy).times), first_lane(copy.lanes)
+        return self._checks.mbarriers.get(times.receiver[lane]) if times.handed[lane] >= copy.time else None
+
+    def phases_seen(self, mbarrier: Mbarrier, thread: i32) -> int:
+        return cast(Phases, mbarrier.watch).seen[thread]
+
+    def stale_wait(self, mbarrier: Mbarrier, thread: i32) -> int | None:
+        """The instruction of a thread's last wait, if that saw no new phase."""
+        stale = cast(Phases, mbarrier.watch).stale[thread]
+        return stale - 1 if stale else None
+
+    def faults_of(self, thread: i32) -> list[Any]:
+        found = []
+        tally: Tally
+        for tally in self._checks.tallies.by_fault.values():
+            if tally.threads[thread >> 5] >> (thread & 31) & 1:
+                found.append(tally.fault)
+        return found

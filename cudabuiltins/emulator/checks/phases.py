@@ -1,0 +1,90 @@
+"""What the phases of an mbarrier order, and who has waited for them."""
+
+from cudabuiltins.emulator.checks.clocks import COPIED, EXECUTED, NOTHING, Clock, Gathering
+from cudabuiltins.emulator.checks.knowledge import Knowledge
+from cudabuiltins.emulator.checks.tallies import Tallies
+from cudabuiltins.emulator.core.bits import ALL_LANES, bit, fill_words, words_equal_to
+from cudabuiltins.emulator.core.c import address, array, bint, cclass, cfunc, final, ref, u32
+from cudabuiltins.emulator.core.state import Mbarrier
+from cudabuiltins.emulator.operations import Code, Flag, Misuse, Op
+
+
+@final
+@cclass
+class Phases:
+    actor: u32
+    #: The time that its actor has once the current phase is complete. It goes on from an earlier mbarrier's.
+    time: u32
+    gathering: Gathering
+    released: Clock
+    #: The operation that wrote over it.
+    replaced_by: ref[Op]
+    #: The warps that have seen the last phase complete, and the first wait of each: its time, lanes and
+    #: operation.
+    _observers: u32
+    _wait_times = array(u32, 32)
+    _wait_lanes = array(u32, 32)
+    _waits = array(ref[Op], 32)
+    #: For each thread, how many phases its waits have seen, and plus one a wait that saw no new phase.
+    seen = array(u32, 1024)
+    stale = array(u32, 1024)
+
+    def __init__(self, actor: u32, time: u32) -> None:
+        self.actor, self.time = actor, time
+        self.gathering, self.released = Gathering(), NOTHING
+
+    @cfunc
+    def follows_a_wait(self, knowledge: Knowledge, lanes: u32) -> bint:
+        """Whether these lanes know that the last phase is complete. They must, to act on the next."""
+        if self._observers >> knowledge.warp & 1:
+            return True
+        clock = knowledge.known.union(lanes)
+        for warp in range(32):
+            if self._observers >> warp & 1 and clock.has_seen(warp, self._wait_times[warp]):
+                return True
+        return False
+
+    @cfunc
+    def arrive(self, knowledge: Knowledge, op: ref[Op], lanes: u32) -> None:
+        if op.flags & Flag.RELEASE:
+            knowledge.release(lanes, self.gathering)
+            return
+        if op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
+            self.gathering.add(knowledge.actor(COPIED), knowledge.now, lanes)
+        else:
+            self.gathering.include(knowledge.fenced_near.union(lanes))
+        self.note_progress(knowledge, lanes)
+
+    @cfunc
+    def note_progress(self, knowledge: Knowledge, lanes: u32) -> None:
+        """The phase completes only after these lanes have got this far."""
+        self.gathering.include_progress(knowledge.known.union(lanes))
+        self.gathering.add(knowledge.actor(EXECUTED), knowledge.tick(), ALL_LANES)
+
+    @cfunc
+    def complete(self, mbarrier: Mbarrier, op: ref[Op], tallies: Tallies) -> None:
+        self.gathering.add(self.actor, self.time, ALL_LANES)
+        self.released = self.gathering.clock()
+        self.time += 1
+        for warp in range(32):
+            if self._observers >> warp & 1 and not self.released.has_seen(warp, self._wait_times[warp]):
+                facts = (mbarrier, op.instruction)
+                tallies.misuse(Misuse.LAGGING_WAITER, warp, self._waits[warp], self._wait_lanes[warp], facts)
+        self._observers = 0
+
+    @cfunc
+    def observe(self, knowledge: Knowledge, op: ref[Op], lanes: u32, phase: u32) -> None:
+        warp = knowledge.warp
+        if op.flags & Flag.ACQUIRE:
+            knowledge.known.learn(lanes, self.released)
+        else:
+            knowledge.seen_near.learn(lanes, self.released)
+            knowledge.learn_progress(lanes, self.released)
+        if not self._observers >> warp & 1:
+            self._observers |= bit(warp)
+            self._wait_times[warp], self._wait_lanes[warp], self._waits[warp] = knowledge.now, lanes, op
+        seen, stale = address(self.seen[32 * warp]), address(self.stale[32 * warp])
+        repeating = lanes & words_equal_to(seen, phase)
+        fill_words(stale, 0, lanes)
+        fill_words(stale, op.instruction + 1, repeating)
+        fill_words(seen, phase, lanes)

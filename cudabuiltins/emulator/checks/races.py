@@ -1,0 +1,278 @@
+"""Holds each access against the earlier ones to its bytes.
+
+A copy's accesses go the same way as a thread's.
+"""
+
+from cudabuiltins.emulator.checks.clocks import GLOBAL_FENCE, SHARED_FENCE
+from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
+from cudabuiltins.emulator.checks.lines import Lines
+from cudabuiltins.emulator.checks.phases import Phases
+from cudabuiltins.emulator.checks.shadow import (
+    CROWDED,
+    HOLDS_MBARRIER,
+    SETTLED,
+    WRITTEN,
+    Cell,
+    Shadow,
+    cell_in,
+    grain_of,
+)
+from cudabuiltins.emulator.checks.tallies import Tallies, tally_key
+from cudabuiltins.emulator.core.bits import bit
+from cudabuiltins.emulator.core.c import (
+    address,
+    bint,
+    cast,
+    cclass,
+    cfunc,
+    exceptval,
+    final,
+    i64,
+    memset,
+    ref,
+    u8,
+    u32,
+)
+from cudabuiltins.emulator.core.state import Access, Grid, Mbarrier
+from cudabuiltins.emulator.operations import (
+    FIRST_CONTROL,
+    IS_COPY,
+    IS_STRONG,
+    REWRITES,
+    WRITES,
+    Code,
+    Flag,
+    Misuse,
+    Op,
+    Space,
+)
+
+#: The kinds of tally, beside those of `Misuse`.
+UNWRITTEN, UNORDERED, UNFENCED = 64, 65, 66
+
+
+@final
+@cclass
+class Races:
+    lines: Lines
+    #: The mbarriers that shared memory holds, by their offsets.
+    mbarriers: dict[int, Mbarrier]
+    _grid: Grid
+    _tallies: Tallies
+    #: The access at hand, its stamp, what its warp knows and where it goes.
+    _access: Access
+    _stamp: Stamp
+    _knowledge: Knowledge
+    _shadow: Shadow
+    _is_bulk: bint
+    _is_shared: bint
+
+    def __init__(self, grid: Grid, tallies: Tallies) -> None:
+        self._grid, self._tallies = grid, tallies
+        self.lines, self.mbarriers = Lines(grid.shared_size), {}
+
+    @cfunc
+    def reset(self) -> None:
+        self.lines.reset()
+        self.mbarriers.clear()
+
+    @cfunc
+    def _begin(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow) -> None:
+        self._access, self._stamp, self._knowledge, self._shadow = access, stamp, knowledge, shadow
+        self._is_bulk = stamp.flags & IS_COPY and access.op.flags & Flag.BULK
+        self._is_shared = access.region.space == Space.SHARED
+
+    @cfunc
+    def read(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow, is_kept: bint) -> None:
+        """Judge a read, and with `is_kept` remember it in its cells."""
+        self._begin(access, stamp, knowledge, shadow)
+        grain = grain_of(access.size)
+        for lane in range(32):
+            offset: i64 = access.offsets[lane]
+            end = offset + access.size if access.lanes >> lane & 1 else 0
+            stamp.lanes = bit(lane)
+            while offset < end:
+                page = shadow.page_at(offset, grain)
+                cell = cell_in(page, offset)
+                if self._is_bulk or cell.state & (SETTLED | CROWDED) != SETTLED:
+                    self._read_cell(cell, lane, offset, 1 << page.shift)
+                if is_kept:
+                    shadow.remember(cell, stamp)
+                if is_kept and self._is_shared:
+                    self.lines.enlist(offset, False)
+                offset += 1 << page.shift
+
+    @cfunc
+    def _read_cell(self, cell: ref[Cell], lane: i64, offset: i64, size: i64) -> None:
+        if self._is_shared and not cell.state & WRITTEN:
+            self._doubt(self._unwritten(lane, offset), lane, offset, size)
+        if cell.write.lanes and not (cell.state & CROWDED and self._knows_rewrite(cell, lane)):
+            self._doubt(self._hold_against(address(cell.write), lane, offset), lane, offset, size)
+        node = cell.others if cell.state & CROWDED else 0
+        while node:
+            old = self._shadow.nodes[node].stamp
+            if old.flags & (WRITES | REWRITES) == WRITES:
+                self._doubt(self._hold_against(address(old), lane, offset), lane, offset, size)
+            node = self._shadow.nodes[node].next
+
+    @cfunc
+    def _knows_rewrite(self, cell: ref[Cell], lane: i64) -> bint:
+        """Where several threads stored the same value, a read needs to follow only one of them."""
+        node = cell.others
+        while node and not self._is_bulk:
+            old: ref[Stamp] = address(self._shadow.nodes[node].stamp)
+            if old.flags & REWRITES and self._unordered(old, lane) != old.lanes:
+                return True
+            node = self._shadow.nodes[node].next
+        return False
+
+    @cfunc
+    def write(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow) -> None:
+        self._begin(access, stamp, knowledge, shadow)
+        if self._is_shared:
+            self.lines.prepare_for(access)
+        grain, lanes = grain_of(access.size), stamp.lanes
+        is_usual = not (self._is_bulk or stamp.flags & IS_STRONG)
+        for lane in range(32):
+            offset: i64 = access.offsets[lane]
+            end = offset + access.size if lanes >> lane & 1 else 0
+            stamp.lanes = bit(lane)
+            while offset < end:
+                page = shadow.page_at(offset, grain)
+                cell = cell_in(page, offset)
+                if is_usual and not cell.others and (cell.state == 0 or cell.state == WRITTEN | SETTLED):
+                    cell.write, cell.state = stamp, WRITTEN
+                else:
+                    self._write_cell(cell, stamp, lane, offset)
+                if self._is_shared:
+                    self.lines.enlist(offset, True)
+                offset += 1 << page.shift
+
+    @cfunc
+    def _write_cell(self, cell: ref[Cell], stamp: Stamp, lane: i64, offset: i64) -> None:
+        last: ref[Stamp] = address(cell.write)
+        is_silent = not self._access.changed >> lane & 1
+        if cell.state & HOLDS_MBARRIER and self._replaces_mbarrier(lane, offset):
+            self._forget_others(cell)
+        elif last.lanes and not (stamp.flags | last.flags) & IS_COPY and not self._is_shared:
+            if self._unordered(last, lane):  # No fault, but a later copy must follow both.
+                self._shadow.remember(cell, cell.write)
+        elif last.lanes and is_silent and not last.flags & IS_COPY and not stamp.flags & IS_STRONG:
+            if self._unordered(last, lane):
+                stamp.flags |= REWRITES
+                self._shadow.remember(cell, stamp)
+                return
+        elif last.lanes:
+            self._hold_against(last, lane, offset)
+        self._hold_against_others(cell, lane, offset, is_silent)
+        if stamp.flags & IS_STRONG:
+            self._shadow.remember(cell, stamp)
+            cell.state &= ~HOLDS_MBARRIER
+            return
+        if self._is_shared or stamp.flags & IS_COPY:
+            self._forget_others(cell)
+        cell.write = stamp
+        cell.state = WRITTEN | (cell.state & CROWDED if cell.others else 0)
+
+    @cfunc
+    def _hold_against_others(self, cell: ref[Cell], lane: i64, offset: i64, is_silent: bint) -> None:
+        node = cell.others
+        while node:
+            old = self._shadow.nodes[node].stamp
+            is_same_store = is_silent and old.flags & (WRITES | IS_COPY) == WRITES
+            if not is_same_store:
+                self._hold_against(address(old), lane, offset)
+            node = self._shadow.nodes[node].next
+
+    @cfunc
+    def _forget_others(self, cell: ref[Cell]) -> None:
+        while cell.others:
+            self._shadow.unlink(address(cell.others))
+
+    @cfunc
+    def _replaces_mbarrier(self, lane: i64, offset: i64) -> bint:
+        """Report a write to an mbarrier that is not its invalidation."""
+        mbarrier: Mbarrier | None = self.mbarriers.pop(offset & ~7, None)
+        access = self._access
+        if access.op.code == Code.MBARRIER_INVALIDATE:
+            return False
+        if mbarrier is not None:
+            cast(Phases, mbarrier.watch).replaced_by = access.op
+            self._tallies.misuse(
+                Misuse.MBARRIER_REPLACED, access.warp.number, access.op, bit(lane), (mbarrier,)
+            )
+        return True
+
+    @cfunc
+    def _unordered(self, old: ref[Stamp], lane: i64) -> u32:
+        is_own_warp = old.warp == self._knowledge.warp and old.block == self._knowledge.block
+        if is_own_warp and self._access.op.flags & Flag.WARP_WIDE and not old.flags & IS_COPY:
+            return 0  # Every lane has arrived at this instruction.
+        return self._knowledge.unordered(old, lane, 0)
+
+    @cfunc
+    def _hold_against(self, old: ref[Stamp], lane: i64, offset: i64) -> u8:
+        """Report it if the access at hand is not ordered after an earlier one.
+
+        It returns the fault's label.
+        """
+        both, either = old.flags & self._stamp.flags, old.flags | self._stamp.flags
+        if both & IS_STRONG or not (self._is_shared or either & IS_COPY):
+            return 0
+        lanes = self._unordered(old, lane)
+        if lanes:
+            return self._report(UNORDERED, old, lanes, lane, offset)
+        if self._is_bulk and self._needs_fence(old):
+            lanes = self._knowledge.unordered(old, lane, SHARED_FENCE if self._is_shared else GLOBAL_FENCE)
+        return self._report(UNFENCED, old, lanes, lane, offset) if lanes else 0
+
+    @cfunc
+    @exceptval(check=False)
+    def _needs_fence(self, old: ref[Stamp]) -> bint:
+        """Libraries refill what was only read with no proxy fence. That is safe once the values are used."""
+        op: ref[Op] = address(self._grid.ops[old.op])
+        if op.flags & Flag.BULK or op.code >= FIRST_CONTROL:
+            return False
+        return old.flags & WRITES or (self._is_shared and op.flags & Flag.UNUSED_AT_ARRIVAL)
+
+    @cfunc
+    def _report(self, kind: u32, old: ref[Stamp], lanes: u32, lane: i64, offset: i64) -> u8:
+        access, warp = self._access, self._knowledge.warp
+        is_own_warp = old.warp == warp and old.block == self._knowledge.block
+        variant = 8 * is_own_warp + 4 * (self._stamp.flags & WRITES) + 16 * (old.flags & WRITES)
+        key = tally_key(kind + variant, self._stamp.op, old.op)
+        tally = self._tallies.known(key)
+        if tally is None:
+            earlier = Stamp(old.actor, lanes, old.time, old.op, old.block, old.warp, old.flags)
+            later = self._stamp
+            later.lanes = bit(lane)
+            fault = self._tallies.judge.conflict(later, earlier, access.region, offset, kind == UNFENCED)
+            tally = self._tallies.enter(key, fault)
+        tally.count(warp, bit(lane))
+        return tally.label
+
+    @cfunc
+    def _unwritten(self, lane: i64, offset: i64) -> u8:
+        instruction, warp = self._access.op.instruction, self._knowledge.warp
+        key = tally_key(UNWRITTEN, instruction, 0)
+        tally = self._tallies.known(key)
+        if tally is None:
+            tally = self._tallies.enter(
+                key, self._tallies.judge.unwritten(instruction, 32 * warp + lane, offset)
+            )
+        tally.count(warp, bit(lane))
+        return tally.label
+
+    @cfunc
+    def _doubt(self, label: u8, lane: i64, offset: i64, size: i64) -> None:
+        """Label the bytes that a load got. What a copy or an atomic reads goes straight to memory."""
+        access = self._access
+        if not label:
+            return
+        if access.op.code != Code.LOAD:
+            self._grid.labels.harm(label)
+            return
+        if not access.is_doubted:
+            access.is_doubted = True
+            memset(access.doubts, 0, 32 * 32)
+        memset(address(access.doubts[32 * lane + offset - access.offsets[lane]]), label, size)

@@ -1,0 +1,90 @@
+"""The listener that also tells a recorder what one thread does."""
+
+from typing import Any
+
+from cudabuiltins.emulator.checks.listening import Checks
+from cudabuiltins.emulator.core.bits import bit
+from cudabuiltins.emulator.core.c import bint, cast, cclass, cfunc, final, i32, i64, pointer, ref, u32
+from cudabuiltins.emulator.core.state import Access, Mbarrier, Warp
+from cudabuiltins.emulator.operations import Code, Op, Space
+
+
+@final
+@cclass
+class Recording(Checks):
+    _recorder: Any
+    _block: i64
+    _warp: i32
+    _lane: i32
+
+    def watch(self, recorder: Any, block: i64, thread: i32) -> None:
+        self._recorder, self._block, self._warp, self._lane = recorder, block, thread >> 5, thread & 31
+
+    @cfunc
+    def _concerns(self, warp: Warp, lanes: u32) -> bint:
+        return self.number == self._block and warp.number == self._warp and lanes >> self._lane & 1
+
+    @cfunc
+    def _note(self, warp: Warp, op: ref[Op], lanes: u32, phase: i64) -> None:
+        if self._concerns(warp, lanes):
+            self._recorder.note(self, cast(pointer[Op], op) - self.grid.ops, phase)
+
+    @cfunc
+    def _note_access(self, access: Access, writes: bint) -> None:
+        if self._concerns(access.warp, access.lanes) and access.region.space == Space.SHARED:
+            stamp = self.stamp_of(access, writes)
+            stamp.lanes = bit(self._lane)
+            self._recorder.note_access(self, stamp, access.offsets[self._lane])
+
+    @cfunc
+    def read(self, access: Access) -> None:
+        Checks.read(self, access)
+        self._note_access(access, False)
+
+    @cfunc
+    def write(self, access: Access) -> None:
+        Checks.write(self, access)
+        if access.op.code != Code.MBARRIER_INIT and access.op.code != Code.MBARRIER_INVALIDATE:
+            self._note_access(access, True)
+
+    @cfunc
+    def update(self, access: Access, written: u32) -> None:
+        Checks.update(self, access, written)
+        self._note_access(access, True)
+
+    @cfunc
+    def commit(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        Checks.commit(self, warp, op, lanes)
+        self._note(warp, op, lanes, 0)
+
+    @cfunc
+    def wait(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        Checks.wait(self, warp, op, lanes)
+        self._note(warp, op, lanes, 0)
+
+    @cfunc
+    def fence(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        Checks.fence(self, warp, op, lanes)
+        if op.code == Code.PROXY_FENCE:
+            self._note(warp, op, lanes, 0)
+
+    @cfunc
+    def synchronise(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        Checks.synchronise(self, warp, op, lanes)
+        self._note(warp, op, lanes, 0)
+
+    @cfunc
+    def dismiss(self, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
+        Checks.dismiss(self, number, op, waiting, is_whole)
+        if self.number == self._block and waiting >> self._warp & 1:
+            self._recorder.note(self, cast(pointer[Op], op) - self.grid.ops, 0)
+
+    @cfunc
+    def arrive_on(self, access: Access, mbarrier: Mbarrier, count: i64) -> None:
+        Checks.arrive_on(self, access, mbarrier, count)
+        self._note(access.warp, access.op, access.lanes, 0)
+
+    @cfunc
+    def observe(self, access: Access, mbarrier: Mbarrier) -> None:
+        Checks.observe(self, access, mbarrier)
+        self._note(access.warp, access.op, access.lanes, mbarrier.phase)

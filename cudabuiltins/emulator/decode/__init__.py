@@ -1,0 +1,1 @@
+"""PTX syntax to typed operations, once for each kernel. It never sees a value."""

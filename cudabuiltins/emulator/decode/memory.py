@@ -1,0 +1,194 @@
+"""Loads, stores, atomics, fences and the conversions between state spaces."""
+
+from cudabuiltins.emulator.decode.decoder import SPACES, Decoder, decodes, items, signedness
+from cudabuiltins.emulator.decode.floating import FORMATS
+from cudabuiltins.emulator.operations import (
+    REGION_SHIFT,
+    SINK,
+    ZERO,
+    Code,
+    Combine,
+    Flag,
+    Op,
+    Phase,
+    Relation,
+    Space,
+)
+from cudabuiltins.emulator.stops import Unsupported
+from cudabuiltins.ptx.syntax import Address, Name, Term, type_bits
+
+COMBINATIONS = {
+    "add": Combine.ADD,
+    "min": Combine.MINIMUM,
+    "max": Combine.MAXIMUM,
+    "and": Combine.AND,
+    "or": Combine.OR,
+    "xor": Combine.XOR,
+    "inc": Combine.INCREMENT,
+    "dec": Combine.DECREMENT,
+    "exch": Combine.EXCHANGE,
+    "cas": Combine.COMPARE_AND_SWAP,
+}
+_BOTH_WAYS = Flag.ACQUIRE | Flag.RELEASE
+ORDERS = {"relaxed": 0, "acquire": Flag.ACQUIRE, "release": Flag.RELEASE, "acq_rel": _BOTH_WAYS}
+#: Each block is a cluster of its own.
+SCOPES = {"cta": 0, "cluster": 0, "gpu": Flag.DEVICE_WIDE, "sys": Flag.DEVICE_WIDE}
+_LENGTHS = {"v2": 2, "v4": 4, "v8": 8}
+
+
+def address_of(d: Decoder, term: Term, space: int) -> dict[str, int]:
+    """The fields of an operation that say where it goes."""
+    if not isinstance(term, Address) or term.rest:
+        raise Unsupported(
+            "tensor maps are not modelled" if isinstance(term, Address) else "it lacks an address"
+        )
+    if not isinstance(term.base, Name):
+        return {"a": d.constant(term.base), "space": space}
+    variable = d.variable_of(term.base)
+    register, offset = d.base_of(term.base)
+    if variable and variable.space == "reg":
+        return {"a": register, "offset": offset, "bits": min(variable.bits, 64), "space": space}
+    if variable and space == Space.GENERIC:
+        space = SPACES[variable.space]
+    return {"a": register, "offset": offset, "space": space}
+
+
+def plain_address(d: Decoder, term: Term) -> int:
+    """A register that holds the whole of an address."""
+    fields = address_of(d, term, Space.GENERIC)
+    value, offset, bits = fields["a"], fields.get("offset", 0), fields.get("bits", 64)
+    if offset:
+        value = d.compute(Code.ADD, value, d.constant(offset))
+    return value if bits == 64 else d.compute(Code.EXTEND, value, bits=bits)
+
+
+def access(d: Decoder, code: int, registers: list[int], width: int, **fields: int) -> Op:
+    """Emit a load or a store of adjacent elements."""
+    size = len(registers) * width // 8
+    op = d.emit(code, first=d.unit.listed(registers), count=len(registers), width=width, size=size, **fields)
+    if op.space in (Space.SHARED, Space.GENERIC):
+        op.phase = Phase.READING if code == Code.LOAD else Phase.WRITING
+    return op
+
+
+def _order(d: Decoder, default: int = 0) -> int:
+    """Use up the ordering, the scope and the cache hints."""
+    is_strong = default or any(word in ORDERS or word == "volatile" for word in d.words)
+    flags = d.choose(ORDERS, 0) | d.choose(SCOPES, Flag.DEVICE_WIDE) | Flag.STRONG
+    d.take("weak volatile")
+    d.take("ca cg cs lu cv wb wt")
+    d.take("nc")
+    if d.take("L2::cache_hint"):
+        d.term(-1)
+    d.ignore("L1::", "L2::")
+    return flags if is_strong else 0
+
+
+@decodes("ld ldu st")
+def load_or_store(d: Decoder) -> None:
+    is_store, flags = d.name == "st", _order(d)
+    length, kind = d.choose(_LENGTHS, 1), d.kind()
+    fields = address_of(d, d.term(0 if is_store or len(d.operands) < 2 else 1), d.space())
+    terms, width = items(d.term()), type_bits(kind)
+    if len(terms) != length or not 8 <= width * length <= 256 or width > 128:
+        raise Unsupported("its elements do not fit its type")
+    registers = [d.value_of(each, kind) if is_store else d.register_of(each) for each in terms]
+    if width == 128:
+        registers, width = [each + half for each in registers for half in (0, 1)], 64
+    if flags and not is_store:
+        fields["e"] = d.unit.registers.fresh()
+    access(
+        d, Code.STORE if is_store else Code.LOAD, registers, width, flags=flags | signedness(kind), **fields
+    )
+
+
+def combination(d: Decoder, kind: str) -> dict[str, int]:
+    """The fields that say how an atomic or a reduction combines each element of this type."""
+    element = kind.removesuffix("x2")
+    d.take("noftz")
+    flags = Flag.FLUSH_INPUTS if element == "f32" else signedness(element)
+    if not 16 <= type_bits(element) <= 64:
+        raise Unsupported("its type is not modelled")
+    return {
+        "mode": d.choose(COMBINATIONS),
+        "source": FORMATS.get(element, 0),
+        "width": type_bits(element),
+        "flags": flags,
+    }
+
+
+@decodes("atom red")
+def atomic(d: Decoder) -> None:
+    """A vector or a pair is atomic an element at a time."""
+    flags, length, kind = _order(d, Flag.STRONG), d.choose(_LENGTHS, 1), d.kind()
+    fields = combination(d, kind)
+    fields["flags"] |= flags
+    targets = [d.register_of(each) for each in items(d.term())] if d.name == "atom" else [SINK] * length
+    fields |= address_of(d, d.term(), d.space())
+    operands = [d.value_of(each, kind) for each in items(d.term())]
+    if not len(targets) == len(operands) == length:
+        raise Unsupported("its elements do not fit its type")
+    fields["c"] = d.source(kind) if fields["mode"] == Combine.COMPARE_AND_SWAP else ZERO
+    width, start, results = fields["width"], fields.pop("offset", 0), []
+    for at, operand in enumerate(operands):
+        parts = []
+        for shift in range(0, type_bits(kind), width):
+            place = {"offset": start + (at * type_bits(kind) + shift) // 8, "e": d.unit.registers.fresh()}
+            b = d.shifted_right(operand, shift)
+            parts.append(d.emit(Code.ATOMIC, d=d.temporary(), b=b, size=width // 8, **fields, **place).d)
+        results.append(d.packed(parts, width))
+    for target, result in zip(targets, results, strict=True):
+        d.move(target, result)
+
+
+@decodes("cvta")
+def convert_address(d: Decoder) -> None:
+    is_inward, space = d.take("to"), d.choose(SPACES)
+    if d.kind() != "u64":
+        raise Unsupported("32-bit generic addresses are not modelled")
+    target, value = d.target(), d.source()
+    if space == Space.GLOBAL or (space == Space.PARAM and is_inward):
+        d.assign(target, value)
+        return
+    window = Space.LOCAL if space == Space.PARAM else space  # Only a call's parameters have short addresses.
+    d.assign(target, d.compute(Code.FROM_GENERIC if is_inward else Code.TO_GENERIC, value, space=window))
+
+
+@decodes("isspacep")
+def is_in_space(d: Decoder) -> None:
+    space, target = d.choose(SPACES), d.target()
+    region = d.shifted_right(d.source(), REGION_SHIFT)
+    if space != Space.GLOBAL:
+        d.assign(target, d.compute(Code.COMPARE, region, d.constant(space), mode=Relation.EQUAL), 1)
+        return
+    # The parameters lie within the window of global memory.
+    windows = sum(1 << each for each in (Space.SHARED, Space.LOCAL, Space.CONST))
+    d.assign(target, d.negation(d.compute(Code.SHIFT_RIGHT, d.constant(windows), region)), 1)
+
+
+@decodes("prefetch prefetchu applypriority discard")
+def hint(d: Decoder) -> None:
+    d.space()
+    d.ignore("L1", "L2")
+    d.operands.clear()
+
+
+@decodes("membar fence")
+def fence(d: Decoder) -> None:
+    if d.take("proxy"):
+        _proxy_fence(d)
+        return
+    d.take("sc mbarrier_init")
+    d.ignore("sync_restrict")
+    scope = d.choose(SCOPES | {"gl": Flag.DEVICE_WIDE})
+    d.emit(Code.FENCE, flags=d.choose(ORDERS, _BOTH_WAYS) | scope)
+
+
+def _proxy_fence(d: Decoder) -> None:
+    if d.take("async::generic"):
+        d.ignore("sync_restrict", "acquire", "release", *SCOPES)
+        d.emit(Code.PROXY_FENCE, space=Space.SHARED)
+    elif d.take("async"):
+        d.emit(Code.PROXY_FENCE, space=d.space())
+    elif not d.take("alias"):  # No two addresses name the same memory here.
+        raise Unsupported("tensor maps are not modelled")

@@ -1,0 +1,101 @@
+"""Decides when a launch is spread over several processes, and takes their results in."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+from cudabuiltins.emulator.attempt import Attempt
+from cudabuiltins.emulator.causes.faults import Faults
+from cudabuiltins.emulator.device.forking import (
+    Fork,
+    Trace,
+    are_independent,
+    contents_of,
+    take_over,
+    traces_of,
+)
+from cudabuiltins.emulator.device.memory import Array
+from cudabuiltins.emulator.native.loading import Region
+from cudabuiltins.emulator.stops import Halt
+
+#: A launch is spread once it has run for this many seconds, unless it is then nearly done.
+PATIENCE = 0.02
+
+
+class _Share(NamedTuple):
+    """What came of the blocks that another process ran."""
+
+    faults: Faults
+    output: bytearray
+    executed: int
+    traces: list[Trace]
+    contents: list[Array]
+
+
+class Speculation:
+    def __init__(
+        self, attempt: Attempt, another: Callable[[], Attempt], buffers: list[Region], jobs: int
+    ) -> None:
+        self._attempt, self._another, self._buffers = attempt, another, buffers
+        self._jobs = jobs if hasattr(os, "fork") else 1
+        self._due = time.monotonic() + PATIENCE
+        self._forks: list[Fork] = []
+        self._end = attempt.scheduler.end
+        #: The thread-instructions of the other processes, once they are taken in.
+        self.executed = 0
+
+    def consider(self) -> None:
+        """Fork, if the time has come and the blocks so far were independent."""
+        if self._jobs == 1 or time.monotonic() < self._due:
+            return
+        jobs, self._jobs, scheduler = self._jobs, 1, self._attempt.scheduler
+        left = scheduler.end - scheduler.finished
+        if scheduler.has_waited or self._attempt.history.has_atomics or left < 2 * scheduler.finished:
+            return
+        jobs = min(jobs, left)
+        bounds = [scheduler.finished + -(-left * share // jobs) for share in range(1, jobs + 1)]
+        for first, end in pairwise(bounds):
+            self._forks.append(Fork(partial(self._work, first, end)))
+        scheduler.end = bounds[0]
+
+    def _work(self, first: int, end: int) -> _Share:
+        attempt = self._another()
+        scheduler = attempt.scheduler
+
+        def give_up_if_waiting() -> None:
+            if scheduler.has_waited:
+                raise Halt
+
+        scheduler.next, scheduler.end, scheduler.on_pause = first, end, give_up_if_waiting
+        attempt.run()
+        traces = traces_of(self._buffers)
+        contents = list(contents_of(self._buffers, traces))
+        return _Share(attempt.faults, attempt.printer.output, scheduler.executed, traces, contents)
+
+    @property
+    def is_spread(self) -> bool:
+        return bool(self._forks)
+
+    def take_in(self) -> bool:
+        """Take the other processes' results, if they are what this one would get.
+
+        Otherwise give it their blocks.
+        """
+        shares = [fork.result() for fork in self._forks]
+        traces = [traces_of(self._buffers), *(share.traces for share in shares if share)]
+        is_sound = all(shares) and all(are_independent(*pair) for pair in combinations(traces, 2))
+        for share in shares if is_sound else ():
+            take_over(self._buffers, share.traces, iter(share.contents))
+            self._attempt.faults.include(share.faults)
+            self._attempt.printer.output += share.output
+            self.executed += share.executed
+        self.abandon()
+        return is_sound
+
+    def abandon(self) -> None:
+        while self._forks:
+            self._forks.pop().close()
+        self._attempt.scheduler.end = self._end

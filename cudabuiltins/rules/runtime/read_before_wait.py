@@ -1,0 +1,32 @@
+from cudabuiltins.model.results import Severity
+from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
+from cudabuiltins.rules.runtime import ISSUED
+
+
+@run_rule(Severity.ERROR)
+def read_before_wait(place: str, copy: int, name: str) -> Wording:
+    """A copy's destination is read, and nothing has waited for the copy.
+
+    A barrier does not complete a copy. It is a note if the value reaches no result, branch or address.
+
+    ```cuda bad
+    __pipeline_memcpy_async(tile + t, in + t, 4);
+    __syncthreads();
+    out[t] = tile[t];
+    ```
+    ```cuda good
+    __pipeline_memcpy_async(tile + t, in + t, 4);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    out[t] = tile[t];
+    ```
+    """
+    cure = f"commit the copy and wait for it with `{name}.wait_group`; a barrier does not complete it"
+    return Wording(f"{place} is read before anything waits for its copy", cure, (copy, ISSUED))
+
+
+def before_phase(place: str, copy: int) -> Diagnosis:
+    message = f"{place} is read before the barrier's phase that completes its copy is waited for"
+    return read_before_wait.saying(
+        message, "wait on the mbarrier first, in a loop until the wait succeeds", (copy, ISSUED)
+    )

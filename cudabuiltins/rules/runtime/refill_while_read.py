@@ -1,0 +1,33 @@
+from cudabuiltins.model.results import Severity
+from cudabuiltins.rules.base import Wording, run_rule
+
+
+@run_rule(Severity.ERROR)
+def refill_while_read(place: str, user: str, use: int, is_written: bool) -> Wording:
+    """A copy refills a stage that another thread may still be using.
+
+    A barrier belongs between the last use and the copy.
+
+    ```cuda bad
+    tile[t] = t;
+    __syncthreads();
+    out[t] = tile[63 - t];
+    __pipeline_memcpy_async(tile + t, in + t, 4);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    ```
+    ```cuda good
+    tile[t] = t;
+    __syncthreads();
+    out[t] = tile[63 - t];
+    __syncthreads();
+    __pipeline_memcpy_async(tile + t, in + t, 4);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    ```
+    """
+    verb = "written" if is_written else "read"
+    cure = "put a barrier between the last use of the stage and what refills it"
+    return Wording(
+        f"a copy refills {place} while it may still be {verb} by {user}", cure, (use, f"it is {verb} here")
+    )

@@ -1,0 +1,42 @@
+from cudabuiltins.model.results import Severity
+from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
+
+_EXPECTED = "the bytes are expected here"
+
+
+@run_rule(Severity.ERROR)
+def wrong_byte_count(size: int, expected_at: int) -> Wording:
+    """More or fewer bytes arrive than `expect_tx` announced for a phase.
+
+    ```cuda bad
+    if (t == 0) mbarrier_init(&bar, 1);
+    __syncthreads();
+    if (t == 0) {
+      mbarrier_arrive_expect_tx(sem_release, scope_cta, space_shared, &bar, 64);
+      cp_async_bulk(space_cluster, space_global, tile, in, 256, &bar);
+    }
+    while (!mbarrier_try_wait_parity(&bar, 0)) {}
+    ```
+    ```cuda good
+    if (t == 0) mbarrier_init(&bar, 1);
+    __syncthreads();
+    if (t == 0) {
+      mbarrier_arrive_expect_tx(sem_release, scope_cta, space_shared, &bar, 256);
+      cp_async_bulk(space_cluster, space_global, tile, in, 256, &bar);
+    }
+    while (!mbarrier_try_wait_parity(&bar, 0)) {}
+    ```
+    """
+    message = f"{size} bytes arrive after the barrier's phase is complete, so it expected too few"
+    cure = "make `expect_tx` count the bytes of all of the phase's copies, and not their elements"
+    return Wording(message, cure, (expected_at, _EXPECTED))
+
+
+def never_balanced(deadlock: str, balance: int, expected_at: int, copied_at: int) -> Diagnosis:
+    message = f"{deadlock}; it got {-balance} bytes more than it expected"
+    if balance > 0:
+        message = f"{deadlock}; it expects {balance} bytes more than arrived"
+    cure = "make `expect_tx` count exactly the bytes copied"
+    return wrong_byte_count.saying(
+        message, cure, (expected_at, _EXPECTED), (copied_at, "bytes arrive from here")
+    )
