@@ -1,114 +1,150 @@
-"""`run` against the race checker `sentryward` on the same PTX, and its speed and growth on a matmul."""
+"""`run`, with all checks on: its speed beside a plain C loop, its growth, and its verdicts beside a peer's.
 
-import json
+Name some of `speed`, `growth` and `peer` to run only those.
+"""
+
+import statistics
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from measure import CUDABUILTINS, ROOT, once, toolkit
+from measure import CUDABUILTINS, ROOT, side_by_side, toolkit
+from race_checkers import compare
 
 import cudabuiltins
 from cudabuiltins.emulator.arguments import parse_arguments
-from cudabuiltins.emulator.launch import header_of
 
-KERNELS = ROOT / "fixtures/kernels"
-MATMUL = KERNELS / "matmul_128x128x32_s3.ptx"
-#: How many of the kernels have a bug that a run can show, and how many have none.
-BUGS, CLEAN = 22, 23
-_VERDICTS = {"race_free": "clean", "verified": "clean"}
-_VERDICTS |= dict.fromkeys(("not_wellsynced", "potential_race", "invalid_lifecycle"), "faulty")
+SPEED = ROOT / "fixtures/speed"
+MATMUL = ROOT / "fixtures/kernels/matmul_128x128x32_s3.ptx"
+ROUNDS = 5
 
 
-def _peer_input(header: dict[str, str]) -> dict[str, Any]:
-    arguments = list(enumerate(parse_arguments(header["args"])))
-    sizes = {f"{name}_dim": [*map(int, header[name].split(",")), 1, 1][:3] for name in ("grid", "block")}
-    pointer = {"type": "pointer", "space": "global"}
-    return {
-        "schema": "spverify.kernel-input/v1",
-        "launch": sizes | {"dynamic_shared_bytes": int(header["smem"])},
-        "declarations": [
-            {"parameter": at, "object": each.name} | pointer for at, each in arguments if not each.values
-        ],
-        "arguments": [
-            {"parameter": at, "type": each.kind.replace("i", "s"), "value": each.values[0]}
-            for at, each in arguments
-            if each.values
-        ],
-    }
+def compiled(name: str, folder: Path, arch: str = "sm_80") -> Path:
+    ptx = folder / f"{name}.ptx"
+    subprocess.run(
+        [toolkit() / "bin/nvcc", "-ptx", f"-arch={arch}", "-o", ptx, SPEED / f"{name}.cu"], check=True
+    )
+    return ptx
 
 
-def _timed(command: list[Any], key: str) -> tuple[str, float]:
-    started = time.perf_counter()
-    output = subprocess.run(command, capture_output=True, text=True).stdout
-    return json.loads(output)[key], time.perf_counter() - started
+class Launch:
+    """A timed `cudabuiltins.run`, from reading the PTX to the verdict. Its arrays are made beforehand."""
+
+    def __init__(self, path: Path, args: str, **launch: Any) -> None:
+        arguments = parse_arguments(args)
+        values = {each.name: each.values[0] if each.values else each.buffer for each in arguments}
+        self._run = partial(cudabuiltins.run, path, args=values, **launch)
+        self.instructions = 0
+
+    def __call__(self, jobs: int = 1) -> float:
+        started = time.perf_counter()
+        result = self._run(jobs=jobs)
+        if result.verdict != "clean":
+            sys.exit(f"{result.launch} is {result.verdict}")
+        self.instructions = result.instructions
+        return time.perf_counter() - started
 
 
-def compare(folder: Path) -> bool:
-    peer = Path(sys.executable).with_name("sentryward")
-    if not peer.exists():
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "sentryward==0.1.1"], check=True)
-    tallies: dict[str, Counter[str]] = {"cudabuiltins": Counter(), "sentryward": Counter()}
-    seconds = dict.fromkeys(tallies, 0.0)
-    for name, label in json.loads((KERNELS / "labels.json").read_text()).items():
-        if label["kind"] and not label["run"]:
-            continue
-        header, ptx, settings = (
-            header_of((KERNELS / name).read_text()),
-            folder / "kernel.ptx",
-            folder / "input.json",
-        )
-        subprocess.run(
-            [toolkit() / "bin/nvcc", "-ptx", f"-arch={header['arch']}", "-o", ptx, KERNELS / name], check=True
-        )
-        settings.write_text(json.dumps(_peer_input(header)))
-        options = [f"--{key}={header[key]}" for key in ("grid", "block", "smem")]
-        options += (f"--arg={each}" for each in header["args"].split())
-        ours = _timed([CUDABUILTINS, "run", ptx, *options, "--format=json"], "verdict")
-        verdict, took = _timed([peer, ptx, "--input", settings, "--timeout", "60"], "result")
-        for tool, (found, spent) in zip(tallies, (ours, (_VERDICTS.get(verdict), took)), strict=True):
-            outcomes = (
-                {"faulty": "bugs found", "clean": "bugs missed"}
-                if label["kind"]
-                else {"faulty": "false alarms", "clean": "clean"}
-            )
-            tallies[tool][outcomes.get(str(found), "unsupported")] += 1
-            seconds[tool] += spent * (verdict in _VERDICTS)
-    for tool, tally in tallies.items():
-        print(
-            f"{tool:13}{dict(sorted(tally.items()))}; {seconds[tool]:.1f} s on the kernels that both support"
-        )
-    ratio = seconds["cudabuiltins"] / seconds["sentryward"]
-    print(f"time ratio {ratio:.2f} (target: at most 3)")
-    own = tallies["cudabuiltins"]
+def medians(*timers: Callable[[], float]) -> list[float]:
+    """They take turns, so that the machine's load falls on all alike."""
+    table = [[timer() for timer in timers] for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*table, strict=True)]
+
+
+def judged(what: str, value: float, target: float, *, at_least: bool = False) -> bool:
+    is_met = value >= target if at_least else value <= target
     print(
-        f"{own['bugs found']} bugs found (target: {BUGS}), and {own['clean']} kernels clean (target: {CLEAN})"
+        f"  {what}: {value:.2f} (target: at {'least' if at_least else 'most'} "
+        f"{target}){'' if is_met else ', MISSED'}"
     )
-    return ratio <= 3 and own["bugs found"] >= BUGS and own["clean"] >= CLEAN
+    return is_met
 
 
-def _matmul(k: int, side: int = 128) -> list[str]:
-    buffers = f"a:f16[{side * k}]=1 b:f16[{side * k}]=1 c:f32[{side * side}]=zeros"
-    return f"{buffers} m:i32={side} n:i32={side} k:i32={k} p=null q=null".split()
+def squares(kind: str, n: int) -> str:
+    return f"a:{kind}[{n * n}]=random b:{kind}[{n * n}]=random c:f32[{n * n}]=zeros"
 
 
-def speed() -> bool:
-    started = time.perf_counter()
-    result = cudabuiltins.run(MATMUL, grid=(2, 2), smem=32768, args=_matmul(8192, 256))
-    rate = result.instructions / (time.perf_counter() - started) / 1e6
-    print(f"matmul 256 x 256 x 8192, {result.verdict}: {rate:.1f} million thread-instr./s (target: 10)")
-    small, large = (
-        once([CUDABUILTINS, "run", MATMUL, *(f"--arg={each}" for each in _matmul(k))]) for k in (2048, 20480)
+def speed(folder: Path) -> bool:
+    # Where its inner loop happens to lie can otherwise halve its speed.
+    subprocess.run(
+        ["cc", "-O2", "-falign-loops=64", "-o", folder / "product", SPEED / "product.c"], check=True
     )
-    for k, cost in ((2048, small), (20480, large)):
-        print(f"whole process, K = {k}: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
-    return rate >= 10 and large.seconds <= 11 * small.seconds
+
+    def loop(n: int) -> float:
+        return float(subprocess.check_output([folder / "product", str(n)]).split()[0])
+
+    sizes = "m:i32=1024 n:i32=1024 k:i32=1024 p=null q=null"
+    launches = {
+        "sgemm": Launch(
+            compiled("sgemm", folder), f"{squares('f32', 512)} n:i32=512", grid=(32, 32), block=(16, 16)
+        ),
+        "matmul": Launch(MATMUL, f"{squares('f16', 1024)} {sizes}", grid=(8, 8), smem=32768),
+        "scale": Launch(
+            compiled("scale", folder), f"a:f32[{2**24}]=iota c:f32[{2**24}]=0", grid=2**16, block=256
+        ),
+        "roles": Launch(
+            compiled("roles", folder, "sm_90"),
+            "in:f32[8192]=random out:f32[8192]=0 n:i32=1000",
+            grid=64,
+            block=128,
+        ),
+    }
+    met, sgemm = [], launches["sgemm"]
+    for name, launch in launches.items():
+        size, target = {"sgemm": (512, 30), "matmul": (1024, 2)}.get(name, (0, 0.5))
+        one, two, peer = medians(launch, partial(launch, 2), partial(loop, size) if size else sgemm)
+        rate = launch.instructions / one
+        print(f"{name}: {one:.2f} s on one core, {rate / 1e6:.0f} million thread-instructions a second")
+        if size:
+            met.append(judged(f"times the C loop's {peer:.3f} s", one / peer, target))
+        else:
+            met.append(
+                judged("times the rate of sgemm", rate / (sgemm.instructions / peer), target, at_least=True)
+            )
+        met.append(judged("times the speed on two cores", one / two, 1.7, at_least=True))
+    return all(met)
+
+
+def growth(folder: Path) -> bool:
+    smooth, scale, met = compiled("smooth", folder), compiled("scale", folder), []
+
+    def looping(steps: int) -> list[Any]:
+        return [
+            smooth,
+            "--block=256",
+            "--arg=in:f32[8192]=iota",
+            "--arg=out:f32[256]=0",
+            f"--arg=n:i32={steps}",
+        ]
+
+    def spread(n: int) -> list[Any]:
+        return [scale, "--block=256", f"--grid={n // 256}", f"--arg=a:f32[{n}]=iota", f"--arg=c:f32[{n}]=0"]
+
+    for what, arguments, count, bytes_each in (
+        ("trip count", looping, 30_000, 0),
+        ("grid", spread, 2**22, 8),
+    ):
+        commands = ([CUDABUILTINS, "run", "--jobs=1", *arguments(each)] for each in (count, 10 * count))
+        small, large = side_by_side(*commands, rounds=3)
+        added, buffers = large.megabytes - small.megabytes, 9 * count * bytes_each / 1e6
+        print(f"ten times the {what}: {small.seconds:.2f} s to {large.seconds:.2f} s")
+        met.append(judged("times the time", large.seconds / small.seconds, 10))
+        met.append(
+            judged(f"MB more than the {buffers:.0f} MB that the buffers add", round(added - buffers), 0)
+        )
+    args = "in:f32[8192]=iota out:f32[4096]=0 n:i32=2000"
+    narrow, wide = medians(*(Launch(smooth, args, grid=4096 // each, block=each) for each in (128, 1024)))
+    print(f"4,096 threads: {narrow:.2f} s in blocks of 128, {wide:.2f} s in blocks of 1,024")
+    return judged("times the cost of a thread", wide / narrow, 1.5) and all(met)
 
 
 if __name__ == "__main__":
+    parts = {"speed": speed, "growth": growth, "peer": compare}
     with TemporaryDirectory() as scratch:
-        results = [compare(Path(scratch)), speed()]
+        results = [parts[name](Path(scratch)) for name in sys.argv[1:] or parts]
     sys.exit(not all(results))
