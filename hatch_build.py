@@ -13,7 +13,7 @@ class EngineHook(BuildHookInterface):
 
         compiler = c_compiler()
         if compiler is None:
-            self.app.display_warning("No C compiler was found, so every command but `run` will work.")
+            self.app.display_warning("A C compiler or Python's headers are missing, so `run` will not work.")
             return
         engine = build(compiler)
         if version != "editable":

@@ -83,13 +83,17 @@ class _Running:
         source = source_of(path)
         text = decode(source.data)
         header = header_of(text)
-        self._path, self._request, self._effort = path, request.completed(header), request.effort
+        self._path = path
+        self._request = request.completed(header)
+        self._effort = request.effort
         self._choice = Choice(request.select, request.ignore)
         self._arguments = parse_arguments(() if self._request.args is None else self._request.args)
         options = _with_arch(options, header.get("arch"))
         self._configuration = Configuration(options, request.build_dir)
         is_compiled = language_of(path) is not PTX
-        _, module = parse_source(source := self._compiled(source) if is_compiled else source)
+        if is_compiled:
+            source = self._compiled(source)
+        _, module = parse_source(source)
         kernel = find_kernel(module, self._request.kernel)
         if language_of(path) is MLIR and len(self._arguments) != len(kernel.params):
             from cudabuiltins.commands.memref_arguments import with_descriptors
@@ -115,10 +119,8 @@ class _Running:
         results = Results(program, self._origins, launch, self._is_reported, is_sweep=len(sweeps) > 1)
         buffers = {each.name: each.buffer for each in self._arguments if each.buffer is not None}
         addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
-        variables, refusal = (
-            Variables(device, program.module),
-            refusal_of(program, launch, self._arch, self._origins),
-        )
+        variables = Variables(device, program.module)
+        refusal = refusal_of(program, launch, self._arch, self._origins)
         for at, scalars in enumerate(sweeps):
             parameters = parameters_of(program.kernel, self._arguments, scalars | addresses)
             if refusal:

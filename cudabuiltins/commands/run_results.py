@@ -47,9 +47,10 @@ class Results:
         if outcome.gap:
             span = self._origins[outcome.gap.instruction or 0].span
             self._gaps[Unanalysed(span.file, span.line, str(outcome.gap), blocking=True)] = None
-        elif not outcome.finished and (last := list(findings)[-1]) not in reported:
-            reason = f"the run stopped at a fault of the rule `{findings[last].rule}`, which is not reported"
-            self._gaps[Unanalysed(findings[last].file, findings[last].line, reason, blocking=True)] = None
+        elif outcome.halt and outcome.halt not in reported:
+            last = findings[outcome.halt]
+            reason = f"the run stopped at a fault of the rule `{last.rule}`, which is not reported"
+            self._gaps[Unanalysed(last.file, last.line, reason, blocking=True)] = None
         return next((outcome.faults[key] for key, each in reported.items() if _is_problem(each)), None)
 
     @property

@@ -44,13 +44,11 @@ class _Clusters:
     def __init__(
         self, linked: Linked, grid: Grid, history: History, faults: Faults, recorder: Recorder | None
     ) -> None:
-        self._linked, self._grid, self._history, self._faults, self._recorder = (
-            linked,
-            grid,
-            history,
-            faults,
-            recorder,
-        )
+        self._linked = linked
+        self._grid = grid
+        self._history = history
+        self._faults = faults
+        self._recorder = recorder
         self._stalls = Stalls(linked.program)
         self.judges: dict[Block, Judge] = {}
 

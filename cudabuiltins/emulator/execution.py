@@ -27,9 +27,13 @@ class Outcome(NamedTuple):
     #: How many instructions all threads together executed.
     executed: int
     output: bytes
-    finished: bool
-    #: Why the run is incomplete.
+    #: The fault that stopped it, or else why it is incomplete.
+    halt: Key | None
     gap: Unsupported | None
+
+    @property
+    def finished(self) -> bool:
+        return self.halt is None and self.gap is None
 
 
 def refusal_of(program: Program, launch: Launch, arch: Arch, origins: list[Origin]) -> Outcome | None:
@@ -40,7 +44,7 @@ def refusal_of(program: Program, launch: Launch, arch: Arch, origins: list[Origi
         faults.add(invalid_launch(static, launch.smem, str(arch), most), 0, 0, 0)
     elif prod(directives.get("reqnctapercluster", ())) > 1 or "blocksareclusters" in directives:
         gap = Unsupported("the kernel runs in clusters of several blocks, which are not modelled")
-    return Outcome(faults.found, 0, b"", False, gap) if faults.found or gap else None
+    return Outcome(faults.found, 0, b"", faults.last, gap) if faults.found or gap else None
 
 
 class Execution:
@@ -79,22 +83,22 @@ class Execution:
             speculation.consider()
             progress(scheduler.finished * blocks // scheduler.end)
 
-        scheduler.on_pause, finished, gap = pause, False, None
+        scheduler.on_pause = pause
+        halt, gap = None, None
         try:
             attempt.run()
             if speculation.is_spread and not speculation.take_in():
                 attempt.run()
             attempt.faults.excuse_harmless_reads()
-            finished = True
         except Halt:
-            pass
+            halt = attempt.faults.last
         except Unsupported as error:
             gap = error.with_traceback(None)
         finally:
             speculation.abandon()
             scheduler.on_pause = lambda: None  # It holds the scheduler, which holds the blocks' memory.
         executed = scheduler.executed + speculation.executed
-        return Outcome(attempt.faults.found, executed, _within_limit(attempt.printer.output), finished, gap)
+        return Outcome(attempt.faults.found, executed, _within_limit(attempt.printer.output), halt, gap)
 
 
 def _within_limit(output: bytearray) -> bytes:

@@ -69,7 +69,7 @@ def find_kernel(module: Module, wanted: str | None) -> Function:
     raise Error(f"no kernel is named '{wanted}'; {hint}")
 
 
-def _dimensions(name: str, given: Size, limit: int) -> tuple[int, int, int]:
+def _dimensions(name: str, given: Size, limit: int, most_y: int, most_z: int) -> tuple[int, int, int]:
     parts = given if isinstance(given, Sequence) and not isinstance(given, str) else str(given).split(",")
     if not 1 <= len(parts) <= 3 or not all(
         re.fullmatch(r"\s*0*[1-9][0-9]{0,18}\s*", str(part)) for part in parts
@@ -78,6 +78,8 @@ def _dimensions(name: str, given: Size, limit: int) -> tuple[int, int, int]:
     x, y, z = (*map(int, parts), 1, 1)[:3]
     if prod((x, y, z)) > limit:
         raise Error(f"the {name} has a size of {x * y * z}, past the limit of {limit}")
+    if y > most_y or z > most_z:
+        raise Error(f"the {name} {x},{y},{z} is past the limit of {most_y} for Y or {most_z} for Z")
     return x, y, z
 
 
@@ -99,8 +101,8 @@ def complete_launch(
     if not re.fullmatch(r"[0-9]{1,18}", str(smem)):
         raise Error(f"bad smem '{smem}'; write a number of bytes")
     launch = Launch(
-        _dimensions("grid", grid, MAX_BLOCKS),
-        _dimensions("block", block, MAX_THREADS),
+        _dimensions("grid", grid, MAX_BLOCKS, 65535, 65535),
+        _dimensions("block", block, MAX_THREADS, MAX_THREADS, 64),
         int(smem),
         tuple(assumed),
     )

@@ -129,6 +129,7 @@ class Flag(IntEnum):
     DROP = 1 << 16
     NO_COMPLETE = 1 << 17
     PARITY = 1 << 18
+    VARIABLE = 1 << 19  # its operands are in registers, and may differ between lanes
 
 
 class Format(IntEnum):
@@ -293,5 +294,7 @@ def window(space: int) -> int:
 #: What a stamp says of its access. The last is a store of the value that was there, which is not ordered with
 #: the store that put it there.
 WRITES, IS_STRONG, IS_COPY, REWRITES = 1, 2, 4, 8
+#: A write of another value than the one that is there now, which such a store must follow.
+SUPERSEDED = 16
 #: The ways in which a footprint tells the accesses to global memory apart.
 LOADED, STORED, COPIED_FROM, COPIED_TO = 0, 1, 2, 3

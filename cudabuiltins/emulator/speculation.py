@@ -42,6 +42,7 @@ class Speculation:
         self._attempt, self._another, self._buffers = attempt, another, buffers
         self._jobs = jobs if hasattr(os, "fork") else 1
         self._due = time.monotonic() + PATIENCE
+        self._first_process = os.getpid()
         self._forks: list[Fork] = []
         self._end = attempt.scheduler.end
         #: The thread-instructions of the other processes, once they are taken in.
@@ -65,11 +66,11 @@ class Speculation:
         attempt = self._another()
         scheduler = attempt.scheduler
 
-        def give_up_if_waiting() -> None:
-            if scheduler.has_waited:
+        def give_up_if_useless() -> None:
+            if scheduler.has_waited or os.getppid() != self._first_process:
                 raise Halt
 
-        scheduler.next, scheduler.end, scheduler.on_pause = first, end, give_up_if_waiting
+        scheduler.next, scheduler.end, scheduler.on_pause = first, end, give_up_if_useless
         attempt.run()
         traces = traces_of(self._buffers)
         contents = list(contents_of(self._buffers, traces))

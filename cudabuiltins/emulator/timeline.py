@@ -50,7 +50,8 @@ class Recorder:
 
     def note_access(self, checks: Checks, stamp: dict[str, int], offset: int) -> None:
         extent = nearest(self._linked.extents, offset)
-        place, verb = f"{extent.name}+{offset - extent.start}", "write" if stamp["flags"] & WRITES else "read"
+        place = f"{extent.name}+{offset - extent.start}"
+        verb = "write" if stamp["flags"] & WRITES else "read"
         if stamp["flags"] & IS_COPY:
             self._stages[place], verb = stamp, "copy"
         self._add(checks, self._linked.program.ops[stamp["op"]], f"{verb} {place}")

@@ -82,6 +82,8 @@ class Diagnosis(NamedTuple):
     #: The other instructions that take part. The first tells faults apart.
     others: tuple[Remark, ...] = ()
     severity: Severity = Severity.ERROR
+    #: Whether it only leaves a read's value in doubt, and so does harm only if that value matters.
+    is_doubt: bool = False
 
 
 class Wording:
@@ -93,19 +95,24 @@ class Wording:
 class RunRule(Generic[Facts]):
     """A rule that only `run` reports. Calling it words its usual case."""
 
-    def __init__(self, severity: Severity, check: Callable[Facts, Wording]) -> None:
-        self.name, self.severity, self.check = check.__name__.replace("_", "-"), severity, check
+    def __init__(self, severity: Severity, check: Callable[Facts, Wording], is_doubt: bool) -> None:
+        self.name = check.__name__.replace("_", "-")
+        self.severity, self.check, self._is_doubt = severity, check, is_doubt
 
     def __call__(self, *args: Facts.args, **kwargs: Facts.kwargs) -> Diagnosis:
         said = self.check(*args, **kwargs)
-        return Diagnosis(self.name, said.message, said.help, said.others, said.severity or self.severity)
+        return self.saying(said.message, said.help, *said.others)._replace(
+            severity=said.severity or self.severity
+        )
 
     def saying(self, message: str, help: str, *others: Remark) -> Diagnosis:
-        return Diagnosis(self.name, message, help, others, self.severity)
+        return Diagnosis(self.name, message, help, others, self.severity, self._is_doubt)
 
 
-def run_rule(severity: Severity) -> Callable[[Callable[Facts, Wording]], RunRule[Facts]]:
-    return lambda check: RunRule(severity, check)
+def run_rule(
+    severity: Severity, is_doubt: bool = False
+) -> Callable[[Callable[Facts, Wording]], RunRule[Facts]]:
+    return lambda check: RunRule(severity, check, is_doubt)
 
 
 AnyRule = Rule | RunRule[...]

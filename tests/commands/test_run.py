@@ -31,6 +31,10 @@ WORDS = {
     "WAIT": "cp.async.wait_all;",
     "SYNC": "bar.sync 0;",
     "BACK_OFF": "add.u32 y, y, 1; setp.lt.u32 p, y, 99; @p bra short; nanosleep.u32 y; short:",
+    # Thread 0 sets a flag, after which thread 32 reads the word of thread 1.
+    "PUBLISH": "setp.ne.u32 p, t, 32; @first st.volatile.shared.u32 [tile], 9; @p bra end; "
+    "again: ld.acquire.cta.shared.u32 x, [tile]; setp.ne.u32 p, x, 9; @p bra again; ld.shared.u32 x, "
+    "[other]; end:",
     "READ": "ld.shared.u32 x, [other];",
     "LOAD": "@first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes",
     "EXPECT": "@first mbarrier.arrive.expect_tx.shared.b64 _, [bar],",
@@ -69,6 +73,8 @@ def module(write):
         "st.volatile.shared.u32 [own], t; SYNC st.volatile.shared.u32 [own], t; ld.volatile.shared.u32 "
         "x, [other];",
         "mov.u32 x, 0; again: add.u32 x, x, 1; setp.lt.u32 p, x, 200000; @p bra again; mov.u32 x, y;",
+        "st.shared.u32 [own], 0; SYNC setp.eq.u32 p, t, 1; @p st.shared.u32 [own], t; bar.warp.sync -1; "
+        "fence.acq_rel.cta; PUBLISH mov.u32 x, y;",
         "COPY WAIT setp.lt.u32 p, t, 32; @p bar.sync 1, 64; @!p bar.sync 1, 64; READ",
         "mov.u64 state, 3; cp.async.ca.shared.global [own], [state], 4, 0; WAIT SYNC READ add.u32 x, x, y;",
         f"{FILL} STORE cp.async.bulk.wait_group.read 0; SYNC st.shared.u32 [own], 0; mov.u32 x, y;",
@@ -117,6 +123,23 @@ def test_correct_idioms(module, body, seed):
         ("setp.lt.u32 p, t, 16; @p shfl.sync.idx.b32 x, t, 0, 31, -1; SYNC", "deadlock"),
         ("st.shared.u32 [tile+1024], t;", "buffer-overrun"),
         ("bar.sync 16;", "mismatched-barrier"),
+        ("and.b32 y, t, 32; and.b32 x, t, 1; mad.lo.u32 y, x, 32, 32; bar.sync 1, y;", "mismatched-barrier"),
+        ("and.b32 y, t, 1; bar.sync y;", "deadlock"),
+        (
+            "@first st.shared.u32 [tile], 1; st.shared.u32 [own], 2; setp.eq.u32 p, t, 32; @p "
+            "st.shared.u32 [tile], 2;",
+            "shared-race",
+        ),
+        (
+            "st.shared.u32 [own], 0; SYNC setp.eq.u32 p, t, 1; @p st.shared.u32 [own], t; "
+            "fence.acq_rel.cta; PUBLISH",
+            "shared-race",
+        ),
+        (
+            "st.shared.u32 [own], 0; SYNC setp.eq.u32 p, t, 1; @p st.shared.u32 [own], t; bar.warp.sync "
+            "-1; fence.mbarrier_init.release.cluster; PUBLISH",
+            "shared-race",
+        ),
         (
             "INIT 1; SYNC @first mbarrier.arrive.shared.b64 _, [bar]; SPIN @first "
             "mbarrier.arrive.shared.b64 _, [bar];",
@@ -157,6 +180,8 @@ EARLY = "COPY cp.async.commit_group; ld.shared.u32 y, [own]; WAIT SYNC"
         ("setp.lt.u32 p, t, 64; selp.b32 x, t, y, p;", False),
         ("setp.lt.u32 p, t, 63; selp.b32 x, t, y, p;", True),
         ("and.b32 x, y, 0;", False),
+        ("shl.b32 y, y, 16; mul.f16x2 y, y, t; and.b32 x, y, 0xFFFF;", False),
+        ("shr.u32 y, y, 16; mul.f16x2 y, y, t; and.b32 x, y, 0xFFFF;", True),
         ("shl.b32 y, y, 16; and.b32 x, y, 0xFFFF;", False),
         ("shl.b32 y, y, 12; and.b32 x, y, 0xFFFF;", True),
         ("mul.f32 x, y, 0f00000000;", True),
@@ -231,6 +256,16 @@ def test_shared_addresses_are_the_real_ones(write):
     assert [each.rule for each in too_much.findings] == ["invalid-launch"]
 
 
+def test_a_block_starts_with_a_clear_stack(module):
+    body = "alloca.u64 state, 16; ld.local.u32 x, [state]; add.u32 x, x, 1; st.local.u32 [state], x;"
+    assert set(cudabuiltins.run(module(body), grid=3).buffers["out"].tolist()) == {1}
+
+
+def test_a_silenced_stop_is_never_clean(module):
+    body = "INIT 1; @first st.shared.u64 [bar], 0; ld.shared.u32 y, [own]; SYNC SPIN"
+    assert cudabuiltins.run(module(body), ignore="mbarrier-misuse,unwritten-read").verdict == "incomplete"
+
+
 def test_a_fault_of_the_decoder_is_no_verdict(module, monkeypatch):
     from cudabuiltins.emulator.decode import program
 
@@ -241,7 +276,18 @@ def test_a_fault_of_the_decoder_is_no_verdict(module, monkeypatch):
 
 @pytest.mark.parametrize(
     "body",
-    ["wgmma.fence.sync.aligned;", "add.bogus.u32 x, t, t;", "mov.u32 x, %smid;", "add.u32 x, t, t, t;"],
+    [
+        "wgmma.fence.sync.aligned;",
+        "add.bogus.u32 x, t, t;",
+        "mov.u32 x, %smid;",
+        "add.u32 x, t, t, t;",
+        "ld.global.L2::bogus.u32 x, [from];",
+        "st.acquire.gpu.global.u32 [to], x;",
+        "ld.global.b128 state, [from];",
+        "{ .local .b8 large[9000000]; st.local.u32 [large], t; alloca.u64 state, 16; }",
+        "wmma.mma.sync.aligned.row.col.m8n8k4.f32.f32 {x, y}, {t}, {t}, {x, y};",
+        "@first exit; movmatrix.sync.aligned.m8n8.trans.b16 x, t;",
+    ],
 )
 def test_what_is_not_modelled_is_incomplete(module, body):
     result = cudabuiltins.run(module(body))
@@ -309,6 +355,8 @@ def test_timeline_marks_the_fault(command):
         ({"args": ["a:f64[99999999999]=zeros", "b=null"]}, "limit of 1 GiB"),
         ({"args": ["a=@missing.npy", "b=null"]}, "no such file"),
         ({"grid": "99999,99999"}, "past the limit"),
+        ({"grid": "1,70000"}, "past the limit"),
+        ({"block": "1,1,65"}, "past the limit"),
         ({"block": 0}, "bad block"),
         ({"kernel": "kernal"}, "did you mean `kernel`"),
     ],

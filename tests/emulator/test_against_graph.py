@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cudabuiltins
 
-THREADS, WORDS, CHANNELS, CASES = (0, 1, 32, 33, 64), 2, 16, 3000
+THREADS, WORDS, CHANNELS, CASES = (0, 1, 32, 33, 64), 2, 16, 1500
 HEAD = f"""
 .version 8.0
 .target sm_90

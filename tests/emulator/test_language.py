@@ -54,6 +54,87 @@ def test_output_stays_text_and_out_of_reports(write, command):
     assert "[red]" not in command("run", path, "--block=1", "--format=github").stdout
 
 
+@pytest.mark.parametrize(
+    ("printed", "wait", "rules"),
+    [
+        ('"%s", text', True, []),
+        ('"%s", text', False, ["wait-too-lax"]),
+        ('"%d", *text', False, ["wait-too-lax"]),
+        ('"%s", in + 99', True, ["buffer-overrun"]),
+    ],
+)
+def test_what_is_printed_is_a_result(write, printed, wait, rules):
+    oracles.toolkit()
+    path = write(f"""
+        #include <cstdio>
+        #include <cuda_pipeline.h>
+        __global__ void kernel(const char *in) {{
+          __shared__ alignas(4) char text[4];
+          __pipeline_memcpy_async(text, in, 4), __pipeline_commit(), __pipeline_wait_prior({int(not wait)});
+          printf({printed});
+        }}
+        """)
+    findings = cudabuiltins.run(path, block=1, args=["in:i32[1]=0x6968"]).findings
+    assert [each.rule for each in findings if each.severity != "note"] == rules
+
+
+IDIOMS = {
+    "a loop of atomicCAS": """
+        if (t == 0) word = 0;
+        __syncthreads();
+        int old = word, guess;
+        do { guess = old, old = atomicCAS(&word, guess, max(guess, t)); } while (old != guess);
+        __syncthreads();
+        out[t] = word == 63;""",
+    "a look before atomicMax": """
+        if (t == 0) word = 0;
+        __syncthreads();
+        if (t > word) atomicMax(&word, t);
+        __syncthreads();
+        out[t] = word == 63;""",
+    "an exchange as the first write": "atomicExch(&word, 1); __syncthreads(); out[t] = word;",
+    "a semaphore that undoes its try": """
+        if (t == 0 && blockIdx.x == 0) while (atomicSub(in, 1) <= 0) atomicAdd(in, 1);
+        if (t == 0 && blockIdx.x == 1) atomicAdd(in, 1);
+        out[t] = 1;""",
+    "a wait with a watchdog": """
+        const long long start = clock64();
+        if (blockIdx.x == 1) atomicExch(in, 1);
+        for (volatile int tries = 0; !*(volatile int *)in; tries = tries + 1)
+          if (clock64() - start > 2e9) __trap();
+        out[t] = 1;""",
+    "refills between arrive_and_wait": """
+        __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+        __shared__ alignas(16) int tile[64];
+        if (t == 0) init(&barrier, 64);
+        __syncthreads();
+        int sum = 1;
+        for (int step = 0; step < 3; ++step) {
+          cuda::memcpy_async(cooperative_groups::this_thread_block(), tile, in, 256, barrier);
+          barrier.arrive_and_wait();
+          sum += tile[63 - t];
+          barrier.arrive_and_wait();
+        }
+        out[t] = sum;""",
+}
+
+
+def test_idioms(write, tmp_path):
+    head = "// arch: sm_90\n#include <cooperative_groups.h>\n#include <cuda/barrier>\n"
+    start = "(int *in, int *out) { const int t = threadIdx.x; __shared__ int word;"
+    kernels = (
+        f'extern "C" __global__ void k{at}{start} {body} }}\n' for at, body in enumerate(IDIOMS.values())
+    )
+    compiled = oracles.launchable_ptx(write("".join(kernels), head=head), tmp_path)
+    for at, name in enumerate(IDIOMS):
+        result = cudabuiltins.run(
+            compiled, kernel=f"k{at}", grid=2, block=64, args="in:i32[64]=0 out:i32[64]=0"
+        )
+        assert (name, result.verdict, set(result.buffers["out"].tolist())) == (name, "clean", {1}), (
+            result.findings
+        )
+
+
 def test_assert_names_its_expression(write, compiler):
     path = write("#include <cassert>\n__global__ void kernel(int n) {\nassert(threadIdx.x < n);\n}", head="")
     [finding] = cudabuiltins.run(path, block=64, args=[60]).findings

@@ -52,13 +52,11 @@ class Access(NamedTuple):
 
 class Conflict:
     def __init__(self, later: Access, earlier: Access, place: str, inquiry: Inquiry, ops: list[Op]) -> None:
-        self._later, self._earlier, self._place, self._inquiry, self._ops = (
-            later,
-            earlier,
-            place,
-            inquiry,
-            ops,
-        )
+        self._later = later
+        self._earlier = earlier
+        self._place = place
+        self._inquiry = inquiry
+        self._ops = ops
         self._at = earlier.op.instruction
         self._is_remote = earlier.block != later.block
         self._other = f"thread {earlier.thread}" + (f" of block {earlier.block}" if self._is_remote else "")

@@ -7,8 +7,6 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.model.source import Span
 from cudabuiltins.rules.base import Diagnosis
 
-#: These leave the value of a read in doubt. They do harm only if that value matters.
-_DOUBTFUL = ("unwritten-read", "read-before-wait", "read-before-commit", "wait-too-lax")
 _LAST_LABEL = 255
 
 
@@ -39,6 +37,8 @@ class Faults:
     def __init__(self, origins: list[Origin]) -> None:
         self._origins = origins
         self.found: dict[Key, Fault] = {}
+        #: The fault that was met last.
+        self.last: Key | None = None
         self._labelled: dict[int, list[Key]] = {}
         #: The doubtful reads whose values mattered, and the pairs of which the first answers for the second.
         self._harmful: set[Key] = set()
@@ -46,9 +46,9 @@ class Faults:
 
     def add(self, diagnosis: Diagnosis, instruction: int, thread: int, block: int) -> Fault:
         other = self._origins[diagnosis.others[0][0]].span if diagnosis.others else None
-        key = (diagnosis.rule, self._origins[instruction].span, other)
+        key = self.last = (diagnosis.rule, self._origins[instruction].span, other)
         fault = Fault(diagnosis, instruction, thread, block)
-        if key not in self.found and diagnosis.rule in _DOUBTFUL:
+        if key not in self.found and diagnosis.is_doubt:
             fault.label = min(len(self._labelled) + 1, _LAST_LABEL)
             self._labelled.setdefault(fault.label, []).append(key)
         return self._enter(key, fault)
@@ -57,7 +57,9 @@ class Faults:
         """The first of its kind stands, unless a later one is graver."""
         first, order = self.found.setdefault(key, fault), list(Severity)
         if order.index(fault.diagnosis.severity) < order.index(first.diagnosis.severity):
-            first.diagnosis, first.thread, first.block = fault.diagnosis, fault.thread, fault.block
+            first.diagnosis = fault.diagnosis
+            first.thread = fault.thread
+            first.block = fault.block
         return first
 
     def note_harm(self, harmful: set[int], absorbed: set[tuple[int, int]]) -> None:

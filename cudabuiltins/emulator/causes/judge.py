@@ -1,7 +1,7 @@
 """What a block's checks call when they find something."""
 
 from typing import Any
-from weakref import proxy
+from weakref import ref
 
 from cudabuiltins.emulator.causes.conflicts import Access, Conflict
 from cudabuiltins.emulator.causes.deadlocks import story_of
@@ -19,7 +19,13 @@ from cudabuiltins.rules.runtime.unwritten_read import unwritten_read
 class Judge:
     def __init__(self, linked: Linked, faults: Faults, block: Block) -> None:
         self._linked, self._faults, self._ops = linked, faults, linked.program.ops
-        self._block: Block = proxy(block)  # Its checks hold this judge.
+        self._reference = ref(block)  # Its checks hold this judge.
+
+    @property
+    def _block(self) -> Block:
+        block = self._reference()
+        assert block
+        return block
 
     @property
     def _checks(self) -> Checks:

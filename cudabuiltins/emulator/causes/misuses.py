@@ -29,7 +29,10 @@ class Misuses:
     """It has a method for each `Misuse`, which takes the facts that the core gives."""
 
     def __init__(self, linked: Linked, block: Block, instruction: int, thread: int) -> None:
-        self._linked, self._block, self._instruction, self._thread = linked, block, instruction, thread
+        self._linked = linked
+        self._block = block
+        self._instruction = instruction
+        self._thread = thread
 
     def diagnosis(self, kind: int, facts: tuple[Any, ...]) -> Diagnosis:
         method: Callable[..., Diagnosis] = getattr(self, Misuse(kind).name.lower())
@@ -117,7 +120,7 @@ class Misuses:
         return Diagnosis("invalid-bulk-size", message, "pad the buffers, or copy the tail another way")
 
     def trap(self, text: int) -> Diagnosis:
-        return trap.trap(decode(string_at(self._block, self._thread, text)))
+        return trap.trap(decode(string_at(self._block, self._thread, text)) if text else "")
 
     def bad_jump(self) -> Diagnosis:
         return trap.bad_jump()

@@ -41,5 +41,6 @@ class FlagTable:
     def signal_at(self, place: u64) -> Signal:
         if place not in self.signals:
             self.signals[place] = Signal()
-            self._lowest, self._highest = min(self._lowest, place), max(self._highest, place)
+            self._lowest = min(self._lowest, place)
+            self._highest = max(self._highest, place)
         return self.signals[place]

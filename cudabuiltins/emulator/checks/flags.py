@@ -53,7 +53,8 @@ class Flags:
         if flags & Flag.RELEASE:
             near = far = knowledge.snapshot(lanes)
         else:
-            near, far = knowledge.fenced_near.union(lanes), knowledge.fenced_far.union(lanes)
+            near = knowledge.published(knowledge.fenced_near, lanes)
+            far = knowledge.published(knowledge.fenced_far, lanes)
         link: Link | None = None
         if self._reaches_far(access) and far is not NOTHING:
             link = Link()

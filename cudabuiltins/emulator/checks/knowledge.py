@@ -56,6 +56,39 @@ class Stamp:
 
 @final
 @cclass
+class Fenced:
+    """What each lane knew and had done at its last fence, which a relaxed write then publishes."""
+
+    known: LaneClocks
+    done: LaneClocks
+
+    def __init__(self) -> None:
+        self.known, self.done = LaneClocks(), LaneClocks()
+
+    @cfunc
+    def reset(self) -> None:
+        self.known.assign(ALL_LANES, NOTHING)
+        self.done.assign(ALL_LANES, NOTHING)
+
+    @cfunc
+    def note(self, lanes: u32, known: LaneClocks, done: Clock) -> None:
+        self.known.learn_each(lanes, known)
+        self.done.assign(lanes, done)
+
+    @cfunc
+    def release(self, lanes: u32, to: Gathering) -> None:
+        """Lanes that passed a fence together still publish only their own writes."""
+        to.include(self.known.union(lanes))
+        done = self.done.union(lanes)
+        for at in range(done.count):
+            entry = done.entries[at]
+            to.add(
+                entry.actor, entry.time, entry.lanes if entry.actor & CHANNEL == MET else entry.lanes & lanes
+            )
+
+
+@final
+@cclass
 class Knowledge:
     warp: u32
     block: u32
@@ -67,9 +100,9 @@ class Knowledge:
     known: LaneClocks
     copies: Stream
     bulk: Stream
-    #: What a lane knew at its last fence, which a relaxed write then publishes: to its block, and to all.
-    fenced_near: LaneClocks
-    fenced_far: LaneClocks
+    #: A lane's last fence for its block, and its last for the whole device.
+    fenced_near: Fenced
+    fenced_far: Fenced
     #: What relaxed reads have found, which a fence then acquires.
     seen_near: LaneClocks
     seen_far: LaneClocks
@@ -80,9 +113,12 @@ class Knowledge:
     _searches: dict[Link, Search]
 
     def __init__(self, warp: u32, present: u32, scratch: Gathering, searches: dict[Link, Search]) -> None:
-        self.warp, self.present, self._scratch, self._searches = warp, present, scratch, searches
+        self.warp = warp
+        self.present = present
+        self._scratch = scratch
+        self._searches = searches
         self.known, self.copies, self.bulk = LaneClocks(), Stream(), Stream()
-        self.fenced_near, self.fenced_far = LaneClocks(), LaneClocks()
+        self.fenced_near, self.fenced_far = Fenced(), Fenced()
         self.seen_near, self.seen_far = LaneClocks(), LaneClocks()
 
     @cfunc
@@ -92,8 +128,8 @@ class Knowledge:
         self.seen_near.assign(ALL_LANES, NOTHING)
         self.seen_far.assign(ALL_LANES, NOTHING)
         if self.has_fenced:
-            self.fenced_near.assign(ALL_LANES, NOTHING)
-            self.fenced_far.assign(ALL_LANES, NOTHING)
+            self.fenced_near.reset()
+            self.fenced_far.reset()
         self.has_fenced = self.has_acquired = False
         self.copies.reset()
         self.bulk.reset()
@@ -114,9 +150,13 @@ class Knowledge:
     def release(self, lanes: u32, to: Gathering) -> None:
         """Pass on all that these lanes know and have done."""
         to.include(self.known.union(lanes))
-        to.add(self.actor(PLAIN), self.tick(), lanes)
         if self.met and lanes != self.present:
             to.add(self.actor(MET), self.met, ALL_LANES)
+        self._release_own(lanes, to)
+
+    @cfunc
+    def _release_own(self, lanes: u32, to: Gathering) -> None:
+        to.add(self.actor(PLAIN), self.tick(), lanes)
         if self.copies.is_used:
             self._release_times(COPIED, self.copies.times.done, lanes, to)
         if self.bulk.is_used:
@@ -161,15 +201,23 @@ class Knowledge:
     def fence(self, lanes: u32, flags: i64) -> None:
         if flags & Flag.ACQUIRE:
             self.has_acquired = True
-            self.known.learn(lanes, self.seen_near.union(lanes))
+            self.known.learn_each(lanes, self.seen_near)
             if flags & Flag.DEVICE_WIDE:
-                self.known.learn(lanes, self.seen_far.union(lanes))
+                self.known.learn_each(lanes, self.seen_far)
         if flags & Flag.RELEASE:
-            clock = self.snapshot(lanes)
+            self._scratch.reset()
+            self._scratch.add(self.actor(MET), self.met, ALL_LANES)
+            self._release_own(lanes, self._scratch)
             self.has_fenced = True
-            self.fenced_near.assign(lanes, clock)
+            self.fenced_near.note(lanes, self.known, self._scratch.clock())
             if flags & Flag.DEVICE_WIDE:
-                self.fenced_far.assign(lanes, clock)
+                self.fenced_far.note(lanes, self.known, self._scratch.clock())
+
+    @cfunc
+    def published(self, fenced: Fenced, lanes: u32) -> Clock:
+        self._scratch.reset()
+        fenced.release(lanes, self._scratch)
+        return self._scratch.clock()
 
     @cfunc
     def fence_proxies(self, lanes: u32, space: i64) -> None:

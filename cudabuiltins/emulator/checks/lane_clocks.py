@@ -1,5 +1,7 @@
 """A clock for each lane of a warp. Most often all have the same."""
 
+from __future__ import annotations
+
 from cudabuiltins.emulator.checks.clocks import NOTHING, Clock, joined
 from cudabuiltins.emulator.core.bits import ALL_LANES
 from cudabuiltins.emulator.core.c import array, cast, cclass, cfunc, final, i32, i64, u32
@@ -39,7 +41,8 @@ class LaneClocks:
             if self._clocks[at] is clock:
                 lanes |= self._groups[at]
             elif self._groups[at] & ~lanes:
-                self._groups[kept], self._clocks[kept] = self._groups[at] & ~lanes, self._clocks[at]
+                self._groups[kept] = self._groups[at] & ~lanes
+                self._clocks[kept] = self._clocks[at]
                 kept += 1
         self._groups[kept], self._clocks[kept] = lanes, clock
         self._count = kept + 1
@@ -53,3 +56,9 @@ class LaneClocks:
             some = self._groups[at] & lanes
             lanes &= ~some
             self.assign(some, joined(cast(Clock, self._clocks[at]), clock))
+
+    @cfunc
+    def learn_each(self, lanes: u32, other: LaneClocks) -> None:
+        """Have each lane learn what it has in other clocks."""
+        for at in range(other._count):
+            self.learn(lanes & other._groups[at], cast(Clock, other._clocks[at]))

@@ -79,7 +79,9 @@ class Lines:
     _arena: Arena
 
     def __init__(self, size: i64) -> None:
-        self.shadow, self._arena, self._line_count = Shadow(size), Arena(), (size >> LINE_SHIFT) + 1
+        self.shadow = Shadow(size)
+        self._arena = Arena()
+        self._line_count = (size >> LINE_SHIFT) + 1
         self._lines = cast(pointer[Line], self._arena.take(self._line_count * sizeof(Line)))
         self.listed = cast(pointer[i32], self._arena.take(self._line_count * sizeof(i32)))
         self._log = cast(pointer[LoggedRead], self._arena.take(MOST_LOGGED * sizeof(LoggedRead)))

@@ -78,7 +78,8 @@ class Checks(Listener):
         self.grid, self._history, self.tallies = grid, history, Tallies()
         self._uses_reserved = uses_reserved
         self._races, self._flags = Races(grid, self.tallies), Flags(history)
-        self._meetings, self._exits = [Gathering() for _ in range(NAMED_BARRIERS)], Gathering()
+        self._meetings = [Gathering() for _ in range(NAMED_BARRIERS)]
+        self._exits = Gathering()
         self.mbarriers, self._searches, self.warps = {}, {}, []
         scratch = Gathering()
         for warp in range(grid.threads + 31 >> 5):
@@ -123,12 +124,15 @@ class Checks(Listener):
         )
         if op.code == Code.BULK_LOAD and access.mbarrier is not None:
             phases = cast(Phases, access.mbarrier.watch)
-            stamp.actor, stamp.time, stamp.flags = phases.actor, phases.time, flags | IS_COPY
+            stamp.actor = phases.actor
+            stamp.time = phases.time
+            stamp.flags = flags | IS_COPY
         return stamp
 
     @cfunc
     def read(self, access: Access) -> None:
-        knowledge, stamp = cast(Knowledge, self.warps[access.warp.number]), self.stamp_of(access, False)
+        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        stamp = self.stamp_of(access, False)
         self._check_read(access, stamp, knowledge)
         if stamp.flags & IS_STRONG:
             self._flags.acquire(access, knowledge)
@@ -150,7 +154,8 @@ class Checks(Listener):
 
     @cfunc
     def write(self, access: Access) -> None:
-        knowledge, stamp = cast(Knowledge, self.warps[access.warp.number]), self.stamp_of(access, True)
+        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        stamp = self.stamp_of(access, True)
         self._check_write(access, stamp, knowledge)
         if not stamp.flags & IS_COPY:
             self._flags.end_sequences(access)
@@ -185,11 +190,14 @@ class Checks(Listener):
         """The address is aligned. It may be so only by the luck of the layout."""
         if access.alignment <= self.grid.least_alignment:
             return
-        variable = self.grid.variable_at(access.low)
         is_copy = access.op.code == Code.COPY or access.op.flags & Flag.BULK
-        if access.alignment > (variable.declared if is_copy else variable.assured):
-            facts = (variable.start, access.alignment)
-            self.misuse(Misuse.UNDER_ALIGNED, access.warp, access.op, access.lanes, facts)
+        is_in_one = access.high <= self.grid.variable_at(access.low).end
+        for lane in range(1 if is_in_one else 32):
+            variable = self.grid.variable_at(access.offsets[lane])
+            if access.alignment > (variable.declared if is_copy else variable.assured):
+                facts = (variable.start, access.alignment)
+                self.misuse(Misuse.UNDER_ALIGNED, access.warp, access.op, access.lanes, facts)
+                return
 
     @cfunc
     def commit(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
@@ -284,7 +292,8 @@ class Checks(Listener):
 
     @cfunc
     def arrive_on(self, access: Access, mbarrier: Mbarrier, count: i64) -> None:
-        phases, knowledge = cast(Phases, mbarrier.watch), cast(Knowledge, self.warps[access.warp.number])
+        phases = cast(Phases, mbarrier.watch)
+        knowledge = cast(Knowledge, self.warps[access.warp.number])
         if count and mbarrier.phase and not phases.follows_a_wait(knowledge, access.lanes):
             self.refuse(Misuse.EXTRA_ARRIVAL, access.warp, access.op, access.lanes, (mbarrier,))
         if access.op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
@@ -293,7 +302,8 @@ class Checks(Listener):
 
     @cfunc
     def deliver(self, access: Access, mbarrier: Mbarrier, size: i64) -> None:
-        phases, knowledge = cast(Phases, mbarrier.watch), cast(Knowledge, self.warps[access.warp.number])
+        phases = cast(Phases, mbarrier.watch)
+        knowledge = cast(Knowledge, self.warps[access.warp.number])
         if mbarrier.phase and not phases.follows_a_wait(knowledge, access.lanes):
             self.refuse(Misuse.EXTRA_BYTES, access.warp, access.op, access.lanes, (mbarrier, size))
         phases.note_progress(knowledge, access.lanes)

@@ -52,7 +52,7 @@ class Phases:
         if op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
             self.gathering.add(knowledge.actor(COPIED), knowledge.now, lanes)
         else:
-            self.gathering.include(knowledge.fenced_near.union(lanes))
+            knowledge.fenced_near.release(lanes, self.gathering)
         self.note_progress(knowledge, lanes)
 
     @cfunc
@@ -82,7 +82,9 @@ class Phases:
             knowledge.learn_progress(lanes, self.released)
         if not self._observers >> warp & 1:
             self._observers |= bit(warp)
-            self._wait_times[warp], self._wait_lanes[warp], self._waits[warp] = knowledge.now, lanes, op
+            self._wait_times[warp] = knowledge.now
+            self._wait_lanes[warp] = lanes
+            self._waits[warp] = op
         seen, stale = address(self.seen[32 * warp]), address(self.stale[32 * warp])
         repeating = lanes & words_equal_to(seen, phase)
         fill_words(stale, 0, lanes)

@@ -39,8 +39,10 @@ from cudabuiltins.emulator.operations import (
     IS_COPY,
     IS_STRONG,
     REWRITES,
+    SUPERSEDED,
     WRITES,
     Code,
+    Combine,
     Flag,
     Misuse,
     Op,
@@ -49,6 +51,8 @@ from cudabuiltins.emulator.operations import (
 
 #: The kinds of tally, beside those of `Misuse`.
 UNWRITTEN, UNORDERED, UNFENCED = 64, 65, 66
+#: What tells apart the faults of one pair of operations.
+WITHIN_WARP, BY_WRITE, AFTER_WRITE = 4, 8, 16
 
 
 @final
@@ -78,7 +82,10 @@ class Races:
 
     @cfunc
     def _begin(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow) -> None:
-        self._access, self._stamp, self._knowledge, self._shadow = access, stamp, knowledge, shadow
+        self._access = access
+        self._stamp = stamp
+        self._knowledge = knowledge
+        self._shadow = shadow
         self._is_bulk = stamp.flags & IS_COPY and access.op.flags & Flag.BULK
         self._is_shared = access.region.space == Space.SHARED
 
@@ -159,6 +166,7 @@ class Races:
                 self._shadow.remember(cell, cell.write)
         elif last.lanes and is_silent and not last.flags & IS_COPY and not stamp.flags & IS_STRONG:
             if self._unordered(last, lane):
+                self._hold_against_superseded(cell, lane, offset)
                 stamp.flags |= REWRITES
                 self._shadow.remember(cell, stamp)
                 return
@@ -169,10 +177,33 @@ class Races:
             self._shadow.remember(cell, stamp)
             cell.state &= ~HOLDS_MBARRIER
             return
+        superseded = self._superseded(cell) if is_silent else cell.write
         if self._is_shared or stamp.flags & IS_COPY:
             self._forget_others(cell)
+        if (
+            self._is_shared
+            and superseded.lanes
+            and not (cell.state & SETTLED or (stamp.flags | superseded.flags) & IS_COPY)
+        ):
+            superseded.flags = SUPERSEDED
+            self._shadow.remember(cell, superseded)
         cell.write = stamp
         cell.state = WRITTEN | (cell.state & CROWDED if cell.others else 0)
+
+    @cfunc
+    def _superseded(self, cell: ref[Cell]) -> Stamp:
+        """The last store of another value, or a stamp with no lanes."""
+        node = cell.others
+        while node and not self._shadow.nodes[node].stamp.flags & SUPERSEDED:
+            node = self._shadow.nodes[node].next
+        return self._shadow.nodes[node].stamp
+
+    @cfunc
+    def _hold_against_superseded(self, cell: ref[Cell], lane: i64, offset: i64) -> None:
+        old = self._superseded(cell)
+        old.flags = WRITES
+        if old.lanes:
+            self._hold_against(address(old), lane, offset)
 
     @cfunc
     def _hold_against_others(self, cell: ref[Cell], lane: i64, offset: i64, is_silent: bint) -> None:
@@ -180,7 +211,7 @@ class Races:
         while node:
             old = self._shadow.nodes[node].stamp
             is_same_store = is_silent and old.flags & (WRITES | IS_COPY) == WRITES
-            if not is_same_store:
+            if not (is_same_store or old.flags & SUPERSEDED):
                 self._hold_against(address(old), lane, offset)
             node = self._shadow.nodes[node].next
 
@@ -239,14 +270,20 @@ class Races:
     def _report(self, kind: u32, old: ref[Stamp], lanes: u32, lane: i64, offset: i64) -> u8:
         access, warp = self._access, self._knowledge.warp
         is_own_warp = old.warp == warp and old.block == self._knowledge.block
-        variant = 8 * is_own_warp + 4 * (self._stamp.flags & WRITES) + 16 * (old.flags & WRITES)
-        key = tally_key(kind + variant, self._stamp.op, old.op)
+        kind |= (
+            WITHIN_WARP * is_own_warp
+            | BY_WRITE * (self._stamp.flags & WRITES)
+            | AFTER_WRITE * (old.flags & WRITES)
+        )
+        key = tally_key(kind, self._stamp.op, old.op)
         tally = self._tallies.known(key)
         if tally is None:
             earlier = Stamp(old.actor, lanes, old.time, old.op, old.block, old.warp, old.flags)
             later = self._stamp
             later.lanes = bit(lane)
-            fault = self._tallies.judge.conflict(later, earlier, access.region, offset, kind == UNFENCED)
+            fault = self._tallies.judge.conflict(
+                later, earlier, access.region, offset, kind & UNFENCED == UNFENCED
+            )
             tally = self._tallies.enter(key, fault)
         tally.count(warp, bit(lane))
         return tally.label
@@ -265,11 +302,12 @@ class Races:
 
     @cfunc
     def _doubt(self, label: u8, lane: i64, offset: i64, size: i64) -> None:
-        """Label the bytes that a load got. What a copy or an atomic reads goes straight to memory."""
+        """Label the bytes that a load got. What a copy or a reduction reads goes straight to memory."""
         access = self._access
         if not label:
             return
-        if access.op.code != Code.LOAD:
+        is_exchange = access.op.code == Code.ATOMIC and access.op.mode == Combine.EXCHANGE
+        if access.op.code != Code.LOAD and not is_exchange:
             self._grid.labels.harm(label)
             return
         if not access.is_doubted:

@@ -18,7 +18,10 @@ class Recording(Checks):
     _lane: i32
 
     def watch(self, recorder: Any, block: i64, thread: i32) -> None:
-        self._recorder, self._block, self._warp, self._lane = recorder, block, thread >> 5, thread & 31
+        self._recorder = recorder
+        self._block = block
+        self._warp = thread >> 5
+        self._lane = thread & 31
 
     @cfunc
     def _concerns(self, warp: Warp, lanes: u32) -> bint:

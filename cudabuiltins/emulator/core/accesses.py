@@ -2,12 +2,23 @@
 
 from cudabuiltins.emulator.core.addressing import (
     begin_access,
+    check_bounds,
     is_common,
+    locate,
     locate_first,
     note_change,
     prepare_to_write,
 )
-from cudabuiltins.emulator.core.bits import ALL_LANES, copy_lanes, extended, low_bits, sign_of
+from cudabuiltins.emulator.core.bits import (
+    ALL_BITS,
+    ALL_LANES,
+    bit,
+    copy_lanes,
+    extended,
+    fill_lanes,
+    low_bits,
+    sign_of,
+)
 from cudabuiltins.emulator.core.c import (
     NULL,
     address,
@@ -42,7 +53,7 @@ def load(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
         if is_common(access.region):
             block.listener.read(access)
         if op.flags & Flag.STRONG:
-            note_poll(block, access)
+            warp.polled |= polling_lanes(block, access)
         for at in range(op.count):
             gather(access, access.region.data + at * (op.width >> 3), warp.row(registers[at]))
         if access.is_doubted or access.region.doubts or warp.doubts:
@@ -51,7 +62,9 @@ def load(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
 
 @cfunc
 def gather(access: Access, data: pointer[u8], register: pointer[u64]) -> None:
-    values, offsets, width = array(u64, 32), cast(pointer[u32], access.offsets), access.op.width
+    values = array(u64, 32)
+    offsets = cast(pointer[u32], access.offsets)
+    width = access.op.width
     out = register if access.lanes == ALL_LANES else cast(pointer[u64], values)
     if width == 32:
         for lane in range(32):
@@ -97,7 +110,7 @@ def put_element(place: pointer[u8], width: i64, value: u64) -> bint:
 
 
 @cfunc
-def note_poll(block: Block, access: Access) -> None:
+def polling_lanes(block: Block, access: Access) -> u32:
     """A lane polls if it reads the place that it read here last time. The register `e` remembers that."""
     last = access.warp.row(access.op.e)
     polling: u32 = 0
@@ -106,9 +119,9 @@ def note_poll(block: Block, access: Access) -> None:
         if access.lanes >> lane & 1:
             polling |= cast(u32, last[lane] == place) << lane
             last[lane] = place
-    access.warp.polled |= polling
     if polling and access.region.space == Space.GLOBAL:
         block.global_polls += 1
+    return polling
 
 
 @cfunc
@@ -153,7 +166,9 @@ def store(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
 @exceptval(check=False)
 def scatter(access: Access, data: pointer[u8], values: pointer[u64]) -> u32:
     """Store one element of each lane, and return the lanes that changed the memory."""
-    lanes, width, offsets = access.lanes, access.op.width, cast(pointer[u32], access.offsets)
+    lanes = access.lanes
+    width = access.op.width
+    offsets = cast(pointer[u32], access.offsets)
     changed: u32 = 0
     if lanes == ALL_LANES and width == 32:
         for lane in range(32):
@@ -185,3 +200,17 @@ def store_doubts(block: Block, access: Access, registers: pointer[i32]) -> None:
 def require_certain_bytes(block: Block, region: Region, start: i64, size: i64) -> None:
     for at in range(size if region.doubts else 0):
         block.grid.labels.harm(region.doubts[start + at])
+
+
+def read_text(block: Block, thread: i32, generic: u64, size: i64) -> bytes:
+    """Load what the `printf` or the `assert` at hand prints. The bytes count as a result."""
+    access, addresses = block.access, array(u64, 32)
+    begin_access(access, block.warps[thread >> 5], access.op, size, 1)
+    fill_lanes(addresses, generic, ALL_LANES)
+    locate(block, access, addresses, 0, ALL_BITS, Space.GENERIC, bit(thread & 31))
+    check_bounds(block, access, -1, 0)
+    if is_common(access.region):
+        block.listener.read(access)
+    start = access.offsets[thread & 31]
+    require_certain_bytes(block, access.region, start, size)
+    return (access.region.data + start)[:size]

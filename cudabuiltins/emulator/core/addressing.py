@@ -148,6 +148,8 @@ def prepare_to_write(block: Block, access: Access) -> None:
     region = access.region
     if region.space == Space.CONST or region.space == Space.PARAM:
         refuse_access(block, access, Misuse.READ_ONLY, access.lanes, region, access.low)
+    if region.space == Space.LOCAL:
+        access.warp.local_used = max(access.warp.local_used, access.high)
     if region.space != Space.GLOBAL:
         return
     if access.high - access.low <= JOURNAL_PAGE:

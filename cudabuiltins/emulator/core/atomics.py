@@ -1,6 +1,12 @@
 """Atomics. The lanes of a warp take their turns in order."""
 
-from cudabuiltins.emulator.core.accesses import element_at, note_poll, put_element, require_certain_bytes
+from cudabuiltins.emulator.core.accesses import (
+    element_at,
+    load_doubts,
+    polling_lanes,
+    put_element,
+    require_certain_bytes,
+)
 from cudabuiltins.emulator.core.addressing import (
     begin_access,
     is_common,
@@ -26,12 +32,16 @@ def atomic(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
         lanes &= ~access.lanes
         prepare_to_write(block, access)
         written = exchange_lanes(block, access)
+        polling = polling_lanes(block, access)
         if access.changed:
             note_change(block, access.region)
         else:
-            note_poll(block, access)
+            warp.polled |= polling
+        access.is_doubted = False
         if is_common(access.region):
             block.listener.update(access, written)
+        if access.is_doubted:
+            load_doubts(access, block.grid.lists + op.first)
 
 
 @cfunc

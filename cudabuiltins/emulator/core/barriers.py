@@ -1,6 +1,6 @@
 """Named barriers. The number is in `b`, the count of threads in `c`, and a reduction's predicate in `a`."""
 
-from cudabuiltins.emulator.core.bits import bit, fill_lanes, low_bits, true_lanes
+from cudabuiltins.emulator.core.bits import ALL_LANES, bit, fill_lanes, lanes_equal_to, low_bits, true_lanes
 from cudabuiltins.emulator.core.c import (
     address,
     bint,
@@ -17,7 +17,7 @@ from cudabuiltins.emulator.core.c import (
     u64,
 )
 from cudabuiltins.emulator.core.state import NAMED_BARRIERS, Block, Meeting, Warp
-from cudabuiltins.emulator.operations import Misuse, Mode, Op, Phase
+from cudabuiltins.emulator.operations import Flag, Misuse, Mode, Op, Phase
 
 
 @cfunc
@@ -29,6 +29,12 @@ def arrive_at_barrier(block: Block, warp: Warp, op: ref[Op]) -> None:
         block.listener.refuse(Misuse.BARRIER_NUMBER, warp, op, warp.alive, (number,))
     if wanted & 31:
         block.listener.refuse(Misuse.BARRIER_COUNT, warp, op, warp.alive, (wanted,))
+    dissenting = (
+        warp.alive & ~lanes_equal_to(warp.row(op.c), wanted, ALL_LANES) if op.flags & Flag.VARIABLE else 0
+    )
+    if dissenting:
+        facts = (cast(u32, warp.row(op.c)[first_lane(dissenting)]), wanted, op.instruction)
+        block.listener.refuse(Misuse.BARRIER_MISMATCH, warp, op, dissenting, facts)
     meeting: ref[Meeting] = address(block.meetings[number])
     if not meeting.opener:
         meeting.opener, meeting.wanted = op, wanted

@@ -1,9 +1,8 @@
-"""The C types and functions of the compiled modules. `c.pyi` describes them to mypy."""
+"""The C types and functions of the compiled modules. `c.pyi` describes them to mypy, and `array` too."""
 
 from cython import (
     NULL,
     address,
-    array,
     bint,
     cast,
     ccall,

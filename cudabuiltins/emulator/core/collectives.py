@@ -7,10 +7,13 @@ from cudabuiltins.emulator.core.matrices import multiply_matrices, rearrange
 from cudabuiltins.emulator.core.state import Block, Warp
 from cudabuiltins.emulator.core.warps import poll_members, shuffle
 from cudabuiltins.emulator.operations import Code, Op
+from cudabuiltins.emulator.stops import Unsupported
 
 
 @cfunc
 def execute_collective(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+    if lanes != ALL_LANES and op.code in (Code.CONVERGE, Code.REARRANGE, Code.MULTIPLY_MATRICES):
+        raise Unsupported("a matrix instruction needs all 32 lanes of a warp", op.instruction)
     if op.code != Code.WARP_BARRIER:
         block.listener.converge(warp, lanes)
     if op.code == Code.MULTIPLY_MATRICES:

@@ -23,7 +23,7 @@ from cudabuiltins.emulator.core.floats import compute_floats, compute_singles
 from cudabuiltins.emulator.core.integers import compute_integers
 from cudabuiltins.emulator.core.mbarriers import count_pending, use_mbarriers
 from cudabuiltins.emulator.core.state import Block, Warp
-from cudabuiltins.emulator.operations import FIRST_CONTROL, Code, Misuse, Op
+from cudabuiltins.emulator.operations import FIRST_CONTROL, Code, Flag, Misuse, Op
 from cudabuiltins.emulator.stops import Unsupported
 
 #: The longest `nanosleep`. The clock counts one cycle a nanosecond.
@@ -66,7 +66,7 @@ def take_effect(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
     elif code == Code.PENDING_COUNT:
         count_pending(block, warp, op, lanes)
     elif code == Code.CLOCK:  # It leaps ever further, so that a long delay takes few steps.
-        warp.clock += 1 + min(warp.clock >> 8, LONGEST_SLEEP)
+        warp.clock += 1 + min(warp.clock >> 14, LONGEST_SLEEP)
         fill_lanes(warp.row(op.d), warp.clock, lanes)
     elif code == Code.SLEEP:
         warp.clock += min(cast(u32, warp.row(op.a)[first_lane(lanes)]), LONGEST_SLEEP)
@@ -81,6 +81,7 @@ def call_out(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
     a, b = warp.row(op.a), warp.row(op.b)
     if op.code == Code.REFUSE:
         raise Unsupported(block.grid.reasons[op.mode], op.instruction)
+    block.access.op = op
     if op.code == Code.TRAP:
         block.listener.refuse(Misuse.TRAP, warp, op, lanes, (a[first_lane(lanes)],))
     for lane in range(32):
@@ -94,7 +95,7 @@ def call_out(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
 def take_control(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
     """An operation after which the warp's lanes are scheduled anew. Their places are already past it."""
     code = op.code
-    if code == Code.BLOCK_BARRIER and lanes == warp.alive:
+    if code == Code.BLOCK_BARRIER and lanes == warp.alive and not op.flags & Flag.VARIABLE:
         arrive_at_barrier(block, warp, op)
     elif code == Code.BLOCK_BARRIER or code < FIRST_CONTROL:
         fill_words(warp.places, warp.places[first_lane(lanes)] - 1, lanes)

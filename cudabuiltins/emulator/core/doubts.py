@@ -127,9 +127,12 @@ def find_uncertain_bits(warp: Warp, op: ref[Op], out: pointer[u64]) -> None:
         for lane in range(32):
             out[lane] = ALL_BITS if c[lane] else out[lane]
     else:
+        kept = low_bits(op.bits)
         for lane in range(32):
             x, y = warp.row(op.a)[lane], warp.row(op.b)[lane]
-            out[lane] = uncertain_bits(op, x, y, a[lane], b[lane]) | (ALL_BITS if c[lane] else 0)
+            out[lane] = uncertain_bits(op, x, y, a[lane] & kept, b[lane] & kept)
+            if c[lane] & low_bits(op.width):
+                out[lane] = ALL_BITS
 
 
 @cfunc

@@ -89,7 +89,9 @@ def rounded_size(bits: u64, fraction_bits: i64, exponent_bits: i64, rounding: i6
     if exponent < 1:
         dropped = min(dropped + 1 - exponent, 62)
         exponent = 1
-    kept, rest, half = significand >> dropped, significand & low_bits(dropped), cast(u64, 1) << dropped - 1
+    kept = significand >> dropped
+    rest = significand & low_bits(dropped)
+    half = cast(u64, 1) << dropped - 1
     if rounding == Rounding.NEAREST:
         kept += rest + (kept & 1) > half
     elif rounding == Rounding.NEAREST_AWAY:

@@ -48,7 +48,11 @@ class Region:
     _arena: Arena
 
     def __init__(self, name: str, space: i32, base: u64, size: i64, content: Any = None) -> None:
-        self.name, self.space, self.base, self.size, self.content = name, space, base, size, content
+        self.name = name
+        self.space = space
+        self.base = base
+        self.size = size
+        self.content = content
         self._arena = Arena()
         if content is None:
             self.data = cast(pointer[u8], self._arena.take(self.extent()))

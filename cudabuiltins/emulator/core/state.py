@@ -66,8 +66,7 @@ class Grid:
     variable_count: i32
     #: The least alignment that any shared variable is declared with.
     least_alignment: i64
-    #: The size of a thread's local variables, and of those with its stack.
-    frame_size: i64
+    #: The size of a thread's local variables and its stack.
     local_size: i64
     shared_size: i64
     threads = declare(i32, visibility="readonly")
@@ -100,7 +99,7 @@ class Grid:
         self.shared_size = max([0] + [each.end for each in variables])
         self.entry, self.reasons = program.entry, program.reasons
         self.register_count = program.registers.count
-        self.frame_size, self.local_size = program.frame_size, program.local_size
+        self.local_size = program.local_size
         self.threads, self.regions, self.labels = threads, regions, Labels()
 
     @cfunc
@@ -123,6 +122,8 @@ class Warp:
     doubts: pointer[u64]
     is_doubted: pointer[u8]
     local = declare(Region, visibility="readonly")
+    #: How far into its local memory any lane has written.
+    local_used: i64
     #: The operation that each lane executes next.
     places = array(u32, 32)
     present: u32
@@ -172,8 +173,9 @@ class Warp:
         if self.doubts:
             memset(self.doubts, 0, 256 * grid.register_count)
             memset(self.is_doubted, 0, grid.register_count)
-        if grid.frame_size:
-            self.local.clear(grid.frame_size)
+        if self.local_used:
+            self.local.clear(self.local_used)
+        self.local_used = 0
         fill_words(self.places, grid.entry, ALL_LANES)
         fill_words(self.failed_wait, 0, ALL_LANES)
         self.alive = self.present
@@ -334,19 +336,6 @@ class Block:
     @exceptval(check=False)
     def is_tired_of_polling(self) -> bint:
         return self.global_polls >= MOST_POLLS
-
-    def read(self, thread: i32, generic: u64, size: i64) -> bytes:
-        """Up to this many bytes, as a thread sees them, for what it prints. They count as a result."""
-        region = self.region_at(self.warps[thread >> 5], generic)
-        if region is None or generic - region.base >= region.size:
-            return b""
-        start: i64 = generic - region.base
-        size = min(size, region.size - start)
-        if region.space == Space.LOCAL:
-            start += (thread & 31) * region.size
-        for at in range(size if region.doubts else 0):
-            self.grid.labels.harm(region.doubts[start + at])
-        return bytes((region.data + start)[:size])
 
 
 @cfunc

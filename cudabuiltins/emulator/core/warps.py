@@ -64,16 +64,18 @@ def poll_members(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
     """Lanes with different masks form different groups."""
     masks = warp.row(op.e)
     while lanes:
-        members = lanes & lanes_equal_to(masks, masks[first_lane(lanes)], ALL_LANES)
-        lanes &= ~members
+        mask = masks[first_lane(lanes)]
+        callers = lanes & lanes_equal_to(masks, mask, ALL_LANES)
+        lanes &= ~callers
+        members = cast(u32, callers & mask) or callers  # A caller outside its own mask takes no part.
         if op.code == Code.VOTE:
-            fill_lanes(warp.row(op.d), outcome(op, true_lanes(warp.row(op.a)) & members, members), members)
+            fill_lanes(warp.row(op.d), outcome(op, true_lanes(warp.row(op.a)) & members, members), callers)
         elif op.code == Code.REDUCE:
-            fill_lanes(warp.row(op.d), reduced(op, warp.row(op.a), members), members)
+            fill_lanes(warp.row(op.d), reduced(op, warp.row(op.a), members), callers)
         elif op.code == Code.MATCH:
             match_values(warp, op, members)
         elif op.code == Code.ELECT:
-            fill_lanes(warp.row(op.d), first_lane(members), members)
+            fill_lanes(warp.row(op.d), first_lane(members), callers)
         else:
             block.listener.synchronise(warp, op, members)
         if warp.doubts:

@@ -26,9 +26,19 @@ def barrier(d: Decoder) -> None:
         d.move(vote, d.value_of(d.term(-1), "pred"))
     else:
         mode = d.choose({"sync": Mode.SYNC, "arrive": Mode.ARRIVE})
+    flags = 0 if all(isinstance(each, int) for each in d.operands) else Flag.VARIABLE
     number = d.source()
     count = d.source() if d.operands else ZERO
-    d.emit(Code.BLOCK_BARRIER, d=result, a=vote, b=number, c=count, mode=mode, twin=d.unit.twin(mode))
+    d.emit(
+        Code.BLOCK_BARRIER,
+        d=result,
+        a=vote,
+        b=number,
+        c=count,
+        mode=mode,
+        flags=flags,
+        twin=d.unit.twin(mode),
+    )
     d.move(target, result)
 
 

@@ -72,7 +72,8 @@ def _by_table(d: Decoder, table: int, sources: list[int]) -> int:
 
 @decodes("shl shr")
 def shift(d: Decoder) -> None:
-    kind, code = d.kind(f"{BITS} {WHOLE}"), Code.SHIFT_LEFT if d.name == "shl" else Code.SHIFT_RIGHT
+    kind = d.kind(f"{BITS} {WHOLE}")
+    code = Code.SHIFT_LEFT if d.name == "shl" else Code.SHIFT_RIGHT
     target = d.target()
     d.assign(target, d.compute(code, d.source(), d.source(), kind=kind))
 
@@ -88,7 +89,9 @@ def _takes_clamp(d: Decoder) -> bool:
 @decodes("shf")
 def funnel_shift(d: Decoder) -> None:
     is_left, clamps, _ = d.choose({"l": True, "r": False}), _takes_clamp(d), d.kind("b32")
-    target, both, count = d.target(), d.packed([d.source(), d.source()], 32), _limited(d, d.source(), clamps)
+    target = d.target()
+    both = d.packed([d.source(), d.source()], 32)
+    count = _limited(d, d.source(), clamps)
     moved = d.compute(Code.SHIFT_LEFT if is_left else Code.SHIFT_RIGHT, both, count)
     d.assign(target, d.shifted_right(moved, 32) if is_left else moved, 32)
 
@@ -102,7 +105,10 @@ def _low_field(d: Decoder, value: int, length: int, kind: str) -> int:
 @decodes("bfe")
 def extract(d: Decoder) -> None:
     kind = d.kind("s32 u32 s64 u64")
-    target, value, start, length = d.target(), d.source(), d.term(), d.term()
+    target = d.target()
+    value = d.source()
+    start = d.term()
+    length = d.term()
     if isinstance(start, int) and isinstance(length, int) and 0 <= start < 256 and 0 < length <= 64:
         moved = d.compute(Code.SHIFT_RIGHT, value, d.constant(start), kind=kind, width=64)
         d.assign(target, d.compute(Code.EXTEND, moved, kind=kind, bits=length))
@@ -131,7 +137,9 @@ def insert(d: Decoder) -> None:
 @decodes("bmsk")
 def make_mask(d: Decoder) -> None:
     clamps, _ = _takes_clamp(d), d.kind("b32")
-    target, start, length = d.target(), _limited(d, d.source(), clamps), _limited(d, d.source(), clamps)
+    target = d.target()
+    start = _limited(d, d.source(), clamps)
+    length = _limited(d, d.source(), clamps)
     d.assign(target, d.compute(Code.SHIFT_LEFT, _ones(d, length), start), 32)
 
 
@@ -165,7 +173,10 @@ def find_nth(d: Decoder) -> None:
 @decodes("prmt")
 def permute(d: Decoder) -> None:
     kind, selectors = d.kind("b32"), d.choose(_PERMUTATIONS, ())
-    target, a, b, choice = d.target(), d.source(), d.source(), d.source()
+    target = d.target()
+    a = d.source()
+    b = d.source()
+    choice = d.source()
     if selectors:
         table = sum(selector << 16 * at for at, selector in enumerate(selectors))
         place = d.compute(Code.SHIFT_LEFT, _masked(d, choice, 3), d.constant(4))
@@ -178,7 +189,8 @@ def move(d: Decoder) -> None:
     kind, to, source = d.kind(), d.term(), d.term()
     bits, parts = type_bits(kind), items(to if isinstance(to, Group) else source)
     piece = bits // max(len(parts), 1)
-    if len(parts) not in (1, 2, 4) or (len(parts) > 1 and piece < 8):
+    is_one_way = min(len(items(to)), len(items(source))) == 1
+    if len(parts) not in (1, 2, 4) or (len(parts) > 1 and piece < 8) or bits > 128 or not is_one_way:
         raise Unsupported("this packing is not modelled")
     if bits == 128:
         words = _words_of(d, source)
@@ -189,9 +201,9 @@ def move(d: Decoder) -> None:
             )
         ]
     if len(items(to)) == 1:
-        target = d.register_of(items(to)[0])
-        for at, word in enumerate(words):
-            d.assign(target + at, word, min(bits, 64))
+        targets = d.halves_of(items(to)[0]) if bits == 128 else [d.register_of(items(to)[0])]
+        for target, word in zip(targets, words, strict=True):
+            d.assign(target, word, min(bits, 64))
         return
     for at, each in enumerate(parts):
         moved = d.shifted_right(words[at * piece // 64], at * piece % 64)
@@ -199,10 +211,10 @@ def move(d: Decoder) -> None:
 
 
 def _words_of(d: Decoder, source: Term) -> list[int]:
-    """The two halves of a value of 128 bits. Such a register is two that are adjacent."""
+    """The two halves of a value of 128 bits."""
     parts = items(source)
     if len(parts) == 1:
-        return [d.register_of(parts[0]), d.register_of(parts[0]) + 1]
+        return d.halves_of(parts[0])
     piece, half = 128 // len(parts), len(parts) // 2
     values = [d.value_of(each, f"b{piece}") for each in parts]
     return [d.packed(values[:half], piece), d.packed(values[half:], piece)]

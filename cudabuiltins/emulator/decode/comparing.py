@@ -33,11 +33,10 @@ def _compared(d: Decoder, kind: str, relations: int, flags: int, a: int, b: int)
 def compare(d: Decoder) -> None:
     result = d.kind() if d.name == "set" else "pred"
     packed, combine = d.kind(), d.choose(LOGIC, 0)
-    kind, targets = packed.removesuffix("x2"), [d.register_of(each) for each in items(d.term())]
-    relations, flags = (
-        d.choose(_OF_FLOATS if is_float(kind) else _OF_INTEGERS),
-        d.flags({"ftz": Flag.FLUSH_INPUTS}),
-    )
+    kind = packed.removesuffix("x2")
+    targets = [d.register_of(each) for each in items(d.term())]
+    relations = d.choose(_OF_FLOATS if is_float(kind) else _OF_INTEGERS)
+    flags = d.flags({"ftz": Flag.FLUSH_INPUTS})
     if type_bits(packed) > 64 or "x" in kind or not 1 <= len(targets) <= 2:
         raise Unsupported("this comparison is not modelled")
     a, b = d.source(packed), d.source(packed)

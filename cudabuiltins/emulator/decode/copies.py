@@ -37,7 +37,9 @@ def asynchronous(d: Decoder) -> None:
 
 def _copy(d: Decoder) -> None:
     sizes = d.choose({"ca": (4, 8, 16), "cg": (16,)})
-    to, source, size = address_of(d, d.term(), Space.SHARED), plain_address(d, d.term()), d.literal()
+    to = address_of(d, d.term(), Space.SHARED)
+    source = plain_address(d, d.term())
+    size = d.literal()
     if size not in sizes:
         raise Unsupported("ptxas would refuse its size")
     read = d.constant(size)
@@ -70,7 +72,9 @@ def _arrive_after_copies(d: Decoder) -> None:
 def _bulk_load(d: Decoder) -> None:
     d.take(ON_BARRIER)
     d.take("weak")
-    to, source, size = address_of(d, d.term(), Space.SHARED), plain_address(d, d.term()), d.source()
+    to = address_of(d, d.term(), Space.SHARED)
+    source = plain_address(d, d.term())
+    size = d.source()
     d.emit(
         Code.BULK_LOAD,
         b=source,

@@ -121,6 +121,13 @@ class Decoder:
         self.unit.frames[found[0].root].registers |= dict.fromkeys(range(register, register + count))
         return register
 
+    def halves_of(self, term: Term) -> list[int]:
+        """A register of 128 bits is two that are adjacent."""
+        variable = self.variable_of(term)
+        if not (variable and variable.bits == 128):
+            raise Unsupported("an operand is no register of 128 bits")
+        return [self.register_of(term), self.register_of(term) + 1]
+
     def value_of(self, term: Term, kind: str = "b32") -> int:
         if isinstance(term, Float) or (isinstance(term, int) and kind in ("f32", "f64")):
             return self.constant(_float_bits(term, kind))

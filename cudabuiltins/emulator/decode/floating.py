@@ -110,7 +110,8 @@ class _Arithmetic:
 
 @decodes("testp")
 def classify(d: Decoder) -> None:
-    word, kind = d.take("finite infinite number notanumber normal subnormal"), d.kind("f32 f64")
+    word = d.take("finite infinite number notanumber normal subnormal")
+    kind = d.kind("f32 f64")
     infinity = _INFINITIES[kind]
     least_normal = infinity & -infinity
     # The sizes that belong to each class, as bits. Zero counts as normal.

@@ -127,14 +127,20 @@ def multiply_24_bits(d: Decoder) -> None:
     shift, kind = d.choose({"lo": 0, "hi": 16}), d.kind("s32 u32")
     target, a, b = d.target(), d.source(), d.source()
     product = d.shifted_right(d.compute(Code.MULTIPLY_ADD, a, b, bits=24, flags=signedness(kind)), shift)
-    d.assign(target, d.compute(Code.ADD, product, d.source() if d.name == "mad24" else ZERO, kind=kind))
+    addend = d.source() if d.name == "mad24" else ZERO
+    if kind == "s32" and d.take("sat"):
+        total = d.compute(Code.ADD, widened(d, product, kind), widened(d, addend, kind))
+        d.assign(target, clamped(d, total, kind, 32, True), 32)
+    else:
+        d.assign(target, d.compute(Code.ADD, product, addend, kind=kind))
 
 
 @decodes("sad")
 def absolute_difference(d: Decoder) -> None:
     kind = d.kind(WHOLE)
     target, a, b = d.target(), d.source(), d.source()
-    most, least = d.compute(Code.MAXIMUM, a, b, kind=kind), d.compute(Code.MINIMUM, a, b, kind=kind)
+    most = d.compute(Code.MAXIMUM, a, b, kind=kind)
+    least = d.compute(Code.MINIMUM, a, b, kind=kind)
     d.assign(target, d.compute(Code.ADD, d.compute(Code.SUBTRACT, most, least), d.source(), kind=kind))
 
 
@@ -142,7 +148,10 @@ def absolute_difference(d: Decoder) -> None:
 def dot_product(d: Decoder) -> None:
     first, second = d.kind("s32 u32")[0], d.kind("s32 u32")[0]
     count, skipped = (4, 0) if d.name == "dp4a" else (2, d.choose({"lo": 0, "hi": 16}))
-    target, a, b, total = d.target(), d.source(), d.source(), d.source()
+    target = d.target()
+    a = d.source()
+    b = d.source()
+    total = d.source()
     for at in range(count):
         x = widened(d, d.shifted_right(a, 32 // count * at), f"{first}{32 // count}")
         y = widened(d, d.shifted_right(b, skipped + 8 * at), f"{second}8")

@@ -79,7 +79,8 @@ def move_matrices(d: Decoder) -> None:
         return
     for row, term in zip(rows, terms, strict=False):
         d.move(row, d.value_of(term), 32)
-    sources, stored = {in_rows: fragment for fragment, in_rows in cells}, [d.temporary() for _ in rows]
+    sources = {in_rows: fragment for fragment, in_rows in cells}
+    stored = [d.temporary() for _ in rows]
     halves = (_half(at, lane, half) for at in range(4) for lane in range(32) for half in range(2))
     _rearrange(d, stored, [sources.get(each, 0) for each in halves])
     access(d, Code.STORE, stored, 32, **place)
@@ -153,7 +154,10 @@ def multiply(d: Decoder, shape: Shape, kinds: tuple[str, str, str], operands: li
 def multiply_accumulate(d: Decoder) -> None:
     shape = d.take(" ".join(name for names in _SHAPES.values() for name in names))
     is_row_by_column = d.take("row") and d.take("col")
-    result, left, right, added = d.kind(), d.kind(), d.kind(), d.kind()
+    result = d.kind()
+    left = d.kind()
+    right = d.kind()
+    added = d.kind()
     if not is_row_by_column or shape not in _SHAPES.get(left, ()) or result != added:
         raise Unsupported("this shape, layout or type of `mma` is not modelled")
     multiply(d, Shape.named(shape), (result, left, right), [items(d.term()) for _ in range(4)])

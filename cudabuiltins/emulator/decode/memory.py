@@ -33,6 +33,12 @@ _BOTH_WAYS = Flag.ACQUIRE | Flag.RELEASE
 ORDERS = {"relaxed": 0, "acquire": Flag.ACQUIRE, "release": Flag.RELEASE, "acq_rel": _BOTH_WAYS}
 #: Each block is a cluster of its own.
 SCOPES = {"cta": 0, "cluster": 0, "gpu": Flag.DEVICE_WIDE, "sys": Flag.DEVICE_WIDE}
+_REFUSED_ORDERS = {"ld": Flag.RELEASE, "st": Flag.ACQUIRE, "red": Flag.ACQUIRE}
+_CACHE_HINTS = (
+    "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate",
+    "L2::evict_normal L2::evict_first L2::evict_last",
+    "L2::64B L2::128B L2::256B",
+)
 _LENGTHS = {"v2": 2, "v4": 4, "v8": 8}
 
 
@@ -80,7 +86,10 @@ def _order(d: Decoder, default: int = 0) -> int:
     d.take("nc")
     if d.take("L2::cache_hint"):
         d.term(-1)
-    d.ignore("L1::", "L2::")
+    for choices in _CACHE_HINTS:
+        d.take(choices)
+    if flags & _REFUSED_ORDERS.get(d.name, 0):
+        raise Unsupported("ptxas would refuse its order")
     return flags if is_strong else 0
 
 
@@ -92,9 +101,10 @@ def load_or_store(d: Decoder) -> None:
     terms, width = items(d.term()), type_bits(kind)
     if len(terms) != length or not 8 <= width * length <= 256 or width > 128:
         raise Unsupported("its elements do not fit its type")
-    registers = [d.value_of(each, kind) if is_store else d.register_of(each) for each in terms]
     if width == 128:
-        registers, width = [each + half for each in registers for half in (0, 1)], 64
+        registers, width = [half for each in terms for half in d.halves_of(each)], 64
+    else:
+        registers = [d.value_of(each, kind) if is_store else d.register_of(each) for each in terms]
     if flags and not is_store:
         fields["e"] = d.unit.registers.fresh()
     access(
@@ -135,7 +145,9 @@ def atomic(d: Decoder) -> None:
         for shift in range(0, type_bits(kind), width):
             place = {"offset": start + (at * type_bits(kind) + shift) // 8, "e": d.unit.registers.fresh()}
             b = d.shifted_right(operand, shift)
-            parts.append(d.emit(Code.ATOMIC, d=d.temporary(), b=b, size=width // 8, **fields, **place).d)
+            parts.append(d.temporary())
+            place |= {"d": parts[-1], "first": d.unit.listed(parts[-1:]), "count": 1}
+            d.emit(Code.ATOMIC, b=b, size=width // 8, **fields, **place)
         results.append(d.packed(parts, width))
     for target, result in zip(targets, results, strict=True):
         d.move(target, result)
@@ -178,7 +190,11 @@ def fence(d: Decoder) -> None:
     if d.take("proxy"):
         _proxy_fence(d)
         return
-    d.take("sc mbarrier_init")
+    if d.take("mbarrier_init"):  # It serves other blocks of a cluster, and releases nothing else.
+        d.take("release")
+        d.take("cluster")
+        return
+    d.take("sc")
     d.ignore("sync_restrict")
     scope = d.choose(SCOPES | {"gl": Flag.DEVICE_WIDE})
     d.emit(Code.FENCE, flags=d.choose(ORDERS, _BOTH_WAYS) | scope)

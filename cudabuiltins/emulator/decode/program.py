@@ -19,6 +19,7 @@ from cudabuiltins.emulator.decode import (
 )
 from cudabuiltins.emulator.decode.decoder import HANDLERS, Decoder
 from cudabuiltins.emulator.decode.layout import Frame, Layout
+from cudabuiltins.emulator.decode.peeks import relax_peeks
 from cudabuiltins.emulator.decode.registers import Symbol
 from cudabuiltins.emulator.decode.unit import MAX_LOCAL, StackFrame, Unit
 from cudabuiltins.emulator.decode.unused_loads import mark_unused_loads
@@ -49,11 +50,12 @@ class Program:
         self.entry = len(self.ops)
         self.ops.append(Op(Code.MOVE, d=unit.stack))
         self._decode_body(main)
-        self.frame_size = unit.frames[main].size
-        self.local_size = min(self.frame_size + STACK_SIZE, MAX_LOCAL) if unit.has_stack else self.frame_size
+        frame_size = unit.frames[main].size
+        self.local_size = min(frame_size + STACK_SIZE, MAX_LOCAL) if unit.has_stack else frame_size
         self.has_stack = unit.has_stack
-        self.ops[self.entry].a = self.registers.preset(self.frame_size)
+        self.ops[self.entry].a = self.registers.preset(frame_size)
         self._link(entries)
+        relax_peeks(unit)
         mark_unused_loads(self.ops, self.lists)
         self.has_copies = any(op.code in _COPIES for op in self.ops)
 
@@ -82,7 +84,8 @@ class Program:
         for variable in (*root.function.results, *root.function.params):
             frame.place(root, variable)
         self._decode_body(root)
-        leaving, entering = Decoder(self._unit, root.starts[-1]), Decoder(self._unit, root.starts[0])
+        leaving = Decoder(self._unit, root.starts[-1])
+        entering = Decoder(self._unit, root.starts[0])
         calls.leave_routine(leaving, root)
         calls.enter_routine(entering, root)
         self._add(leaving)

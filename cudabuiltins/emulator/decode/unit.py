@@ -31,12 +31,13 @@ class StackFrame:
 
     def place(self, owner: object, variable: Variable) -> int:
         if (owner, variable) not in self._offsets:
-            start = self._offsets[owner, variable] = aligned(self.size, max(variable.align, 16))
-            self.size = aligned(start + (variable.size or 0), 16)
-            if self.size > MAX_LOCAL:
+            start = aligned(self.size, max(variable.align, 16))
+            end = aligned(start + (variable.size or 0), 16)
+            if not start <= end <= MAX_LOCAL:
                 raise Unsupported(
                     f"a thread needs more than the limit of {MAX_LOCAL >> 10} KiB of local memory"
                 )
+            self._offsets[owner, variable], self.size = start, end
         return self._offsets[owner, variable]
 
 

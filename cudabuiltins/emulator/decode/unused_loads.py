@@ -23,9 +23,9 @@ def mark_unused_loads(ops: list[Op], lists: list[int]) -> None:
 
 def _arrives_first(following: list[Op], lists: list[int], loaded: set[int]) -> bool:
     loaded.discard(SINK)
-    for op in following:
+    for at, op in enumerate(following):
         if op.code == Code.MBARRIER_ARRIVE:
-            return True
+            return not _waits_too(following[at + 1 :])
         if op.code in _ENDS or (op.code == Code.BRANCH and op.guard < 0):
             return False
         is_used = not loaded.isdisjoint(read_by(op, lists))
@@ -35,3 +35,9 @@ def _arrives_first(following: list[Op], lists: list[int], loaded: set[int]) -> b
         if is_used:
             loaded.update(written_by(op, lists))
     return False
+
+
+def _waits_too(following: list[Op]) -> bool:
+    """Whether a thread goes on to wait for the phase that it has arrived in, as at a block's barrier."""
+    use = next((op for op in following if op.code in (Code.MBARRIER_ARRIVE, Code.MBARRIER_WAIT)), None)
+    return use is not None and use.code == Code.MBARRIER_WAIT and not use.flags & Flag.PARITY

@@ -8,6 +8,8 @@ from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.ptx.syntax import type_bits
 
 _SHAPES = {name: Shape.named(name) for name in ("m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4")}
+#: The length of the inner dimension for each type that A and B can have.
+_DEPTHS = {"f16": 16, "bf16": 16, "s8": 16, "u8": 16, "tf32": 8, "f64": 4}
 
 
 @decodes("wmma")
@@ -28,9 +30,12 @@ def _multiply(d: Decoder, shape: Shape) -> None:
     left, right = (d.kind(), d.kind()) if sum(map(bool, map(type_bits, d.words))) > 1 else ("f16", "f16")
     if d.kind() != result:
         raise Unsupported("a `wmma` that changes its accumulator's type is not modelled")
+    if _DEPTHS.get(left) != shape.k:
+        raise Unsupported("ptxas would refuse this shape for its type")
     sums, a, b, added = (items(d.term()) for _ in range(4))
     # A fragment of `f16` has spare registers, which repeat the others.
-    a, b = a[: register_count(shape.m, shape.k, left)], b[: register_count(shape.n, shape.k, right)]
+    a = a[: register_count(shape.m, shape.k, left)]
+    b = b[: register_count(shape.n, shape.k, right)]
     multiply(d, shape, (result, left, right), [sums, a, b, added])
 
 

@@ -52,7 +52,8 @@ class Linked:
 
     def new_grid(self, printer: Printer) -> Grid:
         regions = list(self.device.regions)
-        regions[Space.PARAM], regions[Space.CONST] = self._parameter_memory, self._variables.constant_memory()
+        regions[Space.PARAM] = self._parameter_memory
+        regions[Space.CONST] = self._variables.constant_memory()
         return Grid(self.program, self.threads, self.extents, regions, printer)
 
     def specials_of(self, block: int) -> list[tuple[int, int]]:

@@ -1,10 +1,12 @@
 """Device `printf`."""
 
+import ctypes
 import re
-import struct
+from collections.abc import Callable
+from functools import cache
 
 from cudabuiltins.emulator.decode.unit import aligned
-from cudabuiltins.emulator.native.loading import Block
+from cudabuiltins.emulator.native.loading import Block, read_text
 
 #: As on a GPU, whose buffer has this size, further output is lost. A note says so.
 MOST_OUTPUT = 1 << 20
@@ -17,7 +19,7 @@ _SIZES = {b"hh": 1, b"h": 2, None: 4}
 
 def string_at(block: Block, thread: int, address: int) -> bytes:
     text = bytearray()
-    while len(text) < _LONGEST_STRING and (byte := block.read(thread, address + len(text), 1)).strip(b"\0"):
+    while len(text) < _LONGEST_STRING and any(byte := read_text(block, thread, address + len(text), 1)):
         text += byte
     return bytes(text)
 
@@ -45,7 +47,7 @@ class _Call:
     def _next(self, size: int) -> bytes:
         start = aligned(self._address, size)
         self._address, self.count = start + size, self.count + 1
-        return self._block.read(self._thread, start, size).ljust(size, b"\0")
+        return read_text(self._block, self._thread, start, size)
 
     def _number(self, text: bytes) -> bytes:
         if text != b"*":
@@ -53,22 +55,33 @@ class _Call:
         return b"%d" % max(-9999, min(int.from_bytes(self._next(4), "little", signed=True), 9999))
 
     def converted(self, match: re.Match[bytes]) -> bytes:
-        flags, width, precision, length = match.groups()[:4]
-        kind: bytes = match[5]
+        flags, width, precision, length, kind = match.groups()
         if kind == b"%":
-            return kind
-        padding: bytes = b"%" + flags + self._number(width)
-        precision = None if precision is None else self._number(precision)
-        start: bytes = (
-            padding if precision is None or precision.startswith(b"-") else padding + b"." + precision
-        )
+            return b"%"
+        start = b"%" + flags + self._number(width)
+        precision = b"-" if precision is None else self._number(precision)
+        if not precision.startswith(b"-"):
+            start += b"." + precision
         if kind in b"eEfFgGaA":
-            real: float = struct.unpack("<d", self._next(8))[0]
-            return (padding + b"s") % real.hex().encode() if kind in b"aA" else (start + kind) % real
+            return _formatted(start + kind, ctypes.c_double.from_buffer_copy(self._next(8)))
         size = 8 if kind in b"sp" else _SIZES.get(length, 8)
         value = int.from_bytes(self._next(max(size, 4))[:size], "little", signed=kind in b"di")
         if kind == b"s":
-            return (start + kind) % (string_at(self._block, self._thread, value) if value else b"(null)")
-        if kind == b"p":
-            return (padding + b"s") % (b"0x%x" % value if value else b"(nil)")
-        return (start + kind) % (value & 255 if kind == b"c" else value)
+            return _formatted(
+                start + kind, string_at(self._block, self._thread, value) if value else b"(null)"
+            )
+        return _formatted(start + (kind if kind in b"cp" else b"ll" + kind), ctypes.c_longlong(value))
+
+
+def _formatted(conversion: bytes, value: object) -> bytes:
+    """The host's C library formats it, as it does for a GPU."""
+    text = ctypes.create_string_buffer(_LONGEST_STRING + 1)
+    length = _snprintf()(text, len(text), conversion, value)
+    return ctypes.string_at(text, max(min(length, _LONGEST_STRING), 0))
+
+
+@cache
+def _snprintf() -> Callable[..., int]:
+    function = ctypes.CDLL(None).snprintf
+    function.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p]
+    return function

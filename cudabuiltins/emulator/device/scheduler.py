@@ -28,13 +28,11 @@ class Scheduler:
     def __init__(
         self, linked: Linked, grid: Grid, new_cluster: Callable[[], Cluster], limit: int, seed: int
     ) -> None:
-        self._linked, self._grid, self._new_cluster, self._limit, self._seed = (
-            linked,
-            grid,
-            new_cluster,
-            limit,
-            seed,
-        )
+        self._linked = linked
+        self._grid = grid
+        self._new_cluster = new_cluster
+        self._limit = limit
+        self._seed = seed
         #: The clusters to run are those from `next` up to `end`.
         self.next, self.end = 0, linked.blocks
         self.finished = 0

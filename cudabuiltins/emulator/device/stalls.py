@@ -104,7 +104,9 @@ class Stalls:
         return sorted(set[int]().union(*needed.values()))
 
     def _steps(self, start: int, end: int) -> list[_Step]:
-        lists, unnamed, steps = self._program.lists, {SINK, *self._program.registers.temporaries}, []
+        lists = self._program.lists
+        unnamed = {SINK, *self._program.registers.temporaries}
+        steps = []
         for _, group in groupby(self._program.ops[start:end], lambda op: op.instruction):
             ops = list(group)
             reads = {register for op in ops for register in read_by(op, lists)} - unnamed

@@ -22,9 +22,9 @@ _FLAGS = ["-O2", "-ftree-vectorize", "-fPIC", "-w", "-fwrapv", "-fno-strict-alia
 
 
 def c_compiler() -> list[str] | None:
-    """The command that builds an extension, if this machine has it."""
+    """The command that builds an extension, if this machine has it and Python's headers."""
     command = shlex.split(sysconfig.get_config_var("LDSHARED") or "")
-    if not command:
+    if not (command and Path(sysconfig.get_path("include"), "Python.h").exists()):
         return None
     named = shlex.split(os.environ.get("CC", "")) or command[:1]
     return [*named, *command[1:]] if shutil.which(named[0]) else None

@@ -19,6 +19,7 @@ __all__ = [
     "Recording",
     "Region",
     "Warp",
+    "read_text",
     "run_rounds",
 ]
 
@@ -32,7 +33,10 @@ def _engine() -> ModuleType:
 
         compiler = c_compiler()
         if not (compiler and find_spec("Cython")):
-            raise Error("the engine of `run` is not built; install a C compiler, then cudabuiltins again")
+            raise Error(
+                "the engine of `run` is not built; install a C compiler and Python's headers, then "
+                "cudabuiltins again"
+            )
         print("Building the engine of `run`.", file=sys.stderr)
         build(compiler)
         invalidate_caches()
@@ -44,6 +48,7 @@ if TYPE_CHECKING:
     from cudabuiltins.emulator.checks.inquiry import Inquiry
     from cudabuiltins.emulator.checks.listening import Checks
     from cudabuiltins.emulator.checks.recording import Recording
+    from cudabuiltins.emulator.core.accesses import read_text
     from cudabuiltins.emulator.core.regions import Region
     from cudabuiltins.emulator.core.rounds import run_rounds
     from cudabuiltins.emulator.core.state import Block, Grid, Mbarrier, Warp

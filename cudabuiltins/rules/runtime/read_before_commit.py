@@ -3,7 +3,7 @@ from cudabuiltins.rules.base import Wording, run_rule
 from cudabuiltins.rules.runtime import ISSUED
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def read_before_commit(place: str, copy: int, wait: int, name: str) -> Wording:
     """A copy's destination is read after a wait that does not cover the copy, because it was never committed.
 

@@ -3,7 +3,7 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 from cudabuiltins.rules.runtime import ISSUED
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def read_before_wait(place: str, copy: int, name: str) -> Wording:
     """A copy's destination is read, and nothing has waited for the copy.
 

@@ -2,7 +2,7 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Wording, run_rule
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def unwritten_read(place: str) -> Wording:
     """Shared memory is read that nothing has written.
 

@@ -3,7 +3,7 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 from cudabuiltins.rules.runtime import ISSUED
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def wait_too_lax(place: str, copy: int, wait: int, allowed: int, needed: int) -> Wording:
     """A copy's destination is read after a wait that leaves its group in flight.
 
