@@ -144,7 +144,8 @@ def growth(folder: Path) -> bool:
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "growth": growth, "peer": compare}
+    # A process inherits its parent's peak of memory, so growth is measured while that is small.
+    parts = {"growth": growth, "speed": speed, "peer": compare}
     with TemporaryDirectory() as scratch:
-        results = [parts[name](Path(scratch)) for name in sys.argv[1:] or parts]
+        results = [part(Path(scratch)) for name, part in parts.items() if name in (sys.argv[1:] or parts)]
     sys.exit(not all(results))

@@ -18,6 +18,7 @@ _TO_LLVM = (
     ""
     ""
     ""
+    ""
     "convert-nvvm-to-llvm,gpu.module(convert-vector-to-llvm,convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv=%s})"
 )
 _FINISH = (

@@ -27,6 +27,14 @@ class LaneClocks:
         return cast(Clock, self._clocks[at])
 
     @cfunc
+    def common(self, lanes: u32) -> Clock:
+        """The clock of these lanes if it is the same for all, and otherwise an empty one."""
+        for at in range(self._count):
+            if not lanes & ~self._groups[at]:
+                return cast(Clock, self._clocks[at])
+        return NOTHING
+
+    @cfunc
     def union(self, lanes: u32) -> Clock:
         clock = NOTHING
         for at in range(self._count):

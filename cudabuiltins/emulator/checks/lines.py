@@ -149,6 +149,7 @@ class Lines:
         self._drop_log()
 
     @cfunc
+    @inline
     def remember(self, stamp: Stamp, offset: i64, size: i64) -> None:
         end, grain = offset + size, grain_of(size)
         while offset < end:

@@ -3,7 +3,14 @@
 A copy's accesses go the same way as a thread's.
 """
 
-from cudabuiltins.emulator.checks.clocks import GLOBAL_FENCE, SHARED_FENCE
+from cudabuiltins.emulator.checks.clocks import (
+    CHANNEL_BITS,
+    GLOBAL_FENCE,
+    NOTHING,
+    SHARED_FENCE,
+    Clock,
+    Entry,
+)
 from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
 from cudabuiltins.emulator.checks.lines import Lines
 from cudabuiltins.emulator.checks.phases import Phases
@@ -18,9 +25,10 @@ from cudabuiltins.emulator.checks.shadow import (
     grain_of,
 )
 from cudabuiltins.emulator.checks.tallies import Tallies, tally_key
-from cudabuiltins.emulator.core.bits import bit
+from cudabuiltins.emulator.core.bits import ALL_LANES, bit
 from cudabuiltins.emulator.core.c import (
     address,
+    array,
     bint,
     cast,
     cclass,
@@ -28,8 +36,10 @@ from cudabuiltins.emulator.core.c import (
     exceptval,
     final,
     i64,
+    inline,
     memset,
     ref,
+    sizeof,
     u8,
     u32,
 )
@@ -70,6 +80,10 @@ class Races:
     _shadow: Shadow
     _is_bulk: bint
     _is_shared: bint
+    #: The clock of all its lanes if they have one, and the lanes that this was found to cover for some
+    #: actors.
+    _common: Clock
+    _covered = array(Entry, 8)
 
     def __init__(self, grid: Grid, tallies: Tallies) -> None:
         self._grid, self._tallies = grid, tallies
@@ -88,6 +102,22 @@ class Races:
         self._shadow = shadow
         self._is_bulk = stamp.flags & IS_COPY and access.op.flags & Flag.BULK
         self._is_shared = access.region.space == Space.SHARED
+        self._common = NOTHING if self._is_bulk else knowledge.known.common(access.lanes)
+        memset(self._covered, 0, 8 * sizeof(Entry))
+
+    @cfunc
+    @inline
+    @exceptval(check=False)
+    def _is_covered(self, old: ref[Stamp]) -> bint:
+        """A quick way to know that every lane is ordered after an access.
+
+        Neighbouring cells share its answer.
+        """
+        entry: ref[Entry] = address(self._covered[(old.actor ^ old.actor >> CHANNEL_BITS) & 7])
+        if entry.actor != old.actor or entry.time != old.time:
+            entry.actor, entry.time = old.actor, old.time
+            entry.lanes = ~self._common.unordered(old.actor, ALL_LANES, old.time, 0)
+        return old.block == self._stamp.block and not old.lanes & ~entry.lanes
 
     @cfunc
     def read(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow, is_kept: bint) -> None:
@@ -101,7 +131,8 @@ class Races:
             while offset < end:
                 page = shadow.page_at(offset, grain)
                 cell = cell_in(page, offset)
-                if self._is_bulk or cell.state & (SETTLED | CROWDED) != SETTLED:
+                is_settled = cell.state & (SETTLED | CROWDED) == SETTLED and not self._is_bulk
+                if not (is_settled or (cell.state == WRITTEN and self._is_covered(address(cell.write)))):
                     self._read_cell(cell, lane, offset, 1 << page.shift)
                 if is_kept:
                     shadow.remember(cell, stamp)
@@ -170,7 +201,7 @@ class Races:
                 stamp.flags |= REWRITES
                 self._shadow.remember(cell, stamp)
                 return
-        elif last.lanes:
+        elif last.lanes and not self._is_covered(last):
             self._hold_against(last, lane, offset)
         self._hold_against_others(cell, lane, offset, is_silent)
         if stamp.flags & IS_STRONG:
@@ -211,7 +242,7 @@ class Races:
         while node:
             old = self._shadow.nodes[node].stamp
             is_same_store = is_silent and old.flags & (WRITES | IS_COPY) == WRITES
-            if not (is_same_store or old.flags & SUPERSEDED):
+            if not (is_same_store or old.flags & SUPERSEDED or self._is_covered(address(old))):
                 self._hold_against(address(old), lane, offset)
             node = self._shadow.nodes[node].next
 
