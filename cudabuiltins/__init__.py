@@ -142,7 +142,8 @@ def run(
     `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping
     names them. Arrays are copied, and come back in the result's `buffers`.
     """
-    from cudabuiltins.commands.run import Request, run_path
+    from cudabuiltins.commands.request import Request
+    from cudabuiltins.commands.run import run_path
 
     options = Options.parse(arch, ptx, include, define, std, compiler_flag)
     launch, rules = (kernel, grid, block, smem, args), (one_or_many(select), one_or_many(ignore))

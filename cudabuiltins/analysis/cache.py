@@ -1,4 +1,4 @@
-"""Keeps each file's outcome, under a digest of all that went into it. Any entry may be lost at any time."""
+"""Keeps what was made of each file, under a digest of all that went into it. Any entry may be lost."""
 
 import hashlib
 import os
@@ -9,15 +9,14 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import diskcache
 import platformdirs
 
-from cudabuiltins.analysis.outcome import Outcome
-
 #: Past this size, the oldest entries go.
 MAX_BYTES = 1 << 30
+T = TypeVar("T")
 
 
 class _Content(NamedTuple):
@@ -78,26 +77,31 @@ def _content(path: str) -> _Content:
     return _Content(b"", stamp)
 
 
-class Entry:
+class Entry(Generic[T]):
     """The one slot of a file under some options. A new outcome replaces the old."""
 
-    def __init__(self, path: str, options: object, inputs: Iterable[str], context: object) -> None:
-        """An outcome holds for as long as the file, its other `inputs` and the `context` stay the same."""
+    def __init__(
+        self, path: str, options: object, inputs: Iterable[str], context: object, is_local: bool = True
+    ) -> None:
+        """An outcome holds for as long as the file, its other `inputs` and the `context` stay the same.
+
+        A local one serves only the current folder, from which its paths may start.
+        """
         self._inputs = [path, *inputs]
-        self._slot = _digest(os.getcwd(), path, options)
+        self._slot = _digest(is_local and os.getcwd(), path, options)
         self._key = _digest(
             _package_digest(), context, [(each, _content(each).digest) for each in self._inputs]
         )
 
-    def load(self) -> Outcome | None:
+    def load(self) -> T | None:
         with _failure_tolerated():
             value = _database().get(self._slot)
             if isinstance(value, bytes) and value.startswith(self._key):
-                outcome: Outcome = pickle.loads(zlib.decompress(value.removeprefix(self._key)))
+                outcome: T = pickle.loads(zlib.decompress(value.removeprefix(self._key)))
                 return outcome
         return None
 
-    def store(self, outcome: Outcome) -> None:
+    def store(self, outcome: T) -> None:
         if any(_content(each).stamp != stamp_of(each) for each in self._inputs):
             return  # What was read may not be what the digests are of.
         with _failure_tolerated():

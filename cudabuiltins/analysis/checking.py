@@ -79,7 +79,7 @@ def _cache_entry(
     includes: "list[Includes]",
     checked_files: frozenset[str],
     headers_to_cover: frozenset[str] | None,
-) -> "Entry":
+) -> "Entry[Outcome]":
     from cudabuiltins.analysis.cache import Entry, stamp_of
 
     headers = dict.fromkeys(header for each in includes for header in each.headers)

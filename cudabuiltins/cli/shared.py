@@ -43,7 +43,7 @@ def complain(message: str) -> None:
     click.echo(f"error: {printable(message)}", err=True)
 
 
-def reading_options(command: Callable[..., Status]) -> Callable[..., Status]:
+def reading_options(command: Callable[..., int]) -> Callable[..., int]:
     """Add `-p`, and the target and preprocessor options, which are passed on as one `options`."""
 
     @click.option("--arch", multiple=True, metavar="SM", help="Target architecture, such as sm_80 or sm_90a.")
@@ -55,7 +55,7 @@ def reading_options(command: Callable[..., Status]) -> Callable[..., Status]:
         "-p", "build_dir", metavar="BUILD_DIR", type=click.Path(), help="Read its compile_commands.json."
     )
     @wraps(command)
-    def parsed(**given: Any) -> Status:
+    def parsed(**given: Any) -> int:
         arch, ptx, include, define, std = (
             given.pop(name) for name in ("arch", "ptx", "include", "define", "std")
         )

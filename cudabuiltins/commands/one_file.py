@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from cudabuiltins.analysis.outcome import Outcome
-from cudabuiltins.isa.targets import Target
+from cudabuiltins.isa.targets import Target, parse_arch
+from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect, Options
 from cudabuiltins.model.results import Kernel, LeftOut
 from cudabuiltins.model.source import Source
@@ -38,6 +39,18 @@ def single_build(path: str, configuration: Configuration) -> Options:
     """The options of a command that takes one file and one target."""
     build = configuration.one_build_of(path)
     return build._replace(dialect=build.dialect._replace(roots=include_folders([path])))
+
+
+def with_stated_arch(options: Options, stated: str | None) -> Options:
+    """The options of a run, whose one target may come from a comment."""
+    if len(options.arches) > 1:
+        raise Error("a run has one target; give a single architecture")
+    if options.arches or not stated:
+        return options
+    try:
+        return options._replace(arches=(parse_arch(stated.split()[0]),))
+    except ValueError as error:
+        raise Error(str(error)) from None
 
 
 def preview(path: str, build: Options, wanted: Wanted) -> Preview:

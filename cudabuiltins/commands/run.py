@@ -1,39 +1,36 @@
 """Runs a kernel: gets its PTX, and launches it for each value of a sweep."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from math import prod
-from typing import Any, NamedTuple
 
-from cudabuiltins.commands.one_file import single_build, source_of
-from cudabuiltins.commands.origins import Origins
+from cudabuiltins.commands.one_file import single_build, source_of, with_stated_arch
+from cudabuiltins.commands.request import Request, header_of
 from cudabuiltins.commands.run_results import Results
 from cudabuiltins.emulator.arguments import parameters_of, parse_arguments, sweep
-from cudabuiltins.emulator.decode.program import Program
+from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import Device
-from cudabuiltins.emulator.device.shared_layout import static_size
 from cudabuiltins.emulator.device.variables import Variables
-from cudabuiltins.emulator.execution import Execution, refusal_of
+from cudabuiltins.emulator.execution import Execution
+from cudabuiltins.emulator.kernel_names import find_kernel
 from cudabuiltins.emulator.launch import (
     MAX_INSTRUCTIONS,
     Effort,
-    Size,
     complete_launch,
-    find_kernel,
-    header_of,
-    most_shared,
 )
+from cudabuiltins.emulator.origins import Origins
+from cudabuiltins.emulator.parameters import packed
+from cudabuiltins.emulator.refusals import refusal_of
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.emulator.timeline import Recorder
-from cudabuiltins.isa.targets import Arch, parse_arch
+from cudabuiltins.isa.chips import chip_of
+from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.results import Finding, Run
+from cudabuiltins.model.results import Run
 from cudabuiltins.model.source import Source, decode
-from cudabuiltins.project.choice import Choice
+from cudabuiltins.project.choice import Choice, RunChoice
 from cudabuiltins.project.configuration import Configuration
-from cudabuiltins.project.suppressions import unsuppressed
 from cudabuiltins.readers.languages import MLIR, PTX, language_of
 from cudabuiltins.readers.ptx.reader import parse_source
 from cudabuiltins.workers.cores import job_count
@@ -41,32 +38,11 @@ from cudabuiltins.workers.cores import job_count
 Progress = Callable[[int, int], None]
 
 
-class Request(NamedTuple):
-    """How to launch a kernel. What is None comes from the file's header, or else from the kernel."""
-
-    kernel: str | None = None
-    grid: Size = None
-    block: Size = None
-    smem: int | str | None = None
-    args: Mapping[str, Any] | Iterable[Any] | str | None = None
-    timeline: bool = False
-    build_dir: str | None = None
-    select: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    jobs: int | None = None
-    max_instructions: int | None = None
-    seed: int = 0
-
-    def completed(self, header: Mapping[str, Any]) -> "Request":
-        absent = (name for name in ("kernel", "grid", "block", "smem", "args") if getattr(self, name) is None)
-        return self._replace(**{name: header[name] for name in absent if name in header})
-
-    @property
-    def effort(self) -> Effort:
-        limit = MAX_INSTRUCTIONS if self.max_instructions is None else self.max_instructions
-        if not (isinstance(limit, int) and isinstance(self.seed, int) and limit > 0 and self.seed >= 0):
-            raise Error("`max_instructions` must be a whole number of 1 or more, and `seed` one of 0 or more")
-        return Effort(job_count(self.jobs), limit, self.seed)
+def _effort_of(request: Request) -> Effort:
+    limit = MAX_INSTRUCTIONS if request.max_instructions is None else request.max_instructions
+    if not (isinstance(limit, int) and isinstance(request.seed, int) and limit > 0 and request.seed >= 0):
+        raise Error("`max_instructions` must be a whole number of 1 or more, and `seed` one of 0 or more")
+    return Effort(job_count(request.jobs), limit, request.seed)
 
 
 def run_path(path: str, options: Options, request: Request, progress: Progress = lambda *_: None) -> Run:
@@ -85,11 +61,12 @@ class _Running:
         header = header_of(text)
         self._path = path
         self._request = request.completed(header)
-        self._effort = request.effort
-        self._choice = Choice(request.select, request.ignore)
+        self._effort = _effort_of(request)
+        choice = Choice(request.select, request.ignore)
         self._arguments = parse_arguments(() if self._request.args is None else self._request.args)
-        options = _with_arch(options, header.get("arch"))
+        options = with_stated_arch(options, header.get("arch"))
         self._configuration = Configuration(options, request.build_dir)
+        self._choice = RunChoice(choice, self._configuration, path)
         is_compiled = language_of(path) is not PTX
         if is_compiled:
             source = self._compiled(source)
@@ -100,9 +77,7 @@ class _Running:
 
             self._arguments = with_descriptors(text, kernel.name, self._arguments)
         self._arch = (options.arches or (module.arch or Arch(80),))[0]
-        self._program = Program(module, kernel)
-        origin_of = Origins(source, module, is_compiled)
-        self._origins = [origin_of(each.chain()) for each in self._program.code]
+        self._kernel = Decoded(module, kernel, Origins(source, module, is_compiled))
 
     def _compiled(self, source: Source) -> Source:
         from cudabuiltins.commands.whole import ptx_to_run
@@ -110,52 +85,30 @@ class _Running:
         return Source(self._path, ptx_to_run(source, single_build(self._path, self._configuration)).encode())
 
     def run(self, progress: Progress) -> Run:
-        request, program, device = self._request, self._program, Device()
-        used = program.variables()
-        is_dynamic = any(each.space == "shared" and not each.size for each in used)
-        room = max(most_shared(self._arch) - static_size(used), 0) if is_dynamic else None
-        launch = complete_launch(program.kernel, request.grid, request.block, request.smem, room)
+        request, kernel, device = self._request, self._kernel, Device()
+        is_dynamic = any(each.space == "shared" and not each.size for each in kernel.variables)
+        room = max(chip_of(self._arch).most_shared - kernel.static_shared, 0) if is_dynamic else None
+        launch = complete_launch(kernel.function, request.grid, request.block, request.smem, room)
         sweeps, blocks = list(sweep(self._arguments)), prod(launch.grid)
-        results = Results(program, self._origins, launch, self._is_reported, is_sweep=len(sweeps) > 1)
+        results = Results(kernel, launch, self._choice.reports, is_sweep=len(sweeps) > 1)
         buffers = {each.name: each.buffer for each in self._arguments if each.buffer is not None}
         addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
-        variables = Variables(device, program.module)
-        refusal = refusal_of(program, launch, self._arch, self._origins)
+        refusal = refusal_of(kernel, launch, self._arch)
+        link = cache(partial(Linked, device, Variables(device, kernel.program.module), kernel, launch))
         for at, scalars in enumerate(sweeps):
-            parameters = parameters_of(program.kernel, self._arguments, scalars | addresses)
+            parameters = parameters_of(kernel.function, self._arguments, scalars | addresses)
             if refusal:
-                results.add(refusal, scalars)
+                results.add(refusal.outcome, scalars)
                 continue
             device.restore()
-            linked = Linked(device, variables, program, launch, parameters)
-            execution, was_faulty = Execution(linked, self._origins), results.is_faulty
+            execution, was_faulty = Execution(link(), packed(kernel.function, parameters)), results.is_faulty
             outcome = execution.run(
                 self._effort, partial(_report, progress, at * blocks, len(sweeps) * blocks)
             )
             fault = results.add(outcome, scalars)
             if request.timeline and not was_faulty and (fault or not results.timeline):
-                recorder = Recorder(linked, fault.block, fault.thread) if fault else Recorder(linked, 0, 0)
-                execution.run(self._effort, recorder=recorder)
-                results.draw(recorder, fault)
+                results.timeline = execution.timeline(self._effort, fault)
         return results.as_run(buffers)
-
-    def _is_reported(self, finding: Finding) -> bool:
-        """A header that lies outside every project goes by the settings of the file that is run."""
-        settings = self._configuration.settings_of(finding.file)
-        settings = settings if settings.path else self._configuration.settings_of(self._path)
-        is_wanted = self._choice.wants(finding.rule, finding.file, settings)
-        return is_wanted and any(unsuppressed([finding], (), lambda *_: True))
-
-
-def _with_arch(options: Options, stated: str | None) -> Options:
-    if len(options.arches) > 1:
-        raise Error("a run has one target; give a single architecture")
-    if options.arches or not stated:
-        return options
-    try:
-        return options._replace(arches=(parse_arch(stated.split()[0]),))
-    except ValueError as error:
-        raise Error(str(error)) from None
 
 
 def _report(progress: Progress, earlier: int, total: int, done: int) -> None:

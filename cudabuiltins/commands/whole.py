@@ -5,7 +5,7 @@ import re
 from cudabuiltins.commands.one_file import Preview, Wanted, preview, source_of
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
-from cudabuiltins.model.options import Dialect, Options
+from cudabuiltins.model.options import Options
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.readers.languages import CUDA, LLVM, MLIR, PTX, language_of
 from cudabuiltins.toolchain.cuda import compile_cuda
@@ -48,19 +48,10 @@ def ptx_to_run(source: Source, build: Options) -> str:
     if not (build.arches and language_of(source.path) is CUDA):
         ptx = compile_whole(source.path, build, "ptx", preview(source.path, build, Wanted()), own_lines=True)
         return _DYNAMIC_SHARED.sub(r".extern \1[];", ptx)
-    dialect, uses_builtins = run_job("cudabuiltins.commands.whole:scan", source.path, build.dialect)
+    dialect, uses_builtins = run_job(
+        "cudabuiltins.readers.cuda.scan.includes:scan", source.path, build.dialect
+    )
     return compile_cuda(source.path, "ptx", build.arches[0], dialect, uses_builtins)
-
-
-def scan(path: str, dialect: Dialect) -> tuple[Dialect, bool]:
-    """The options with the folders of the file's own headers, and whether it uses the builtins.
-
-    It runs in a worker, as the scan keeps what it has read for as long as its process lives.
-    """
-    from cudabuiltins.readers.cuda.scan.includes import includes_of
-
-    includes = includes_of(Source.read(path), dialect)
-    return includes.dialect, includes.uses_builtins
 
 
 def compile_ir(text: str, arch: Arch, ptx: PtxVersion, path: str | None) -> str:

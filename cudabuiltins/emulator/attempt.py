@@ -24,7 +24,8 @@ class Attempt:
     ) -> None:
         self.faults, self.printer = Faults(origins), Printer()
         grid = self._grid = linked.new_grid(self.printer)
-        self.history = History(grid, linked.program.has_copies, shadowed)
+        linked.device.forget_accesses()
+        self.history = History(linked.program.has_copies, shadowed, effort.finds_races)
         self._clusters = _Clusters(linked, grid, self.history, self.faults, recorder)
         self.scheduler = Scheduler(linked, grid, self._clusters.new, effort.max_instructions, effort.seed)
 

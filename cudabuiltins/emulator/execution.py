@@ -1,22 +1,20 @@
 """A launch that is saved, so that it can be run from the same memory any number of times."""
 
-from collections.abc import Callable
-from math import prod
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from cudabuiltins.emulator.attempt import Attempt
-from cudabuiltins.emulator.causes.faults import Fault, Faults, Key, Origin
-from cudabuiltins.emulator.decode.program import Program
+from cudabuiltins.emulator.causes.faults import Fault, Key
 from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.device.memory import Use
 from cudabuiltins.emulator.device.printing import MOST_OUTPUT
-from cudabuiltins.emulator.device.shared_layout import static_size
-from cudabuiltins.emulator.launch import Effort, Launch, most_shared
+from cudabuiltins.emulator.findings import timeline_of
+from cudabuiltins.emulator.launch import Effort
 from cudabuiltins.emulator.native.loading import Region
 from cudabuiltins.emulator.speculation import Speculation
 from cudabuiltins.emulator.stops import Halt, Restart, Unsupported
 from cudabuiltins.emulator.timeline import Recorder
-from cudabuiltins.isa.targets import Arch
-from cudabuiltins.rules.runtime.invalid_launch import invalid_launch
+from cudabuiltins.model.results import Event
 
 #: It is told how many blocks are done.
 Progress = Callable[[int], None]
@@ -30,26 +28,18 @@ class Outcome(NamedTuple):
     #: The fault that stopped it, or else why it is incomplete.
     halt: Key | None
     gap: Unsupported | None
+    #: What it accessed of each buffer, by that one's address.
+    uses: Mapping[int, Use] = {}
 
     @property
     def finished(self) -> bool:
         return self.halt is None and self.gap is None
 
 
-def refusal_of(program: Program, launch: Launch, arch: Arch, origins: list[Origin]) -> Outcome | None:
-    """The outcome of a launch that a GPU would refuse, or that is not modelled."""
-    faults, directives, gap = Faults(origins), program.kernel.directives, None
-    static, most = static_size(program.variables()), most_shared(arch)
-    if static + launch.smem > most:
-        faults.add(invalid_launch(static, launch.smem, str(arch), most), 0, 0, 0)
-    elif prod(directives.get("reqnctapercluster", ())) > 1 or "blocksareclusters" in directives:
-        gap = Unsupported("the kernel runs in clusters of several blocks, which are not modelled")
-    return Outcome(faults.found, 0, b"", faults.last, gap) if faults.found or gap else None
-
-
 class Execution:
-    def __init__(self, linked: Linked, origins: list[Origin]) -> None:
-        self._linked, self._origins = linked, origins
+    def __init__(self, linked: Linked, parameters: bytes) -> None:
+        self._linked, self._origins = linked, linked.kernel.origins
+        linked.pass_parameters(parameters)
         #: The buffers in which copies and other accesses have been seen to meet.
         self._shadowed: set[Region] = set()
         linked.device.save()
@@ -67,15 +57,19 @@ class Execution:
             except Restart as restart:
                 self._shadowed.add(restart.args[0])
 
+    def timeline(self, effort: Effort, fault: Fault | None) -> tuple[Event, ...]:
+        """Run again, to follow the thread that showed a fault, or else the first."""
+        recorder = Recorder(self._linked, *((fault.block, fault.thread) if fault else (0, 0)))
+        self.run(effort, recorder=recorder)
+        return timeline_of(recorder, fault, self._origins)
+
     def _once(self, effort: Effort, progress: Progress, recorder: Recorder | None) -> Outcome:
         def new_attempt() -> Attempt:
             return Attempt(self._linked, self._origins, effort, self._shadowed, recorder)
 
         attempt, blocks = new_attempt(), self._linked.blocks
         scheduler = attempt.scheduler
-        speculation = Speculation(
-            attempt, new_attempt, self._linked.device.buffers, 1 if recorder else effort.jobs
-        )
+        speculation = Speculation(attempt, new_attempt, self._linked.device, 1 if recorder else effort.jobs)
 
         def pause() -> None:
             if scheduler.has_waited:
@@ -98,7 +92,8 @@ class Execution:
             speculation.abandon()
             scheduler.on_pause = lambda: None  # It holds the scheduler, which holds the blocks' memory.
         executed = scheduler.executed + speculation.executed
-        return Outcome(attempt.faults.found, executed, _within_limit(attempt.printer.output), halt, gap)
+        output = _within_limit(attempt.printer.output)
+        return Outcome(attempt.faults.found, executed, output, halt, gap, speculation.uses())
 
 
 def _within_limit(output: bytearray) -> bytes:

@@ -1,18 +1,15 @@
-"""A launch: its options and a file's header comments, checked and completed from the kernel itself."""
+"""A launch: its sizes, checked and completed from the kernel itself."""
 
 import re
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from cudabuiltins.isa.targets import Arch
-from cudabuiltins.model.errors import Error, suggestion
-from cudabuiltins.ptx.syntax import Function, Module
+from cudabuiltins.isa.chips import MAX_BLOCK, MAX_GRID, MAX_THREADS
+from cudabuiltins.model.errors import Error
+from cudabuiltins.ptx.syntax import Function
 
-MAX_BLOCKS, MAX_THREADS = (1 << 31) - 1, 1024
 MAX_INSTRUCTIONS = 200_000_000
-#: The KiB of shared memory that a block can have. Chips from sm_90 on that are not listed have the most.
-_SHARED_KIB = {70: 96, 72: 96, 75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 89: 99, 120: 99, 121: 99}
 _USUAL_BLOCK = 128
 Size = int | str | Sequence[int] | None
 
@@ -23,6 +20,8 @@ class Launch(NamedTuple):
     smem: int
     #: What nobody stated, as `block=128 (assumed)`.
     assumed: tuple[str, ...] = ()
+    #: Whether its blocks may synchronise as a grid.
+    is_cooperative: bool = True
 
 
 class Effort(NamedTuple):
@@ -33,40 +32,8 @@ class Effort(NamedTuple):
     max_instructions: int = MAX_INSTRUCTIONS
     #: It shuffles the order of the warps. With 0 they run in step.
     seed: int = 0
-
-
-def most_shared(arch: Arch) -> int:
-    return _SHARED_KIB.get(arch.number, 227 if arch.number >= 90 else 48) << 10
-
-
-def header_of(text: str) -> dict[str, str]:
-    """`arch` and `args`, and the settings of `launch`, from the comments at the top of a file."""
-    top = re.match(r"(?:\s*(?://|;)[^\r\n]*|\s*/\*(?s:.*?)\*/)*", text)
-    lines = re.findall(r"(?://|;)\s*(arch|launch|args)\s*:([^\r\n]*)", top[0] if top else "")
-    header = {key: " ".join(value.strip() for name, value in lines if name == key) for key, _ in lines}
-    for setting in header.pop("launch", "").split():
-        name, _, value = setting.partition("=")
-        if name not in ("grid", "block", "smem", "kernel"):
-            raise Error(f"unknown launch setting '{setting}'; write grid=, block=, smem= or kernel=")
-        header[name] = value
-    return header
-
-
-def find_kernel(module: Module, wanted: str | None) -> Function:
-    """A C++ kernel is found by its own name too, if only one has that."""
-    kernels = {name: function for name, function in module.functions.items() if function.entry}
-    found = [name for name in kernels if wanted in (None, name)]
-    found = found or [
-        name for name in kernels if name.startswith("_Z") and f"{len(wanted or '')}{wanted}" in name
-    ]
-    if len(found) == 1:
-        return kernels[found[0]]
-    if not kernels:
-        raise Error("it has no kernel; a template needs an instantiation")
-    if found:
-        raise Error(f"choose a kernel with --kernel: {', '.join(found[:20])}")
-    hint = suggestion(str(wanted), kernels) or f"there is {', '.join(kernels)}"
-    raise Error(f"no kernel is named '{wanted}'; {hint}")
+    #: Without this, only what stops the launch is looked for.
+    finds_races: bool = True
 
 
 def _dimensions(name: str, given: Size, limit: int, most_y: int, most_z: int) -> tuple[int, int, int]:
@@ -101,12 +68,19 @@ def complete_launch(
     if not re.fullmatch(r"[0-9]{1,18}", str(smem)):
         raise Error(f"bad smem '{smem}'; write a number of bytes")
     launch = Launch(
-        _dimensions("grid", grid, MAX_BLOCKS, 65535, 65535),
-        _dimensions("block", block, MAX_THREADS, MAX_THREADS, 64),
+        _dimensions("grid", grid, *MAX_GRID),
+        _dimensions("block", block, MAX_THREADS, *MAX_BLOCK[1:]),
         int(smem),
         tuple(assumed),
     )
-    if (required and launch.block != (*required, 1, 1)[:3]) or (most and prod(launch.block) > prod(most)):
-        wanted = f"{','.join(map(str, required))}" if required else f"at most {prod(most or ())} threads"
-        raise Error(f"the kernel needs a block of {wanted}")
+    if needed := block_needed(kernel, launch.block):
+        raise Error(f"the kernel needs a block of {needed}")
     return launch
+
+
+def block_needed(kernel: Function, block: tuple[int, int, int]) -> str | None:
+    """What the kernel's launch bounds ask of a block, if this one does not meet them."""
+    required, most = (kernel.directives.get(name) for name in ("reqntid", "maxntid"))
+    if required and block != (*required, 1, 1)[:3]:
+        return ",".join(map(str, required))
+    return f"at most {prod(most)} threads" if most and prod(block) > prod(most) else None

@@ -11,14 +11,13 @@ from cudabuiltins.emulator.attempt import Attempt
 from cudabuiltins.emulator.causes.faults import Faults
 from cudabuiltins.emulator.device.forking import (
     Fork,
-    Trace,
+    Traces,
     are_independent,
     contents_of,
     take_over,
     traces_of,
 )
-from cudabuiltins.emulator.device.memory import Array
-from cudabuiltins.emulator.native.loading import Region
+from cudabuiltins.emulator.device.memory import Array, Device, Use, uses_of
 from cudabuiltins.emulator.stops import Halt
 
 #: A launch is spread once it has run for this many seconds, unless it is then nearly done.
@@ -31,15 +30,14 @@ class _Share(NamedTuple):
     faults: Faults
     output: bytearray
     executed: int
-    traces: list[Trace]
+    traces: Traces
     contents: list[Array]
+    uses: dict[int, Use]
 
 
 class Speculation:
-    def __init__(
-        self, attempt: Attempt, another: Callable[[], Attempt], buffers: list[Region], jobs: int
-    ) -> None:
-        self._attempt, self._another, self._buffers = attempt, another, buffers
+    def __init__(self, attempt: Attempt, another: Callable[[], Attempt], device: Device, jobs: int) -> None:
+        self._attempt, self._another, self._device = attempt, another, device
         self._jobs = jobs if hasattr(os, "fork") else 1
         self._due = time.monotonic() + PATIENCE
         self._first_process = os.getpid()
@@ -47,6 +45,7 @@ class Speculation:
         self._end = attempt.scheduler.end
         #: The thread-instructions of the other processes, once they are taken in.
         self.executed = 0
+        self._uses: list[dict[int, Use]] = []
 
     def consider(self) -> None:
         """Fork, if the time has come and the blocks so far were independent."""
@@ -72,9 +71,10 @@ class Speculation:
 
         scheduler.next, scheduler.end, scheduler.on_pause = first, end, give_up_if_useless
         attempt.run()
-        traces = traces_of(self._buffers)
-        contents = list(contents_of(self._buffers, traces))
-        return _Share(attempt.faults, attempt.printer.output, scheduler.executed, traces, contents)
+        traces = traces_of(self._device)
+        contents = contents_of(self._device, traces)
+        output, uses = attempt.printer.output, uses_of(self._device)
+        return _Share(attempt.faults, output, scheduler.executed, traces, contents, uses)
 
     @property
     def is_spread(self) -> bool:
@@ -86,15 +86,23 @@ class Speculation:
         Otherwise give it their blocks.
         """
         shares = [fork.result() for fork in self._forks]
-        traces = [traces_of(self._buffers), *(share.traces for share in shares if share)]
+        traces = [traces_of(self._device), *(share.traces for share in shares if share)]
         is_sound = all(shares) and all(are_independent(*pair) for pair in combinations(traces, 2))
         for share in shares if is_sound else ():
-            take_over(self._buffers, share.traces, iter(share.contents))
+            take_over(self._device, share.traces, share.contents)
             self._attempt.faults.include(share.faults)
             self._attempt.printer.output += share.output
             self.executed += share.executed
+            self._uses.append(share.uses)
         self.abandon()
         return is_sound
+
+    def uses(self) -> dict[int, Use]:
+        """Those of this process, and of the others that were taken in."""
+        uses = uses_of(self._device)
+        for base, use in (pair for each in self._uses for pair in each.items()):
+            uses[base] = use.joined(uses.get(base, use))
+        return uses
 
     def abandon(self) -> None:
         while self._forks:

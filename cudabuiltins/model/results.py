@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from cudabuiltins.model.launch_text import launch_text
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -31,6 +33,26 @@ class Fix:
 
 
 @dataclass(frozen=True, slots=True)
+class FoundIn:
+    """The first launch of a program that showed a finding."""
+
+    kernel: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    #: Its place, from 1, among the launches of its process or its test.
+    number: int
+    #: How many launches showed the finding.
+    count: int = 1
+    #: The test or the process that made it, where a command has several.
+    owner: str | None = None
+
+    def described(self) -> str:
+        text = f"launch {self.number}{f' of {self.owner}' if self.owner else ''}"
+        text += f", `{launch_text(self.kernel, self.grid, self.block)}`"
+        return text if self.count == 1 else f"{text}, and {self.count - 1} more"
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     rule: str
     severity: Severity
@@ -45,6 +67,7 @@ class Finding:
     #: For `run`, the scalar arguments that showed it.
     args: dict[str, int | float] | None = field(default=None, hash=False)
     fix: Fix | None = None
+    launch: FoundIn | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +203,8 @@ class Event:
 class Run(Report):
     verdict: str
     launch: str
+    #: Its name in the source.
+    kernel: str = ""
     assumed: tuple[str, ...] = ()
     #: How many instructions all threads together executed.
     instructions: int = 0
@@ -190,3 +215,33 @@ class Run(Report):
     finished: bool = True
     #: Each buffer as a NumPy array, after the last run of a sweep. JSON leaves them out.
     buffers: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """How a program ended. As in a shell, a signal gives 128 plus its number."""
+
+    status: int
+    signal: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Launches:
+    """The launches of one kernel in one shape."""
+
+    kernel: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    smem: int
+    count: int
+    verdict: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProgramRun(Report):
+    verdict: str
+    program: Exit
+    launches: tuple[Launches, ...]
+    #: How many instructions were executed. A launch that is replayed adds none.
+    instructions: int = 0
+    timeline: tuple[Event, ...] = ()

@@ -42,6 +42,13 @@ def decode_path(part: str) -> str:
     return os.fsdecode(part.encode("latin-1"))
 
 
+def as_written(name: str, main: str) -> str:
+    """A path as the user who named the file `main` would write it. A compiler makes every path absolute."""
+    if os.path.realpath(name) == os.path.realpath(main):
+        return main
+    return name if os.path.isabs(main) else name.removeprefix(os.path.join(os.getcwd(), ""))
+
+
 def read_bytes(path: str) -> bytes:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):

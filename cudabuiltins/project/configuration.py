@@ -29,9 +29,13 @@ class Configuration:
         patterns = (settings.exclude for settings in self._settings_above(_folder(path)))
         return any(each and each.match(path, is_folder) for each in patterns)
 
+    def given_for(self, path: str) -> Options:
+        """What the options and the settings say, without a compile database."""
+        return self._options.over(self.settings_of(path).options)
+
     def builds_of(self, path: str) -> tuple[Options, ...]:
         """Each way in which a file is to be read."""
-        given = self._options.over(self.settings_of(path).options)
+        given = self.given_for(path)
         if language_of(path) is not CUDA:
             # A module must hold under the target that it states itself, which only an option overrides.
             return tuple(dict.fromkeys(each._replace(dialect=Dialect()) for each in (given, self._options)))

@@ -15,6 +15,8 @@ from cudabuiltins.rules.other_rules import UNUSED
 
 _DIRECTIVE = re.compile(rb"cudabuiltins:\s*ignore(-next-line|-file)?(?:\[([^]\r\n]*)\])?")
 _STRING = rb'"(?:\\.|[^"\\\r\n])*"'
+#: A finding in a Triton kernel stands in a Python file.
+_PYTHON_COMMENT = rb"#[^\r\n]*"
 
 
 class Suppression(NamedTuple):
@@ -26,7 +28,8 @@ class Suppression(NamedTuple):
 def suppressions_in(source: Source) -> list[Suppression]:
     if b"cudabuiltins:" not in source.data:
         return []
-    tokens = re.finditer(rb"%s|(%s)" % (_STRING, language_of(source.path).comment), source.data, re.DOTALL)
+    comments = _PYTHON_COMMENT if source.path.endswith(".py") else language_of(source.path).comment
+    tokens = re.finditer(rb"%s|(%s)" % (_STRING, comments), source.data, re.DOTALL)
     found = []
     for comment in (token for token in tokens if token[1]):
         for match in _DIRECTIVE.finditer(source.data, *comment.span()):

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
-from cudabuiltins.model.results import Finding, Report, Run, Severity
+from cudabuiltins.model.launch_text import shortened
+from cudabuiltins.model.results import Finding, ProgramRun, Report, Run, Severity
 
 #: Characters that would steer a terminal, or reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -61,11 +63,23 @@ def coverage(report: Report) -> list[str]:
     return sentences
 
 
-def verdict_lines(run: Run) -> list[str]:
-    symbol, _, launch = run.launch.partition(" ")
-    if mangled := re.match(r"_Z(\d+)(\w+)", symbol):
-        symbol = mangled[2][: int(mangled[1])]
-    lines = [f"Ran {symbol} {launch}: {run.instructions:,} thread-instructions."]
+def verdict_lines(run: Run | ProgramRun) -> list[str]:
+    facts = _of_launch(run) if isinstance(run, Run) else _of_program(run)
+    return [*facts, f"Verdict: {run.verdict}."]
+
+
+def _of_launch(run: Run) -> Iterator[str]:
+    launch = run.launch.partition(" ")[2]
+    yield f"Ran {shortened(run.kernel)} {launch}: {run.instructions:,} thread-instructions."
     if run.assumed:
-        lines.append(f"Assumed {', '.join(run.assumed)}.")
-    return [*lines, f"Verdict: {run.verdict}."]
+        yield f"Assumed {', '.join(run.assumed)}."
+
+
+def _of_program(run: ProgramRun) -> Iterator[str]:
+    if run.launches:
+        total = sum(each.count for each in run.launches)
+        launches = f"{total:,} launch{'es' * (total > 1)}"
+        kernels = counted(len({each.kernel for each in run.launches}), "kernel")
+        yield f"Ran {launches} of {kernels}: {run.instructions:,} thread-instructions."
+    if run.program.status and not run.program.signal:
+        yield f"The program itself failed, with exit status {run.program.status}."

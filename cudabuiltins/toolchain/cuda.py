@@ -21,6 +21,7 @@ _SHELL_CHARACTERS = set('$`"\\\n') - {os.sep}
 _NVCC_STANDARDS = {"0x": "11", "1y": "14", "1z": "17"} | dict.fromkeys(("2a", "2b", "2c", "23", "26"), "20")
 _AS_IN_CLANG = {"-rdc=true": "-fgpu-rdc", "-fmad=false": "-ffp-contract=off"}
 _ALWAYS_ON_IN_CLANG = ("--extended-lambda", "--expt-extended-lambda", "--expt-relaxed-constexpr")
+_TO_DEVICE_IR = ("--cuda-device-only", "-O2", "-S", "-emit-llvm", "-o", "-")
 #: Enough for a kernel that includes no toolkit header.
 _BARE_PRELUDE = """\
 #define __device__ __attribute__((device))
@@ -42,12 +43,14 @@ __device__ inline unsigned long __cvta_generic_to_shared(const void *p) {
 def compile_cuda(path: str, to: str, arch: Arch, dialect: Dialect, uses_builtins: bool) -> str:
     """Compile to `llvm` or `ptx`, with line information."""
     source = os.path.join(os.curdir, path)
-    nvcc = None if uses_builtins or to == "llvm" else _nvcc_if_preferred(dialect)
+    nvcc = None if uses_builtins or to == "llvm" else nvcc_if_preferred(dialect)
     with TemporaryDirectory() as scratch:
         if nvcc:
             return _nvcc(nvcc, source, arch, dialect, scratch)
         clang = tools.require("clang")
-        module = tools.run([clang, *_clang_flags(arch, scratch), *_dialect_for_clang(dialect), source])
+        module = tools.run(
+            [clang, *clang_flags(arch, scratch), *_TO_DEVICE_IR, *dialect_for_clang(dialect), source]
+        )
     if to == "llvm":
         return module
     target = ["--target=nvptx64-nvidia-cuda", f"-march={arch}", "-Xclang", "-target-feature", "-Xclang"]
@@ -55,7 +58,7 @@ def compile_cuda(path: str, to: str, arch: Arch, dialect: Dialect, uses_builtins
     return tools.run([clang, *target, _feature(arch), *backend], _at_outermost_calls(module))
 
 
-def _nvcc_if_preferred(dialect: Dialect) -> str | None:
+def nvcc_if_preferred(dialect: Dialect) -> str | None:
     """nvcc is the choice, unless the environment or else the build prefers Clang, or only Clang is there."""
     if os.environ.get(tools.setting_for("nvcc")):
         return tools.find("nvcc")
@@ -66,7 +69,7 @@ def _nvcc_if_preferred(dialect: Dialect) -> str | None:
     return tools.find("nvcc")
 
 
-def _preprocessor_flags(dialect: Dialect) -> list[str]:
+def preprocessor_flags(dialect: Dialect) -> list[str]:
     """The flags as GCC and Clang take them, apart from the forced headers."""
     return [
         *dialect.folder_flags(),
@@ -79,9 +82,9 @@ def _standard(dialect: Dialect) -> str:
     return dialect.std if dialect.std and "++" in dialect.std else "c++20"
 
 
-def _dialect_for_clang(dialect: Dialect) -> list[str]:
+def dialect_for_clang(dialect: Dialect) -> list[str]:
     return [
-        *_preprocessor_flags(dialect),
+        *preprocessor_flags(dialect),
         *(f"--include={header}" for header in dialect.forced_headers),
         f"-std={_standard(dialect)}",
         *(_AS_IN_CLANG[flag] for flag in dialect.build_flags if flag in _AS_IN_CLANG),
@@ -107,38 +110,50 @@ def _at_outermost_calls(module: str) -> str:
 
 
 def _nvcc(nvcc: str, source: str, arch: Arch, dialect: Dialect, scratch: str) -> str:
-    """nvcc hands its arguments to a shell, so what a project gives goes to its preprocessor in files."""
-    for path in (os.path.abspath(source), scratch):
+    output = os.path.join(scratch, "module.ptx")
+    flags = dialect_for_nvcc(source, dialect, scratch)
+    tools.run([nvcc, "-x", "cu", "-ptx", f"-arch={arch}", *flags, "-o", output, source])
+    return decode(output_of("nvcc", output))
+
+
+def output_of(tool: str, path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except FileNotFoundError:
+        raise Error(f"`{tool}` wrote no output; a compiler flag may have sent it elsewhere") from None
+
+
+def check_for_nvcc(*paths: str) -> None:
+    for path in paths:
         if set(path) & _SHELL_CHARACTERS:
             raise Error(
                 f"nvcc cannot be given `{path}` safely; rename it, or set {tools.setting_for('clang')}"
             )
-    flags, forced, output = (os.path.join(scratch, name) for name in ("flags", "forced.h", "module.ptx"))
-    quoted = (re.sub(r"(\W)", r"\\\1", flag, flags=re.ASCII) for flag in _preprocessor_flags(dialect))
+
+
+def dialect_for_nvcc(source: str, dialect: Dialect, scratch: str) -> list[str]:
+    """nvcc hands its arguments to a shell, so what a project gives goes to its preprocessor in files."""
+    check_for_nvcc(os.path.abspath(source), scratch)
+    flags, forced = os.path.join(scratch, "flags"), os.path.join(scratch, "forced.h")
+    quoted = (re.sub(r"(\W)", r"\\\1", flag, flags=re.ASCII) for flag in preprocessor_flags(dialect))
     Path(flags).write_bytes(os.fsencode("\n".join(quoted) + "\n"))
     headers = (os.path.abspath(each) if os.path.exists(each) else each for each in dialect.forced_headers)
     Path(forced).write_bytes(os.fsencode("".join(f'#include "{header}"\n' for header in headers)))
     year = _standard(dialect).partition("++")[2]
-    command = [
-        *(nvcc, "-x", "cu", "-ptx", "-lineinfo", "-w", f"-arch={arch}", "--expt-relaxed-constexpr"),
+    return [
+        *("-lineinfo", "-w", "--expt-relaxed-constexpr", "--extended-lambda"),
         *(f"-std=c++{_NVCC_STANDARDS.get(year, year)}", "-Xcompiler", f'"@{flags}"', "-include", forced),
         *(flag for flag in dialect.build_flags if flag != "-G"),  # Code for a debugger keeps no line table.
         *dialect.user_flags,
     ]
-    tools.run([*command, "-o", output, source])
-    try:
-        return decode(Path(output).read_bytes())
-    except FileNotFoundError:
-        raise Error("`nvcc` wrote no PTX; a compiler flag may have sent it elsewhere") from None
 
 
-def _clang_flags(arch: Arch, scratch: str) -> list[str]:
+def clang_flags(arch: Arch, scratch: str) -> list[str]:
     headers = installed_headers()
     with open(os.path.join(scratch, _MISSING_HEADER), "w", encoding="utf-8") as file:
         file.write("" if headers else _BARE_PRELUDE)
-    flags = ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={arch}", f"--cuda-feature={_feature(arch)}"]
-    flags += ["-O2", "-gline-tables-only", "-w", "-S", "-emit-llvm", "-o", "-"]
-    flags += ["-Xclang", "-target-sdk-version=12.9"]
+    flags = ["-xcuda", f"--cuda-gpu-arch={arch}", f"--cuda-feature={_feature(arch)}"]
+    flags += ["-gline-tables-only", "-w", "-Xclang", "-target-sdk-version=12.9"]
     if not headers:
         return [*flags, "-nocudainc", "-nocudalib", "-include", os.path.join(scratch, _MISSING_HEADER)]
     home = os.path.dirname(headers[-1])

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pathlib import PurePath
 
 #: For each of NVIDIA's C++ libraries, a file that shows it to be in an include folder, and its subfolders.
 _LIBRARIES = {
@@ -35,8 +36,10 @@ def _home_of(nvcc: str) -> str:
     return os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
 
 
-def find_nvcc() -> str | None:
-    return next(filter(None, (shutil.which(nvcc) for nvcc, _ in _places())), None)
+def find_in_toolkit(name: str) -> str | None:
+    """nvcc, or another of the toolkit's programs."""
+    paths = (nvcc if name == "nvcc" else os.path.join(home, "bin", name) for nvcc, home in _places())
+    return next(filter(None, map(shutil.which, paths)), None)
 
 
 @cache
@@ -77,3 +80,10 @@ class NvidiaHeaders:
 
     def __contains__(self, path: str) -> bool:
         return path.startswith(self._prefixes) or os.path.dirname(path) in self._toolkits
+
+
+@cache
+def is_nvidia_header(path: str) -> bool:
+    """The same for one file, by the folders above it."""
+    real = os.path.realpath(path)
+    return real in NvidiaHeaders(map(str, PurePath(real).parents))

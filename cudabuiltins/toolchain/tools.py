@@ -6,22 +6,28 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 from cudabuiltins.model.errors import Error, cause_of
-from cudabuiltins.toolchain.toolkit import find_nvcc
+from cudabuiltins.toolchain.toolkit import find_in_toolkit
 
 SECONDS = 300.0
 _VERSIONS = (22, 23, 21, 20, 19, 24, 18, 17)
-_HOW_TO_INSTALL = {
+HOW_TO_INSTALL = {
     "nvcc": "install the CUDA toolkit, or this package's `nvcc` extra",
+    "cuobjdump": "install the CUDA toolkit, or this package's `nvcc` extra",
+    "cc": "install a C and C++ compiler, for example with `apt install g++`",
     "clang": "install it, for example with `apt install clang-22`",
     "llc": "install it, for example with `apt install llvm-22`",
     "mlir-opt": "install it, for example with `apt install mlir-22-tools`",
     "mlir-translate": "install it, for example with `apt install mlir-22-tools`",
 }
+_CAUSE = re.compile(r"error|fatal|undefined reference|multiple definition|cannot find", re.IGNORECASE)
+_running: "set[subprocess.Popen[str]]" = set()
 
 
 def setting_for(name: str) -> str:
@@ -34,8 +40,8 @@ def find(name: str, version: str = "") -> str | None:
         if path := shutil.which(given):
             return path
         raise Error(f"{setting_for(name)} is `{given}`, which is no program")
-    if name == "nvcc":
-        return find_nvcc()
+    if name in ("nvcc", "cuobjdump"):
+        return find_in_toolkit(name) or shutil.which(name)
     versioned = (f"{name}-{number}" for number in _VERSIONS)
     return next(filter(None, map(shutil.which, (name + version, name, *versioned))), None)
 
@@ -46,24 +52,51 @@ def require(name: str, like: str = "") -> str:
     path = find(name, version[0] if version else "")
     if path is None:
         raise Error(
-            f"`{name}` is needed and was not found; {_HOW_TO_INSTALL[name]}, or set {setting_for(name)}"
+            f"`{name}` is needed and was not found; {HOW_TO_INSTALL[name]}, or set {setting_for(name)}"
         )
     return path
+
+
+class Failure(Error):
+    """A tool has ended with an error. The message has the first."""
+
+    def __init__(self, message: str, errors: str = "") -> None:
+        super().__init__(message)
+        self.errors = errors
 
 
 def run(command: Sequence[str], text: str = "") -> str:
     """Feed a tool `text`, and return its output. However it ends, it leaves no process and no file."""
     name = os.path.basename(command[0])
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, _start(command, scratch) as process:
+        _running.add(process)
         try:
             output, errors = process.communicate(text, timeout=SECONDS)
         except subprocess.TimeoutExpired:
             raise Error(f"`{name}` took longer than the limit of {SECONDS:g} seconds") from None
         finally:
+            _running.discard(process)
             _kill_with_children(process)
     if process.returncode:
         raise _failure(name, process.returncode, errors)
     return output
+
+
+@contextmanager
+def thread_pool(width: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that run tools. After a failure or an interrupt, their tools are ended and not waited for."""
+    with ThreadPoolExecutor(width) as pool:
+        try:
+            yield pool
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            ending = threading.Thread(target=pool.shutdown)
+            ending.start()
+            while ending.is_alive():  # A thread may yet start its next tool.
+                for process in list(_running):
+                    _kill_with_children(process)
+                ending.join(0.05)
+            raise
 
 
 def _start(command: Sequence[str], scratch: str) -> "subprocess.Popen[str]":
@@ -89,8 +122,8 @@ def _kill_with_children(process: "subprocess.Popen[str]") -> None:
         process.kill()
 
 
-def _failure(name: str, status: int, errors: str) -> Error:
+def _failure(name: str, status: int, errors: str) -> Failure:
     lines = [line.strip() for line in errors.splitlines() if line.strip()]
-    causes = [line for line in lines if re.search(r"error|fatal", line, re.IGNORECASE)] or lines
+    causes = list(filter(_CAUSE.search, lines)) or lines
     how = f"crashed (signal {-status})" if status < 0 else "failed"
-    return Error(f"`{name}` {how}: {causes[0][:500]}" if causes else f"`{name}` {how}")
+    return Failure(f"`{name}` {how}: {causes[0][:500]}" if causes else f"`{name}` {how}", errors)

@@ -5,9 +5,10 @@ from typing import Any
 
 from cudabuiltins.emulator.causes.places import described
 from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.device.memory import content_of
 from cudabuiltins.emulator.device.printing import string_at
 from cudabuiltins.emulator.native.loading import Block, Mbarrier, Region
-from cudabuiltins.emulator.operations import Misuse, Space
+from cudabuiltins.emulator.operations import REGION_SHIFT, Misuse, Space
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.source import decode
@@ -39,8 +40,13 @@ class Misuses:
         return method(*facts)
 
     def no_region(self, address: int, space: int, _: None) -> Diagnosis:
+        if name := self._linked.device.freed.get(address >> REGION_SHIFT):
+            message = f"the address {address:#x} is in `{name}`, which was freed"
+            return Diagnosis("buffer-overrun", message, "free it after its last use")
         message = f"the address {address:#x} is in no buffer"
-        return Diagnosis("buffer-overrun", message, "check the pointer and the index")
+        return Diagnosis(
+            "buffer-overrun", message, "check the index, and that the pointer is to device memory"
+        )
 
     def wrong_space(self, address: int, space: int, region: Region | None) -> Diagnosis:
         given = (
@@ -65,6 +71,8 @@ class Misuses:
             raise Unsupported(
                 f"a thread's stack has passed the limit of {region.size >> 10} KiB", self._instruction
             )
+        if region.space == Space.GLOBAL and region.size < offset + size <= content_of(region).nbytes:
+            raise Unsupported("an access lies past the limit of 2 GiB into a buffer", self._instruction)
         message = (
             f"an access of {size} bytes at {described(self._linked, region, offset, start)} is out of bounds"
         )

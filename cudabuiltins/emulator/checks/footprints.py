@@ -44,16 +44,22 @@ class Footprint:
     _bits: pointer[u64]
     #: A bit for each way that has occurred.
     ways = declare(u32, visibility="readonly")
+    #: All accessed bytes lie between these.
+    low = declare(i64, visibility="readonly")
+    high = declare(i64, visibility="readonly")
+    _minds_rivals: bint
     _arena: Arena
 
-    def __init__(self, size: i64, has_shadow: bint) -> None:
+    def __init__(self, size: i64, has_shadow: bint, finds_races: bint) -> None:
+        self.low, self._minds_rivals = size, finds_races and not has_shadow
         self._arena, self._words = Arena(), (size >> 8) + 1
         self._bits = cast(pointer[u64], self._arena.take(4 * self._words * sizeof(u64)))
         self.shadow = Shadow(size) if has_shadow else None
 
     @cfunc
     def note(self, access: Access, way: i32) -> None:
-        rivals = RIVALS >> 4 * way & self.ways if self.shadow is None else 0
+        rivals = RIVALS >> 4 * way & self.ways if self._minds_rivals else 0
+        self.low, self.high = min(self.low, access.low), max(self.high, access.high)
         self.ways |= bit(way)
         is_met: bint = False
         if access.high - access.low <= access.size * count_ones(access.lanes):

@@ -2,10 +2,8 @@
 
 from cudabuiltins.emulator.checks.flag_table import FlagTable
 from cudabuiltins.emulator.checks.footprints import Footprint
-from cudabuiltins.emulator.core.c import bint, cclass, declare, final
+from cudabuiltins.emulator.core.c import bint, cast, cclass, cfunc, declare, final
 from cudabuiltins.emulator.core.regions import Region
-from cudabuiltins.emulator.core.state import Grid
-from cudabuiltins.emulator.operations import Space
 
 
 @final
@@ -15,10 +13,16 @@ class History:
     #: Blocks matter to each other only through copies, so a kernel with none needs no links between them.
     links_blocks: bint
     has_atomics = declare(bint, visibility="readonly")
+    finds_races: bint
+    _shadowed: set[Region]
 
-    def __init__(self, grid: Grid, has_copies: bint, shadowed: set[Region]) -> None:
+    def __init__(self, has_copies: bint, shadowed: set[Region], finds_races: bint) -> None:
         self.flags, self.links_blocks = FlagTable(), has_copies
-        region: Region
-        for region in grid.regions:
-            if region is not None and region.space == Space.GLOBAL:
-                region.watch = Footprint(region.size, region in shadowed)
+        self._shadowed, self.finds_races = shadowed, finds_races
+
+    @cfunc
+    def footprint_of(self, region: Region) -> Footprint:
+        if region.watch is None:
+            region.watch = Footprint(region.size, region in self._shadowed, self.finds_races)
+            region.touched[region] = None
+        return cast(Footprint, region.watch)

@@ -14,7 +14,6 @@ from cudabuiltins.emulator.checks.clocks import (
     Link,
 )
 from cudabuiltins.emulator.checks.flags import Flags
-from cudabuiltins.emulator.checks.footprints import Footprint
 from cudabuiltins.emulator.checks.history import History
 from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
 from cudabuiltins.emulator.checks.lines import LINE_SHIFT, LINE_SIZE, Lines
@@ -141,10 +140,12 @@ class Checks(Listener):
     def _check_read(self, access: Access, stamp: Stamp, knowledge: Knowledge) -> None:
         is_copy, lines = stamp.flags & IS_COPY, self._races.lines
         if access.region.space == Space.GLOBAL:
-            footprint = cast(Footprint, access.region.watch)
+            footprint = self._history.footprint_of(access.region)
             footprint.note(access, COPIED_FROM if is_copy else LOADED)
             if footprint.shadow is not None:
                 self._races.read(access, stamp, knowledge, footprint.shadow, True)
+            return
+        if not self._history.finds_races:
             return
         self._check_alignment(access)
         if is_copy or not lines.are_settled(access):
@@ -166,12 +167,12 @@ class Checks(Listener):
     def _check_write(self, access: Access, stamp: Stamp, knowledge: Knowledge) -> None:
         shadow: Shadow | None = self._races.lines.shadow
         if access.region.space == Space.GLOBAL:
-            footprint = cast(Footprint, access.region.watch)
+            footprint = self._history.footprint_of(access.region)
             footprint.note(access, COPIED_TO if stamp.flags & IS_COPY else STORED)
             shadow = footprint.shadow
         else:
             self._check_alignment(access)
-        if shadow is not None:
+        if shadow is not None and self._history.finds_races:
             self._races.write(access, stamp, knowledge, shadow)
 
     @cfunc
@@ -284,6 +285,8 @@ class Checks(Listener):
                 access.lanes,
                 (mbarrier, access.op.instruction),
             )
+        if not self._history.finds_races:
+            return
         stamp, lines = self.stamp_of(access, False), self._races.lines
         stamp.flags |= IS_STRONG
         if not cell_in(lines.shadow.page_at(access.low, 3), access.low).state & SETTLED:

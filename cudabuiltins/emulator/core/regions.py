@@ -30,7 +30,7 @@ WAS_ZERO, IN_JOURNAL = 1, 2
 @final
 @cclass
 class Region:
-    name = declare(str, visibility="readonly")
+    name = declare(str, visibility="public")
     space = declare(i32, visibility="readonly")
     base = declare(u64, visibility="readonly")
     #: In local memory this is one lane's part, and the parts follow each other.
@@ -39,6 +39,8 @@ class Region:
     content = declare(object, visibility="readonly")
     #: What the checks know of it.
     watch = declare(object, visibility="public")
+    #: The buffers of its device that the present launch has accessed.
+    touched = declare(dict, visibility="public")
     data: pointer[u8]
     #: For each byte, the label of the doubtful read that its value came from. It is null until there is one.
     doubts: pointer[u8]
@@ -90,17 +92,31 @@ class Region:
     def restore(self) -> None:
         page: i64
         for page in range(self._page_count()):
-            if self._states[page] == WAS_ZERO:
-                memset(self.data + (page << JOURNAL_SHIFT), 0, self._length_of(page))
-        saved: bytes
-        for page, saved in self._journal.items():
-            memcpy(self.data + (page << JOURNAL_SHIFT), cast(pointer[u8], saved), self._length_of(page))
+            self._copy_saved(page, self.data + (page << JOURNAL_SHIFT))
+
+    def as_saved(self, start: i64, end: i64) -> Any:
+        """A copy of some bytes as they were at `save`."""
+        first, last = start >> JOURNAL_SHIFT, end - 1 >> JOURNAL_SHIFT
+        content: Any = self.content
+        copy = content[first << JOURNAL_SHIFT : last + 1 << JOURNAL_SHIFT].copy()
+        data = cast(pointer[u8], cast(u64, copy.__array_interface__["data"][0]))
+        for page in range(first, last + 1):
+            self._copy_saved(page, data + (page - first << JOURNAL_SHIFT))
+        return copy[start % JOURNAL_PAGE :][: end - start]
+
+    @cfunc
+    def _copy_saved(self, page: i64, to: pointer[u8]) -> None:
+        if self._states[page] == WAS_ZERO:
+            memset(to, 0, self._length_of(page))
+        elif self._states[page] == IN_JOURNAL:
+            memcpy(to, cast(pointer[u8], cast(bytes, self._journal[page])), self._length_of(page))
 
     @ccall
     def preserve(self, start: i64, end: i64) -> None:
         """Enter the pages of some bytes in the journal, before they change."""
         for page in range(start >> JOURNAL_SHIFT, (end - 1 >> JOURNAL_SHIFT) + 1):
             if not self._states[page]:
+                self.touched[self] = None
                 content, length = self.data + (page << JOURNAL_SHIFT), self._length_of(page)
                 is_zero = content[0] == 0 and memcmp(content, content + 1, length - 1) == 0
                 self._states[page] = WAS_ZERO if is_zero else IN_JOURNAL

@@ -82,12 +82,18 @@ class Grid:
     _arena: Arena
 
     def __init__(
-        self, program: Any, threads: i32, variables: list[Any], regions: list[Any], printer: Any
+        self,
+        program: Any,
+        numbers: bytes,
+        threads: i32,
+        variables: list[Any],
+        regions: list[Any],
+        printer: Any,
     ) -> None:
+        """`numbers` holds the fields of the program's operations."""
         self._arena, self.printer = Arena(), printer
         self.ops = cast(pointer[Op], self._arena.take(len(program.ops) * sizeof(Op)))
-        numbers = program.packed_ops
-        memcpy(self.ops, cast(pointer[u8], cast(bytes, numbers)), len(numbers))
+        memcpy(self.ops, cast(pointer[u8], numbers), len(numbers))
         self.lists = cast(pointer[i32], self._arena.take(len(program.lists) * sizeof(i32)))
         for at, number in enumerate(program.lists):
             self.lists[at] = number

@@ -36,7 +36,7 @@ def call(d: Decoder) -> None:
     elif found.callee in d.unit.module.functions:
         raise Unsupported("arguments that are passed in registers are not modelled")
     else:
-        raise Unsupported(f"`{found.callee}` is external, and not modelled")
+        raise Unsupported(f"`{found.callee}` is external, and not modelled, unless `-rdc=true` links it")
 
 
 def _parameter(d: Decoder, term: Term) -> tuple[Variable, Place]:

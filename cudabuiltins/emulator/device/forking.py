@@ -15,16 +15,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cudabuiltins.emulator.device.memory import Array
+from cudabuiltins.emulator.device.memory import Array, Device, content_of
 from cudabuiltins.emulator.native.loading import Region
 from cudabuiltins.emulator.operations import COPIED_FROM, COPIED_TO, LOADED, STORED
 
 
 class Trace(NamedTuple):
-    """The words of a buffer that a process accessed and those that it wrote, as bitmaps, or None for none."""
+    """The words of a buffer that a process accessed and those that it wrote, as bitmaps."""
 
-    accessed: Array | None
+    accessed: Array
     written: Array | None
+
+
+#: Each buffer's, by its address.
+Traces = dict[int, Trace]
 
 
 def _bitmap(region: Region, ways: tuple[int, ...]) -> Array | None:
@@ -33,18 +37,24 @@ def _bitmap(region: Region, ways: tuple[int, ...]) -> Array | None:
     return np.bitwise_or.reduce(used) if used else None
 
 
-def traces_of(buffers: list[Region]) -> list[Trace]:
-    writes = (STORED, COPIED_TO)
-    return [Trace(_bitmap(each, (LOADED, COPIED_FROM, *writes)), _bitmap(each, writes)) for each in buffers]
+def traces_of(device: Device) -> Traces:
+    traces, writes = {}, (STORED, COPIED_TO)
+    for region in device.touched:
+        if region.watch and (accessed := _bitmap(region, (LOADED, COPIED_FROM, *writes))) is not None:
+            traces[region.base] = Trace(accessed, _bitmap(region, writes))
+    return traces
 
 
-def are_independent(first: list[Trace], second: list[Trace]) -> bool:
-    pairs = (
-        pair
-        for a, b in zip(first, second, strict=True)
-        for pair in ((a.written, b.accessed), (b.written, a.accessed))
-    )
-    return not any(a is not None and b is not None and (a & b).any() for a, b in pairs)
+def are_independent(first: Traces, second: Traces) -> bool:
+    both = ((first[address], second[address]) for address in first.keys() & second.keys())
+    pairs = (pair for a, b in both for pair in ((a.written, b.accessed), (b.written, a.accessed)))
+    return not any(written is not None and (written & accessed).any() for written, accessed in pairs)
+
+
+def _written(device: Device, traces: Traces) -> Iterator[tuple[Region, Array]]:
+    for address, trace in traces.items():
+        if trace.written is not None and (region := device.buffer_at(address)):
+            yield region, trace.written
 
 
 def _span(region: Region, written: Array) -> slice:
@@ -53,22 +63,16 @@ def _span(region: Region, written: Array) -> slice:
     return slice(32 * int(places.argmax()), min(32 * (len(places) - int(places[::-1].argmax())), region.size))
 
 
-def contents_of(buffers: list[Region], traces: list[Trace]) -> Iterator[Array]:
-    for region, trace in zip(buffers, traces, strict=True):
-        if trace.written is not None:
-            array: Any = region.content
-            yield array[_span(region, trace.written)]
+def contents_of(device: Device, traces: Traces) -> list[Array]:
+    return [content_of(region)[_span(region, written)] for region, written in _written(device, traces)]
 
 
-def take_over(buffers: list[Region], traces: list[Trace], contents: Iterator[Array]) -> None:
+def take_over(device: Device, traces: Traces, contents: list[Array]) -> None:
     """Copy what another process wrote."""
-    for region, trace in zip(buffers, traces, strict=True):
-        if trace.written is None:
-            continue
-        span, content = _span(region, trace.written), next(contents)
-        array: Any = region.content
+    for (region, written), content in zip(_written(device, traces), contents, strict=True):
+        span, array = _span(region, written), content_of(region)
         region.preserve(span.start, span.stop)
-        bitmap = trace.written[span.start // 32 : (span.stop + 31) // 32]
+        bitmap = written[span.start // 32 : (span.stop + 31) // 32]
         if bitmap.min() == 255:
             array[span] = content
         else:

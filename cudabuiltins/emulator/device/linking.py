@@ -5,56 +5,57 @@ from math import prod
 
 import numpy as np
 
-from cudabuiltins.emulator.decode.program import Program
-from cudabuiltins.emulator.decode.provenance import provenance_of
 from cudabuiltins.emulator.decode.registers import Preset, Symbol
 from cudabuiltins.emulator.decode.specials import OF_BLOCKS, OF_THREADS, Setting, position
-from cudabuiltins.emulator.decode.unit import aligned
-from cudabuiltins.emulator.device.memory import Device
+from cudabuiltins.emulator.decoded import Decoded
+from cudabuiltins.emulator.device.memory import Device, content_of
 from cudabuiltins.emulator.device.printing import Printer
-from cudabuiltins.emulator.device.shared_layout import Extent, lay_out, static_size
+from cudabuiltins.emulator.device.shared_layout import Extent, lay_out
 from cudabuiltins.emulator.device.variables import Variables, source_name
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.native.loading import Grid, Region
 from cudabuiltins.emulator.operations import RESERVED_SHARED, Space, window
+from cudabuiltins.emulator.parameters import parameter_offsets
 from cudabuiltins.ptx.syntax import Variable
-
-_WORKSPACE_SIZE = 64
 
 
 class Linked:
-    def __init__(
-        self, device: Device, variables: Variables, program: Program, launch: Launch, parameters: list[bytes]
-    ) -> None:
-        self.device, self.program, self.launch = device, program, launch
+    """It serves any number of launches that differ only in their parameters."""
+
+    def __init__(self, device: Device, variables: Variables, kernel: Decoded, launch: Launch) -> None:
+        program, provenance = kernel.program, kernel.provenance
+        self.device, self.kernel, self.program, self.launch = device, kernel, program, launch
         self.threads, self.blocks = prod(launch.block), prod(launch.grid)
         self._variables = variables
-        presets, used = program.registers.presets, program.variables()
-        provenance = provenance_of(program)
-        self._shared = lay_out(used, launch.smem, provenance.examined)
+        presets = program.registers.presets
+        self._shared = lay_out(kernel.variables, launch.smem, provenance.examined)
         self.extents = list(dict.fromkeys(self._shared.values()))
         #: Cooperative groups keep their barriers in the system's part of shared memory.
         self.uses_reserved = "%reserved_smem_offset_1" in presets.values()
         if self.uses_reserved:
             self.extents.append(Extent("reserved shared memory", 0, RESERVED_SHARED))
-        self._parameters, self._parameter_memory = _lay_out_parameters(program.kernel.params, parameters)
-        workspace = 0
-        if "%envreg1" in presets.values():
-            workspace = device.allocate("the grid's barrier", np.zeros(_WORKSPACE_SIZE, np.uint8)).base
-        self._setting = Setting(
-            launch.grid, launch.block, launch.smem, static_size(used) + launch.smem, workspace
-        )
+        self._offsets, size = parameter_offsets(kernel.function)
+        data = np.zeros(size + 1, np.uint8)
+        self._parameters = Region("the parameters", Space.PARAM, window(Space.PARAM), size, data)
+        synchronises = "%envreg1" in presets.values() and launch.is_cooperative
+        workspace = device.grid_barrier.base if synchronises else 0
+        total_shared = kernel.static_shared + launch.smem
+        self._setting = Setting(launch.grid, launch.block, launch.smem, total_shared, workspace)
         self.presets = self._presets()
         self._axes = [(register, OF_BLOCKS[each]) for register, each in presets.items() if each in OF_BLOCKS]
         for op, home in provenance.homes:
             op.home = Space.SHARED if home.space == "shared" else Space.CONST
             op.low, op.high = self._bounds(home)
+        self._packed_ops = program.packed_ops
+
+    def pass_parameters(self, parameters: bytes) -> None:
+        content_of(self._parameters).data[: len(parameters)] = parameters
 
     def new_grid(self, printer: Printer) -> Grid:
-        regions = list(self.device.regions)
-        regions[Space.PARAM] = self._parameter_memory
+        regions = self.device.regions
+        regions[Space.PARAM] = self._parameters
         regions[Space.CONST] = self._variables.constant_memory()
-        return Grid(self.program, self.threads, self.extents, regions, printer)
+        return Grid(self.program, self._packed_ops, self.threads, self.extents, regions, printer)
 
     def specials_of(self, block: int) -> list[tuple[int, int]]:
         """The registers that tell a block from the others, with their values."""
@@ -78,9 +79,9 @@ class Linked:
     def _address_of(self, variable: Variable) -> int:
         if variable.space == "shared":
             return self._shared[variable].start
-        return (
-            self._parameters[variable] if variable.space == "param" else self._variables.address_of(variable)
-        )
+        if variable.space == "param":
+            return window(Space.PARAM) + self._offsets[variable]
+        return self._variables.address_of(variable)
 
     def _presets(self) -> list[dict[int, bytes]]:
         """For each warp, the lanes of each register that is not zero at the start."""
@@ -103,13 +104,3 @@ class Linked:
         else:
             values = [preset] * 32 if isinstance(preset, int) else list(preset)
         return array("Q", values).tobytes()
-
-
-def _lay_out_parameters(declared: list[Variable], values: list[bytes]) -> tuple[dict[Variable, int], Region]:
-    addresses, content = {}, b""
-    for variable, value in zip(declared, values, strict=True):
-        content = content.ljust(aligned(len(content), variable.align), b"\0")
-        addresses[variable] = window(Space.PARAM) + len(content)
-        content += value
-    data = np.frombuffer(content + bytes(1), np.uint8)
-    return addresses, Region("the parameters", Space.PARAM, window(Space.PARAM), len(content), data)

@@ -6,7 +6,7 @@ import struct
 import numpy as np
 
 from cudabuiltins.emulator.decode.unit import FIRST_FUNCTION, aligned
-from cudabuiltins.emulator.device.memory import MAX_BUFFER, Device
+from cudabuiltins.emulator.device.memory import MAX_BUFFER, Device, content_of
 from cudabuiltins.emulator.native.loading import Region
 from cudabuiltins.emulator.operations import Space, window
 from cudabuiltins.emulator.stops import Unsupported
@@ -35,6 +35,7 @@ class Variables:
         self._device, self._module = device, module
         self._constants = np.zeros(_MAX_CONSTANT, np.uint8)
         self._constant_size = 0
+        self._buffers: dict[Variable, Region] = {}
         #: Each variable's address within its own space, and its size.
         self.places: dict[Variable, tuple[int, int]] = {}
 
@@ -42,6 +43,23 @@ class Variables:
         return Region(
             "constant memory", Space.CONST, window(Space.CONST), self._constant_size, self._constants
         )
+
+    @property
+    def constants(self) -> bytes:
+        return self._constants[: self._constant_size].tobytes()
+
+    def buffer_of(self, variable: Variable) -> Region:
+        """A variable as the host sees it. A constant's buffer is another view of its bytes."""
+        start = self.address_of(variable)
+        if variable not in self._buffers:
+            data = self._constants[start:][: self.places[variable][1]]
+            self._buffers[variable] = self._device.allocate(source_name(variable.name), data)
+        return self._buffers[variable]
+
+    def put_in(self, variable: Variable, buffer: Region) -> None:
+        """Place a `.global` variable in memory that the caller has made."""
+        self._buffers[variable] = buffer
+        self._place(variable)
 
     def address_of(self, variable: Variable) -> int:
         if variable not in self.places:
@@ -55,8 +73,10 @@ class Variables:
         if size > (MAX_BUFFER if variable.space == "global" else _MAX_CONSTANT - start):
             raise Unsupported(f"`{variable.name}` is larger than the limit of its state space")
         if variable.space == "global":
-            data = np.zeros(size, np.uint8)
-            start = self._device.allocate(source_name(variable.name), data).base
+            if variable not in self._buffers:
+                name = source_name(variable.name)
+                self._buffers[variable] = self._device.allocate(name, np.zeros(size, np.uint8))
+            data, start = content_of(self._buffers[variable]), self._buffers[variable].base
         else:
             data, self._constant_size = self._constants[start:], start + size
         self.places[variable] = start, size

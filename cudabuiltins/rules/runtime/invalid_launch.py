@@ -1,10 +1,14 @@
 from cudabuiltins.model.results import Severity
-from cudabuiltins.rules.base import Wording, run_rule
+from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
 
 @run_rule(Severity.ERROR)
 def invalid_launch(static: int, dynamic: int, arch: str, most: int) -> Wording:
-    """A launch asks for more shared memory than a block can have on its target.
+    """A GPU would refuse the launch.
+
+    It asks for more shared memory or more threads than a block can have, or its grid is empty or too large.
+    A program must also raise a kernel's limit to go past 48 KB of shared memory, and keep a cooperative
+    launch to the blocks that run at once.
 
     ```cuda bad
     // launch: smem=300000
@@ -22,3 +26,49 @@ def invalid_launch(static: int, dynamic: int, arch: str, most: int) -> Wording:
         f"can have {most}"
     )
     return Wording(message, "use less, or pass `--arch` with a GPU that has more")
+
+
+def too_much_static(static: int, most: int) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the kernel declares {static} bytes of static shared memory, and ptxas allows {most}",
+        "declare it `extern __shared__`, and give its size at the launch",
+    )
+
+
+def not_opted_in(dynamic: int, allowed: int) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the launch asks for {dynamic} bytes of dynamic shared memory, and the kernel's limit is {allowed}",
+        f"first call `cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {dynamic})`",
+    )
+
+
+def empty(what: str, size: tuple[int, ...]) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the {what} {size} is empty", "round its size up, and skip the launch when there is no work"
+    )
+
+
+def too_large(what: str, size: tuple[int, ...], limit: tuple[int, ...]) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the {what} {size} is past the limit of {limit}", "make it smaller, and have each thread do more"
+    )
+
+
+def too_many_threads(threads: int, most: int) -> Diagnosis:
+    return invalid_launch.saying(
+        f"a block has {threads} threads, and can have {most}", "launch more blocks of fewer threads"
+    )
+
+
+def outside_bounds(block: tuple[int, ...], needed: str) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the block is {block}, but the kernel needs one of {needed}",
+        "make the launch and `__launch_bounds__` agree",
+    )
+
+
+def too_many_to_cooperate(blocks: int, most: int, arch: str) -> Diagnosis:
+    return invalid_launch.saying(
+        f"a cooperative launch has {blocks} blocks, but on {arch} only {most} of them run at once",
+        "size the grid with `cudaOccupancyMaxActiveBlocksPerMultiprocessor`",
+    )

@@ -62,7 +62,7 @@ class _UnsavedFile(Structure):
 class K:
     """Cursor kinds."""
 
-    UNEXPOSED_DECL, STRUCT, UNION, CLASS = 1, 2, 3, 4
+    UNEXPOSED_DECL, STRUCT, UNION, CLASS, ENUM = 1, 2, 3, 4, 5
     FIELD, ENUM_CONSTANT, FUNCTION, VAR, PARAM, TYPEDEF = 6, 7, 8, 9, 10, 20
     METHOD, NAMESPACE, LINKAGE_SPEC, CONSTRUCTOR, DESTRUCTOR, CONVERSION = 21, 22, 23, 24, 25, 26
     VALUE_PARAMETER, FUNCTION_TEMPLATE, CLASS_TEMPLATE, PARTIAL_SPECIALIZATION = 28, 30, 31, 32
@@ -163,6 +163,9 @@ size_of: Callable[[Type], int] = _bind("Type_getSizeOf", c_longlong, Type)
 align_of: Callable[[Type], int] = _bind("Type_getAlignOf", c_longlong, Type)
 offset_of: Callable[[Type, bytes], int] = _bind("Type_getOffsetOf", c_longlong, Type, c_char_p)
 offset_of_base: Callable[[Cursor, Cursor], int] = _bind("getOffsetOfBase", c_longlong, Cursor, Cursor)
+offset_of_field: Callable[[Cursor], int] = _bind("Cursor_getOffsetOfField", c_longlong, Cursor)
+enum_value: Callable[[Cursor], int] = _bind("getEnumConstantDeclValue", c_longlong, Cursor)
+argument: Callable[[Cursor, int], Cursor] = _bind("Cursor_getArgument", Cursor, Cursor, c_uint)
 is_anonymous_record: Callable[[Cursor], int] = _bind("Cursor_isAnonymousRecordDecl", c_uint, Cursor)
 is_virtual_base: Callable[[Cursor], int] = _bind("isVirtualBase", c_uint, Cursor)
 is_plain_data: Callable[[Type], int] = _bind("isPODType", c_uint, Type)

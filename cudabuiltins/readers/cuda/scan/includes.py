@@ -99,6 +99,15 @@ def includes_of(source: Source, dialect: Dialect) -> Includes:
     return _Walk(source, dialect).result()
 
 
+def scan(path: str, dialect: Dialect) -> tuple[Dialect, bool]:
+    """The options with the folders of the file's own headers, and whether it uses the builtins.
+
+    It runs in a worker, as the scan keeps what it has read for as long as its process lives.
+    """
+    includes = includes_of(Source.read(path), dialect)
+    return includes.dialect, includes.uses_builtins
+
+
 def macros_as_source(dialect: Dialect) -> Source:
     """The `-D` flags as the lines of a header."""
     lines = (f"#define {flag[2:].replace('=', ' ', 1)}\n" for flag in dialect.macros if flag.startswith("-D"))

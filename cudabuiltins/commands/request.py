@@ -1,0 +1,48 @@
+"""What `run` is asked for, by its options and by the comments at the top of a file."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from cudabuiltins.model.errors import Error
+
+Size = int | str | Sequence[int] | None
+_OF_A_LAUNCH = ("kernel", "grid", "block", "smem", "args")
+
+
+class Request(NamedTuple):
+    """How to launch a kernel. What is None comes from the file's header, or else from the kernel."""
+
+    kernel: str | None = None
+    grid: Size = None
+    block: Size = None
+    smem: int | str | None = None
+    args: Mapping[str, Any] | Iterable[Any] | str | None = None
+    timeline: bool = False
+    build_dir: str | None = None
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    jobs: int | None = None
+    max_instructions: int | None = None
+    seed: int = 0
+
+    def completed(self, header: Mapping[str, Any]) -> "Request":
+        absent = (name for name in _OF_A_LAUNCH if getattr(self, name) is None)
+        return self._replace(**{name: header[name] for name in absent if name in header})
+
+    @property
+    def describes_launch(self) -> bool:
+        return any(getattr(self, name) is not None for name in _OF_A_LAUNCH)
+
+
+def header_of(text: str) -> dict[str, str]:
+    """`arch` and `args`, and the settings of `launch`, from the comments at the top of a file."""
+    top = re.match(r"(?:\s*(?://|;)[^\r\n]*|\s*/\*(?s:.*?)\*/)*", text)
+    lines = re.findall(r"(?://|;)\s*(arch|launch|args)\s*:([^\r\n]*)", top[0] if top else "")
+    header = {key: " ".join(value.strip() for name, value in lines if name == key) for key, _ in lines}
+    for setting in header.pop("launch", "").split():
+        name, _, value = setting.partition("=")
+        if name not in ("grid", "block", "smem", "kernel"):
+            raise Error(f"unknown launch setting '{setting}'; write grid=, block=, smem= or kernel=")
+        header[name] = value
+    return header

@@ -1,0 +1,32 @@
+"""A kernel with all that can be worked out before any launch."""
+
+from collections.abc import Iterator
+
+from cudabuiltins.emulator.decode.program import Program
+from cudabuiltins.emulator.decode.provenance import provenance_of
+from cudabuiltins.emulator.device.shared_layout import static_size
+from cudabuiltins.emulator.origins import Origins
+from cudabuiltins.isa.forms import OPCODE
+from cudabuiltins.model.results import Site
+from cudabuiltins.ptx.opcodes import match_opcode
+from cudabuiltins.ptx.syntax import Function, Module
+
+
+class Decoded:
+    def __init__(self, module: Module, function: Function, origin_of: Origins) -> None:
+        self.function = function
+        self.program = Program(module, function)
+        #: That of each instruction.
+        self.origins = [origin_of(each.chain()) for each in self.program.code]
+        self.provenance = provenance_of(self.program)
+        self.variables = self.program.variables()
+        self.static_shared = static_size(self.variables)
+
+    def sites(self) -> tuple[Site, ...]:
+        return tuple(dict.fromkeys(self._sites()))
+
+    def _sites(self) -> Iterator[Site]:
+        for placed, origin in zip(self.program.code, self.origins, strict=True):
+            opcode = placed.instruction.opcode
+            if OPCODE.match(opcode) and match_opcode(opcode).form:
+                yield Site(*origin.span[:3], "ptx", opcode, self.function.name)

@@ -1,0 +1,72 @@
+"""What the processes of a program tell `run`. Each entry is written at once, so a crash loses none."""
+
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.results import Event, Finding, Site, Unanalysed
+
+#: It names the journal of the test that is running. With none, each process has its own.
+JOURNAL_VARIABLE = "CUDABUILTINS_JOURNAL"
+_PREFIX = "journal-"
+
+
+class Shape(NamedTuple):
+    kernel: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    smem: int
+
+
+class Entry(NamedTuple):
+    """A launch, or what was found between launches."""
+
+    shape: Shape | None = None
+    findings: tuple[Finding, ...] = ()
+    gap: Unanalysed | None = None
+    #: The fault that stopped the launch.
+    halt: Finding | None = None
+    is_judged: bool = True
+    instructions: int = 0
+    sites: tuple[Site, ...] = ()
+    timeline: tuple[Event, ...] = ()
+    #: The test or the process that the following entries come from.
+    owner: str | None = None
+    #: Why the run as a whole cannot go on, such as a fault of ours.
+    error: str | None = None
+
+
+def journal_path(folder: str) -> str:
+    """That of this process."""
+    return os.path.join(folder, f"{_PREFIX}{os.getpid():09}")
+
+
+class Journal:
+    def __init__(self, path: str) -> None:
+        self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+
+    def add(self, entry: Entry) -> None:
+        self._file.write(pickle.dumps(entry))
+
+
+def entries_in(file: BinaryIO) -> Iterator[Entry]:
+    """From where the file stands. A process that was killed may have left half an entry."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(file)
+
+
+def all_entries(folder: str) -> Iterator[Entry]:
+    for path in sorted(Path(folder).glob(f"{_PREFIX}*")):
+        with open(path, "rb") as file:
+            yield from entries_in(file)
+
+
+def report_failure(folder: str, error: Exception) -> None:
+    """End the run with exit status 2."""
+    message = str(error) if isinstance(error, Error) else f"a fault in cudabuiltins: {error!r}"
+    Journal(journal_path(folder)).add(Entry(error=message))

@@ -1,0 +1,67 @@
+"""The modules that a program has loaded on its device, and their kernels."""
+
+from functools import cached_property, lru_cache
+from math import prod
+
+from cudabuiltins.emulator.decoded import Decoded
+from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.device.memory import Device
+from cudabuiltins.emulator.device.variables import Variables
+from cudabuiltins.emulator.launch import Launch
+from cudabuiltins.emulator.origins import Origins
+from cudabuiltins.isa.chips import MAX_THREADS, USUAL_SHARED
+from cudabuiltins.model.source import Source
+from cudabuiltins.readers.ptx.reader import parse_source
+from cudabuiltins.toolchain.symbols import kernel_names
+
+
+class Module:
+    def __init__(self, device: Device, ptx: bytes, owner: str) -> None:
+        """PTX with no line table stands under the name of its `owner`."""
+        # Its path is absolute, so that the paths of sources stay so: the program may be in another folder.
+        self._source = Source(f"{owner}.ptx", ptx, is_saved=False)
+        self.device = device
+        _, self.syntax = parse_source(self._source)
+        self.variables = Variables(device, self.syntax)
+        self._kernels: dict[str, Kernel] = {}
+
+    def kernel(self, symbol: str) -> "Kernel | None":
+        function = self.syntax.functions.get(symbol)
+        if function and function.entry and symbol not in self._kernels:
+            self._kernels[symbol] = Kernel(self, symbol)
+        return self._kernels.get(symbol)
+
+    @property
+    def path(self) -> str:
+        return self._source.path
+
+    def origins(self) -> Origins:
+        return Origins(self._source, self.syntax, compiled=bool(self.syntax.files))
+
+
+class Kernel:
+    def __init__(self, module: Module, symbol: str) -> None:
+        self.module, self.function = module, module.syntax.functions[symbol]
+        #: What the program has raised its limit of dynamic shared memory to.
+        self.opted_in: int | None = None
+        self.linked = lru_cache(maxsize=8)(self._link)
+
+    @cached_property
+    def name(self) -> str:
+        return kernel_names([self.function.name])[0]
+
+    @cached_property
+    def decoded(self) -> Decoded:
+        return Decoded(self.module.syntax, self.function, self.module.origins())
+
+    @property
+    def dynamic_limit(self) -> int:
+        return max(USUAL_SHARED - self.decoded.static_shared, 0) if self.opted_in is None else self.opted_in
+
+    @property
+    def most_threads(self) -> int:
+        directives = self.function.directives
+        return prod(directives.get("reqntid") or directives.get("maxntid") or (MAX_THREADS,))
+
+    def _link(self, launch: Launch) -> Linked:
+        return Linked(self.module.device, self.module.variables, self.decoded, launch)

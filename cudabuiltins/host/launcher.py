@@ -1,0 +1,120 @@
+"""Runs the launches of a program, and enters each in the journal."""
+
+from collections.abc import Callable
+from math import inf
+from typing import NamedTuple
+
+from cudabuiltins.emulator.causes.faults import Fault
+from cudabuiltins.emulator.device.memory import Device
+from cudabuiltins.emulator.execution import Execution, Outcome
+from cudabuiltins.emulator.findings import finding_of, gap_of
+from cudabuiltins.emulator.kernel_names import is_named
+from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch
+from cudabuiltins.emulator.refusals import Refusal, refusal_of, refusal_to_cooperate
+from cudabuiltins.emulator.stops import Unsupported
+from cudabuiltins.host.journal import Entry, Journal, Shape
+from cudabuiltins.host.kernels import Kernel
+from cudabuiltins.host.replays import Replays
+from cudabuiltins.host.session import Session
+from cudabuiltins.isa.targets import Arch
+from cudabuiltins.model.results import Severity, Unanalysed
+from cudabuiltins.workers.cores import job_count
+
+
+class Result(NamedTuple):
+    entry: Entry
+    #: What the kernel printed.
+    output: bytes = b""
+
+
+class Launcher:
+    def __init__(self, session: Session, journal: Journal, device: Device, private_from: float = inf) -> None:
+        self._session, self.journal, self.device = session, journal, device
+        self.replays = Replays(device, private_from)
+        limit = session.max_instructions or MAX_INSTRUCTIONS
+        self._effort = Effort(job_count(session.jobs), limit, session.seed)
+        self._is_judged: dict[Kernel, bool] = {}
+        #: The timelines that are yet to be drawn: that of a faulty launch, and that of any.
+        self._undrawn = {True, False} if session.timeline else set()
+
+    def refusal(self, kernel: Kernel, launch: Launch, arch: Arch) -> Refusal | None:
+        """Why a GPU would not start this launch."""
+        refusal = refusal_of(kernel.decoded, launch, arch, kernel.dynamic_limit)
+        if refusal is None and launch.is_cooperative:
+            return refusal_to_cooperate(kernel.decoded, launch, arch)
+        return refusal
+
+    def refused(self, kernel: Kernel, launch: Launch, refusal: Refusal) -> Entry:
+        """Such a launch is judged whatever `--only` says, as it is the host's fault."""
+        return _entry_of(kernel, launch, refusal.outcome, is_judged=True)
+
+    def launch(self, kernel: Kernel, launch: Launch, parameters: bytes) -> Result:
+        return self._entered(kernel, launch, lambda: self._replayed_or_run(kernel, launch, parameters))
+
+    def launch_or_refuse(self, kernel: Kernel, launch: Launch, arch: Arch, parameters: bytes) -> Result:
+        def attempt() -> Result:
+            if refusal := self.refusal(kernel, launch, arch):
+                return Result(self.refused(kernel, launch, refusal))
+            return self._replayed_or_run(kernel, launch, parameters)
+
+        return self._entered(kernel, launch, attempt)
+
+    def _entered(self, kernel: Kernel, launch: Launch, attempt: Callable[[], Result]) -> Result:
+        try:
+            result = attempt()
+        except Unsupported as reason:
+            gap = Unanalysed(kernel.module.path, 1, f"`{kernel.name}`: {reason}", blocking=True)
+            result = Result(Entry(_shape_of(kernel, launch), gap=gap))
+        self.journal.add(result.entry)
+        return result
+
+    def _replayed_or_run(self, kernel: Kernel, launch: Launch, parameters: bytes) -> Result:
+        linked = kernel.linked(launch)
+        key = (kernel, launch, parameters, kernel.module.variables.constants)
+        if entry := self.replays.replay(key):
+            return Result(entry)
+        is_first = kernel not in self._is_judged
+        if is_first:
+            only = self._session.only
+            self._is_judged[kernel] = not only or any(is_named(kernel.name, each) for each in only)
+        is_judged = self._is_judged[kernel]
+        execution = Execution(linked, parameters)
+        outcome = execution.run(self._effort._replace(finds_races=is_judged))
+        entry = _entry_of(kernel, launch, outcome, is_judged)
+        if outcome.finished and not outcome.output:  # What `printf` reads is not among the uses.
+            self.replays.record(key, outcome.uses, entry._replace(instructions=0))
+        for buffer in (address for address, use in outcome.uses.items() if use.is_written):
+            self.replays.note_write(buffer)
+        if is_first and is_judged:
+            entry = entry._replace(sites=kernel.decoded.sites())
+        if self._undrawn and is_judged:
+            entry = self._with_timeline(entry, execution, outcome)
+        return Result(entry, outcome.output)
+
+    def _with_timeline(self, entry: Entry, execution: Execution, outcome: Outcome) -> Entry:
+        fault = next(filter(_is_problem, outcome.faults.values()), None)
+        if bool(fault) not in self._undrawn:
+            return entry
+        self._undrawn -= {False, bool(fault)}
+        return entry._replace(timeline=execution.timeline(self._effort, fault))
+
+
+def _is_problem(fault: Fault) -> bool:
+    return fault.diagnosis.severity is not Severity.NOTE
+
+
+def _shape_of(kernel: Kernel, launch: Launch) -> Shape:
+    return Shape(kernel.name, launch.grid, launch.block, launch.smem)
+
+
+def _entry_of(kernel: Kernel, launch: Launch, outcome: Outcome, is_judged: bool) -> Entry:
+    origins = kernel.decoded.origins
+    findings = {key: finding_of(fault, origins, launch.grid) for key, fault in outcome.faults.items()}
+    return Entry(
+        _shape_of(kernel, launch),
+        findings=tuple(findings.values()) if is_judged else (),
+        gap=gap_of(outcome.gap, origins) if outcome.gap else None,
+        halt=findings[outcome.halt] if outcome.halt else None,
+        is_judged=is_judged,
+        instructions=outcome.executed,
+    )

@@ -1,0 +1,190 @@
+/* Sends calls to the server, and does in this process what the server cannot do from outside. */
+#define _GNU_SOURCE
+#include "channel.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+struct request {
+  uint32_t function, size;
+  uint64_t thread;
+};
+
+/* Its `size` bytes follow, unless it asks for bytes or for a mapping. */
+struct order {
+  enum { RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE } kind;
+  char *address;
+  uint64_t size;
+};
+
+/* `cudaErrorNotPermitted`, and the status with which `cudabuiltins` itself fails. */
+enum { NOT_PERMITTED = 800, FAILED = 2, DEEPEST_TRACE = 32 };
+
+static pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static int server = -1, shared_memory = -1;
+/* The deferred calls stay, as the child of a `fork` has a server of its own. */
+static char *deferred;
+static size_t deferred_size, deferred_sent;
+
+static void give_up(void) {
+  /* As in the real runtime, a bad pointer to the host's memory is a segmentation fault. */
+  if (errno == EFAULT) raise(SIGSEGV);
+  fputs("error: this process has lost its connection to `cudabuiltins run`\n", stderr);
+  _exit(FAILED);
+}
+
+static void put(const void *data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = send(server, (const char *)data + done, size - done, MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) give_up();
+    if (count > 0) done += count;
+  }
+}
+
+static void get(void *data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    errno = 0;
+    ssize_t count = recv(server, (char *)data + done, size - done, 0);
+    if (count <= 0 && errno != EINTR) give_up();
+    if (count > 0) done += count;
+  }
+}
+
+static void put_number(uint64_t number) { put(&number, sizeof number); }
+
+static void put_text(const char *text) {
+  put_number(strlen(text));
+  put(text, strlen(text));
+}
+
+static void start_afresh(void) {
+  close(server);
+  close(shared_memory);
+  server = shared_memory = -1;
+  deferred_sent = 0;
+  turn = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+}
+
+static void hand_over(int file) {
+  char byte = 0, room[CMSG_SPACE(sizeof file)] __attribute__((aligned(8))) = {0};
+  struct iovec data = {&byte, 1};
+  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = room, .msg_controllen = sizeof room};
+  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+  *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  memcpy(CMSG_DATA(header), &file, sizeof file);
+  if (sendmsg(server, &message, MSG_NOSIGNAL) < 0) give_up();
+}
+
+static void connect_to_server(void) {
+  /* The folder's own path may be too long for a socket's. */
+  int folder = open(getenv("CUDABUILTINS_SESSION") ?: "", O_PATH | O_CLOEXEC);
+  struct sockaddr_un place = {AF_UNIX};
+  snprintf(place.sun_path, sizeof place.sun_path, "/proc/self/fd/%d/socket", folder);
+  server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (connect(server, (struct sockaddr *)&place, sizeof place)) give_up();
+  close(folder);
+  shared_memory = memfd_create("cudabuiltins", MFD_CLOEXEC);
+  hand_over(shared_memory);
+  put_text(getenv("CUDABUILTINS_JOURNAL") ?: "");
+  char program[4096] = {0};
+  put_text(readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : program_invocation_name);
+  pthread_atfork(NULL, NULL, start_afresh);
+}
+
+/* Send what an array of pointers points to, given the size of each. */
+static void gather(char **pointers, const uint64_t *sizes, size_t count) {
+  size_t total = 0;
+  for (size_t at = 0; at < count; ++at) total += sizes[at];
+  char values[total + 1], *end = values;
+  for (size_t at = 0; at < count; ++at) end = mempcpy(end, pointers[at], sizes[at]);
+  put(values, total);
+}
+
+/* Map the part of the shared memory whose offset is this very address. */
+static int map(char *address, size_t size) {
+  int flags = MAP_SHARED | MAP_FIXED_NOREPLACE;
+  void *mapped = mmap(address, size, PROT_READ | PROT_WRITE, flags, shared_memory, (off_t)address);
+  if (mapped != address && mapped != MAP_FAILED) munmap(mapped, size);
+  return mapped == address;
+}
+
+/* Send each caller's file and its offset there, and then an empty name. */
+static void trace(void) {
+  void *callers[DEEPEST_TRACE];
+  for (int at = 0, count = backtrace(callers, DEEPEST_TRACE); at < count; ++at) {
+    Dl_info info;
+    struct link_map *file;
+    if (!dladdr1(callers[at], &info, (void **)&file, RTLD_DL_LINKMAP)) continue;
+    put_text(*file->l_name ? file->l_name : "*");
+    put_number((uintptr_t)callers[at] - 1 - file->l_addr);
+  }
+  put_text("");
+}
+
+static void obey_with_data(struct order order) {
+  uint64_t *data = calloc(order.size + 1, 1);
+  get(data, order.size);
+  if (order.kind == GATHER) gather((char **)order.address, data, order.size / sizeof *data);
+  if (order.kind == CALL) ((void (*)(uint64_t, uint64_t, uint64_t))order.address)(data[0], data[1], data[2]);
+  if (order.kind == PRINT) fwrite(data, 1, order.size, stdout);
+  if (order.kind == FIND) put_number((uintptr_t)dlsym(dlopen("libcuda.so.1", RTLD_LAZY), (char *)data));
+  free(data);
+}
+
+static uint64_t obey(void) {
+  for (;;) {
+    struct order order;
+    get(&order, sizeof order);
+    switch (order.kind) {
+      case RETURN: return (uintptr_t)order.address;
+      case WRITE: get(order.address, order.size); break;
+      case READ: put(order.address, order.size); break;
+      case READ_TEXT: put_text(order.address); break;
+      case MAP: put_number(map(order.address, order.size)); break;
+      case UNMAP: munmap(order.address, order.size); break;
+      case TRACE: trace(); break;
+      default: obey_with_data(order);
+    }
+  }
+}
+
+static void pack(char *message, uint32_t function, const void *arguments, uint32_t size) {
+  struct request request = {function, size, (uint64_t)pthread_self()};
+  memcpy(mempcpy(message, &request, sizeof request), arguments, size);
+}
+
+uint64_t cudabuiltins_call(uint32_t function, const void *arguments, uint32_t size) {
+  /* A thread has the turn already in a stream's callback or a signal's handler, which may make no call. */
+  if (pthread_mutex_lock(&turn)) return NOT_PERMITTED;
+  int callers_errno = errno;
+  if (server < 0) connect_to_server();
+  put(deferred + deferred_sent, deferred_size - deferred_sent);
+  deferred_sent = deferred_size;
+  char message[sizeof(struct request) + size];
+  pack(message, function, arguments, size);
+  put(message, sizeof message);
+  uint64_t result = obey();
+  errno = callers_errno;
+  pthread_mutex_unlock(&turn);
+  return result;
+}
+
+void cudabuiltins_defer(uint32_t function, const void *arguments, uint32_t size) {
+  if (pthread_mutex_lock(&turn)) return;
+  deferred = realloc(deferred, deferred_size + sizeof(struct request) + size);
+  pack(deferred + deferred_size, function, arguments, size);
+  deferred_size += sizeof(struct request) + size;
+  pthread_mutex_unlock(&turn);
+}

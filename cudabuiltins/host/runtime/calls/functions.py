@@ -1,0 +1,179 @@
+"""Launching kernels, and their attributes and occupancy."""
+
+import struct
+from dataclasses import replace
+from functools import partial
+from math import prod
+
+from cudabuiltins.emulator.decode.unit import aligned
+from cudabuiltins.emulator.launch import Launch
+from cudabuiltins.emulator.parameters import packed, parameter_offsets
+from cudabuiltins.emulator.refusals import Refusal, in_clusters
+from cudabuiltins.host.journal import Entry
+from cudabuiltins.host.kernels import Kernel
+from cudabuiltins.host.runtime.api import Record
+from cudabuiltins.host.runtime.context import Context
+from cudabuiltins.host.runtime.handlers import Failure, NotModelled, serves
+from cudabuiltins.host.runtime.queues import Work
+from cudabuiltins.isa.chips import ASSUMED_REGISTERS
+from cudabuiltins.model.results import Finding, Related
+
+_SIZE = struct.Struct("3I")
+#: The error after each fault that stops a kernel. Any other gives `cudaErrorLaunchFailure`.
+_ERRORS = {
+    "buffer-overrun": "IllegalAddress",
+    "misaligned-address": "MisalignedAddress",
+    "wrong-memory-space": "InvalidAddressSpace",
+    "deadlock": "LaunchTimeout",
+}
+#: In the list `extra`, the key of a buffer that holds all parameters.
+_BUFFER_POINTER = 1
+
+
+def launching(c: Context, function: int, launch: Launch, arguments: int, extra: int = 0) -> Work:
+    """Take a launch's arguments now, as a GPU does, and return the work of running it."""
+    kernel = c.binaries.kernel(function)
+    if refusal := c.launcher.refusal(kernel, launch, c.arch):
+        raise _refused(c, kernel, launch, refusal)
+    return partial(_run, c, kernel, launch, _parameters(c, kernel, arguments, extra))
+
+
+def _parameters(c: Context, kernel: Kernel, arguments: int, extra: int) -> bytes:
+    sizes = [each.size or 0 for each in kernel.function.params]
+    if arguments or not sizes:
+        return packed(kernel.function, c.host.gather(arguments, sizes))
+    keys_and_values = c.host.read_as(extra, "4Q") if extra else ()
+    if _BUFFER_POINTER not in keys_and_values[::2]:
+        raise Failure("InvalidValue", f"`{kernel.name}` takes arguments, and is given none")
+    buffer = keys_and_values[1 if keys_and_values[0] == _BUFFER_POINTER else 3]
+    return c.host.read(buffer, parameter_offsets(kernel.function)[1])
+
+
+def _refused(c: Context, kernel: Kernel, launch: Launch, refusal: Refusal) -> Failure:
+    entry = c.launcher.refused(kernel, launch, refusal)
+    findings = tuple(_at_the_launch(c, each) for each in entry.findings)
+    c.journal.add(entry._replace(findings=findings, halt=None))
+    return Failure(refusal.error)
+
+
+def _at_the_launch(c: Context, finding: Finding) -> Finding:
+    site = c.call_site()
+    if site is None:
+        return finding
+    kernel = Related(finding.file, finding.line, finding.column, "the kernel is here")
+    return replace(finding, file=site.file, line=site.line, column=site.column, related=(kernel,))
+
+
+def _run(c: Context, kernel: Kernel, launch: Launch, parameters: bytes) -> None:
+    if c.pending_error not in ("", "NotSupported"):
+        return  # After a fault, a GPU runs nothing more.
+    c.print_output()
+    c.memory.fill_mirrors()
+    entry, c.output = c.launcher.launch(kernel, launch, parameters)
+    c.memory.empty_mirrors()
+    c.pending_error = _error_after(entry) or c.pending_error
+
+
+def _error_after(entry: Entry) -> str:
+    if entry.halt is None:
+        return "NotSupported" if entry.gap else ""
+    is_assertion = entry.halt.rule == "trap" and "assert" in entry.halt.message
+    return "Assert" if is_assertion else _ERRORS.get(entry.halt.rule, "LaunchFailure")
+
+
+def _launch(c: Context, is_cooperative: bool, function: int, grid: bytes, block: bytes, *more: int) -> None:
+    arguments, smem, stream = more
+    launch = Launch(_SIZE.unpack(grid), _SIZE.unpack(block), smem, (), is_cooperative)
+    c.queues.submit(stream, launching(c, function, launch, arguments))
+
+
+@serves("__cudaLaunchKernel cudaLaunchKernel")
+def launch_plainly(c: Context, function: int, grid: bytes, block: bytes, *more: int) -> None:
+    _launch(c, False, function, grid, block, *more)
+
+
+@serves("cudaLaunchCooperativeKernel")
+def launch_cooperatively(c: Context, function: int, grid: bytes, block: bytes, *more: int) -> None:
+    _launch(c, True, function, grid, block, *more)
+
+
+@serves("cudaLaunchKernelExC")
+def launch_with_attributes(c: Context, address: int, function: int, arguments: int) -> None:
+    """The attributes that are passed over bear on speed, or let work overlap that here runs in order."""
+    given = c.record_at(address, "cudaLaunchConfig_t")
+    attributes = _attributes(c, given["attrs"], given["numAttrs"])
+    cooperative, cluster = attributes.get("Cooperative"), attributes.get("ClusterDimension")
+    is_cooperative = bool(cooperative and cooperative["val.cooperative"])
+    launch = Launch(
+        given.size_at("gridDim"), given.size_at("blockDim"), given["dynamicSmemBytes"], (), is_cooperative
+    )
+    if cluster and prod(cluster.size_at("val.clusterDim")) > 1:
+        raise _refused(c, c.binaries.kernel(function), launch, in_clusters())
+    c.queues.submit(given["stream"], launching(c, function, launch, arguments))
+
+
+def _attributes(c: Context, start: int, count: int) -> dict[str, Record]:
+    size = c.api.records["cudaLaunchAttribute"].size
+    records = (c.record_at(start + at * size, "cudaLaunchAttribute") for at in range(count))
+    named = ((c.api.name_of("cudaLaunchAttributeID", each["id"]), each) for each in records)
+    return {name.removeprefix("cudaLaunchAttribute"): each for name, each in named}
+
+
+@serves("cudaGetKernel cudaGetFuncBySymbol cuKernelGetFunction")
+def handle_of(c: Context, result: int, function: int) -> None:
+    c.binaries.kernel(function)
+    c.put(result, "Q", function)
+
+
+@serves("cudaFuncGetAttributes")
+def get_attributes(c: Context, result: int, function: int) -> None:
+    kernel = c.binaries.kernel(function)
+    values = {
+        "sharedSizeBytes": kernel.decoded.static_shared,
+        "maxDynamicSharedSizeBytes": kernel.dynamic_limit,
+        "maxThreadsPerBlock": kernel.most_threads,
+        "numRegs": ASSUMED_REGISTERS,
+        "ptxVersion": (kernel.module.syntax.arch or c.arch).number,
+        "binaryVersion": c.arch.number,
+        "preferredShmemCarveout": -1,
+    }
+    c.put_bytes(result, c.api.record("cudaFuncAttributes").filled(values))
+
+
+@serves("cudaFuncSetAttribute cuFuncSetAttribute")
+def set_attribute(c: Context, function: int, attribute: int, value: int) -> None:
+    kernel, name = c.binaries.kernel(function), c.api.name_of("cudaFuncAttribute", attribute)
+    if name.startswith("cudaFuncAttributeRequiredCluster") and value > 1:
+        raise NotModelled("clusters of several blocks are not modelled")
+    if name == "cudaFuncAttributeMaxDynamicSharedMemorySize":
+        room = c.chip.most_shared - kernel.decoded.static_shared
+        if not 0 <= value <= room:
+            raise Failure(
+                "InvalidValue", f"it asks for {value} bytes, and on {c.arch} a block has room for {room}"
+            )
+        kernel.opted_in = value
+
+
+@serves("cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig cuFuncSetCacheConfig")
+def hint(c: Context, function: int, _preference: int) -> None:
+    c.binaries.kernel(function)
+
+
+@serves(
+    "cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"
+)
+@serves("cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
+def occupancy(c: Context, result: int, function: int, threads: int, smem: int, *_flags: int) -> None:
+    kernel = c.binaries.kernel(function)
+    if threads <= 0:
+        raise Failure("InvalidValue", f"a block of {threads} threads is empty")
+    fits = threads <= kernel.most_threads and smem <= kernel.dynamic_limit
+    c.put(result, "i", c.chip.resident_blocks(threads, kernel.decoded.static_shared + smem) if fits else 0)
+
+
+@serves("cudaOccupancyAvailableDynamicSMemPerBlock cuOccupancyAvailableDynamicSMemPerBlock")
+def available_shared(c: Context, result: int, function: int, blocks: int, _threads: int) -> None:
+    kernel = c.binaries.kernel(function)
+    each = c.chip.processor_shared // max(blocks, 1) - (c.chip.reserved_kib << 10)
+    room = each - aligned(kernel.decoded.static_shared, 16)
+    c.put(result, "Q", max(min(room, kernel.dynamic_limit), 0))

@@ -1,0 +1,113 @@
+"""Sums up the entries of journals: each finding once, and each shape of launch once."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+
+from cudabuiltins.host.journal import Entry, Shape
+from cudabuiltins.host.session import Session
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.options import Options
+from cudabuiltins.model.results import (
+    Event,
+    Finding,
+    FoundIn,
+    Launches,
+    Severity,
+    Site,
+    Unanalysed,
+)
+from cudabuiltins.model.source import as_written
+from cudabuiltins.project.choice import Choice, RunChoice, stopped_in_silence
+from cudabuiltins.project.configuration import Configuration
+
+#: From the best to the worst.
+_VERDICTS = ("unchecked", "clean", "incomplete", "faulty")
+
+
+class Tally:
+    def __init__(self, session: Session, entries: Iterable[Entry], named: Sequence[str] = ()) -> None:
+        """The files that are `named` keep that spelling."""
+        choice = RunChoice(Choice(session.select, session.ignore), Configuration(Options()), session.main)
+        self._reports = cache(choice.reports)
+        self._named = {os.path.realpath(path): path for path in named}
+        self._path = cache(self._spelling_of)
+        self._findings: dict[object, Finding] = {}
+        self._showings: Counter[object] = Counter()
+        self._gaps: dict[Unanalysed, None] = {}
+        self._sites: dict[Site, None] = {}
+        self._counts: Counter[Shape] = Counter()
+        self._verdicts: dict[Shape, str] = {}
+        self._owners: list[str] = []
+        self._number = 0
+        self.instructions = 0
+        self.timeline: tuple[Event, ...] = ()
+        for entry in entries:
+            self._add(entry)
+
+    def _add(self, entry: Entry) -> None:
+        if entry.error:
+            raise Error(entry.error)
+        if entry.owner:
+            self._owners.append(entry.owner)
+            self._number = 0
+        self._number += entry.shape is not None
+        self.instructions += entry.instructions
+        self._sites.update(dict.fromkeys(entry.sites))
+        reported = list(filter(self._reports, entry.findings))
+        is_faulty = any(each.severity is not Severity.NOTE for each in reported)
+        if entry.timeline and (not self.timeline or (is_faulty and not self.is_faulty)):
+            self.timeline = entry.timeline
+        for finding in reported:
+            self._add_finding(finding, entry.shape)
+        gap = stopped_in_silence(entry.halt) if entry.halt and entry.halt not in reported else entry.gap
+        if gap:
+            self._gaps[gap] = None
+        if entry.shape:
+            verdict = "faulty" if is_faulty else "incomplete" if gap else _VERDICTS[entry.is_judged]
+            self._counts[entry.shape] += 1
+            self._verdicts[entry.shape] = max(
+                verdict, self._verdicts.get(entry.shape, verdict), key=_VERDICTS.index
+            )
+
+    def _add_finding(self, finding: Finding, shape: Shape | None) -> None:
+        related = tuple((each.file, each.line, each.column) for each in finding.related)
+        key = (finding.rule, finding.severity, finding.file, finding.line, finding.column, related)
+        self._showings[key] += 1
+        if key not in self._findings:
+            owner = self._owners[-1] if self._owners else None
+            launch = shape and FoundIn(shape.kernel, shape.grid, shape.block, self._number, owner=owner)
+            self._findings[key] = replace(finding, launch=launch)
+
+    @property
+    def is_faulty(self) -> bool:
+        return any(each.severity is not Severity.NOTE for each in self._findings.values())
+
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(self._finished(each, self._showings[key]) for key, each in self._findings.items())
+
+    def _finished(self, finding: Finding, count: int) -> Finding:
+        launch, message = finding.launch, finding.message
+        if launch:
+            launch = replace(launch, count=count, owner=launch.owner if len(self._owners) > 1 else None)
+            message += f", in {launch.described()}"
+        elif count > 1:
+            message += f" ({count} times)"
+        related = tuple(replace(each, file=self._path(each.file)) for each in finding.related)
+        return replace(
+            finding, file=self._path(finding.file), message=message, related=related, launch=launch
+        )
+
+    def gaps(self) -> tuple[Unanalysed, ...]:
+        return tuple(replace(each, file=self._path(each.file)) for each in self._gaps)
+
+    def sites(self) -> tuple[Site, ...]:
+        return tuple(replace(each, file=self._path(each.file)) for each in self._sites)
+
+    def launches(self) -> tuple[Launches, ...]:
+        return tuple(Launches(*shape, count, self._verdicts[shape]) for shape, count in self._counts.items())
+
+    def _spelling_of(self, path: str) -> str:
+        return self._named.get(os.path.realpath(path)) or as_written(path, os.curdir)

@@ -1,0 +1,85 @@
+"""Compiles and links the files of a whole program, so that it carries plain PTX and loads the runtime."""
+
+import os
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from cudabuiltins.isa.targets import Arch
+from cudabuiltins.model.errors import Error
+from cudabuiltins.model.options import Dialect
+from cudabuiltins.toolchain import cuda, fatbins, tools
+from cudabuiltins.toolchain.toolkit import installed_headers
+
+#: Each of a rule's words in a makefile.
+_PREREQUISITE = re.compile(r"(?:\\[ #]|[^\s\\]|\\(?!\n))+")
+_NVIDIA_LIBRARY = re.compile(r"-l(?:cu(?!da$|dart$)|npp|nccl|nvjpeg)\w*")
+
+
+class Kind(Enum):
+    C = auto()
+    CPP = auto()
+    CUDA = auto()
+    #: CUDA that only Clang compiles.
+    BUILTINS = auto()
+
+
+class Object(NamedTuple):
+    content: bytes
+    #: All files that went into it.
+    inputs: tuple[str, ...]
+
+
+def compile_object(path: str, kind: Kind, arch: Arch, dialect: Dialect) -> Object:
+    with TemporaryDirectory() as scratch:
+        source, output = os.path.join(os.curdir, path), os.path.join(scratch, "object.o")
+        command = _command(source, kind, arch, dialect, scratch)
+        tools.run([*command, "-c", "-MD", "-MF", f"{output}.d", "-o", output, source])
+        content = cuda.output_of(os.path.basename(command[0]), output)
+        _, *inputs = _PREREQUISITE.findall(
+            os.fsdecode(Path(f"{output}.d").read_bytes()).replace(" : ", ": ", 1)
+        )
+        names = (re.sub(r"\\([ #])", r"\1", each).replace("$$", "$") for each in inputs)
+        return Object(content, tuple(each for each in names if not each.startswith(scratch)))
+
+
+def _command(source: str, kind: Kind, arch: Arch, dialect: Dialect, scratch: str) -> list[str]:
+    toolkit = [f"-isystem{folder}" for folder in installed_headers()]
+    if kind is Kind.C:
+        return [tools.require("cc"), "-g1", "-w", *cuda.preprocessor_flags(dialect), *toolkit]
+    if nvcc := None if kind is Kind.BUILTINS else cuda.nvcc_if_preferred(dialect):
+        language = ["-x", "cu", _only_ptx(arch), "-no-compress"] if kind is Kind.CUDA else ["-x", "c++"]
+        return [nvcc, *language, "-Xcompiler", "-g1", *cuda.dialect_for_nvcc(source, dialect, scratch)]
+    clang = [tools.require("clang"), "--driver-mode=g++"]
+    if kind is Kind.CPP:
+        return [*clang, "-g1", "-w", *cuda.dialect_for_clang(dialect), *toolkit]
+    if "-rdc=true" in (*dialect.build_flags, *dialect.user_flags):
+        raise Error("a program whose device code is linked across files needs nvcc")
+    fatbin = Path(scratch, "kernels.fatbin")
+    fatbin.write_bytes(fatbins.wrapped(cuda.compile_cuda(source, "ptx", arch, dialect, True).encode()))
+    host = ["--cuda-host-only", "-gdwarf-4", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fatbin)]
+    return [*clang, *cuda.clang_flags(arch, scratch), *host, *cuda.dialect_for_clang(dialect)]
+
+
+def _only_ptx(arch: Arch) -> str:
+    virtual = f"compute_{arch.number}{arch.suffix}"
+    return f"--generate-code=arch={virtual},code={virtual}"
+
+
+def link(inputs: Sequence[str], runtime: str, arch: Arch, dialect: Dialect, output: str) -> None:
+    """`runtime` is the folder of the stand-in, which also takes the place of NVIDIA's libraries."""
+    flags = [flag for flag in dialect.user_flags if not _NVIDIA_LIBRARY.fullmatch(flag)]
+    libraries = [f"-L{runtime}", "-lcudart", "-lcuda", "-lpthread", "-ldl"]
+    if nvcc := cuda.nvcc_if_preferred(dialect):
+        cuda.check_for_nvcc(output, *inputs)
+        is_linked = any(
+            flag.endswith(("rdc=true", "device-code=true")) for flag in (*dialect.build_flags, *flags)
+        )
+        device = ["-rdc=true", "-no-compress"] if is_linked else ["--no-device-link"]
+        command = [nvcc, _only_ptx(arch), *device, "--cudart=shared", "--cudadevrt=none"]
+    else:
+        command = [tools.require("clang"), "--driver-mode=g++"]
+    tools.run([*command, "-o", output, *inputs, libraries[0], *flags, *libraries[1:]])
