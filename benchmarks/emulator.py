@@ -3,17 +3,15 @@
 Name some of `speed`, `growth` and `peer` to run only those.
 """
 
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from measure import CUDABUILTINS, ROOT, side_by_side, toolkit
+from measure import CUDABUILTINS, ROOT, judged, medians, side_by_side, toolkit
 from race_checkers import compare
 
 import cudabuiltins
@@ -21,7 +19,6 @@ from cudabuiltins.emulator.arguments import parse_arguments
 
 SPEED = ROOT / "fixtures/speed"
 MATMUL = ROOT / "fixtures/kernels/matmul_128x128x32_s3.ptx"
-ROUNDS = 5
 
 
 def compiled(name: str, folder: Path, arch: str = "sm_80") -> Path:
@@ -48,21 +45,6 @@ class Launch:
             sys.exit(f"{result.launch} is {result.verdict}")
         self.instructions = result.instructions
         return time.perf_counter() - started
-
-
-def medians(*timers: Callable[[], float]) -> list[float]:
-    """They take turns, so that the machine's load falls on all alike."""
-    table = [[timer() for timer in timers] for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*table, strict=True)]
-
-
-def judged(what: str, value: float, target: float, *, at_least: bool = False) -> bool:
-    is_met = value >= target if at_least else value <= target
-    print(
-        f"  {what}: {value:.2f} (target: at {'least' if at_least else 'most'} "
-        f"{target}){'' if is_met else ', MISSED'}"
-    )
-    return is_met
 
 
 def squares(kind: str, n: int) -> str:

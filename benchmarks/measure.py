@@ -5,13 +5,14 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 CUDABUILTINS = str(Path(sys.executable).with_name("cudabuiltins"))
+ROUNDS = 5
 Command = Sequence[str | Path]
 
 
@@ -37,6 +38,21 @@ def side_by_side(*commands: Command, rounds: int, statuses: Sequence[int] = (0,)
         Cost(statistics.median(cost.seconds for cost in column), max(cost.megabytes for cost in column))
         for column in zip(*table, strict=True)
     ]
+
+
+def medians(*timers: Callable[[], float]) -> list[float]:
+    """They take turns, so that the machine's load falls on all alike."""
+    table = [[timer() for timer in timers] for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*table, strict=True)]
+
+
+def judged(what: str, value: float, target: float, *, at_least: bool = False) -> bool:
+    is_met = value >= target if at_least else value <= target
+    print(
+        f"  {what}: {value:.2f} (target: at {'least' if at_least else 'most'} "
+        f"{target}){'' if is_met else ', MISSED'}"
+    )
+    return is_met
 
 
 def toolkit() -> Path:

@@ -54,7 +54,7 @@ def main() -> int:
     except click.Abort:
         return _INTERRUPTED
     except Error as error:
-        complain(str(error))
+        complain(*error.lines)
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             complain(f"{error.filename or 'output'}: {cause_of(error)}")

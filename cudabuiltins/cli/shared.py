@@ -39,8 +39,8 @@ def print_for_programs(report: Report, style: str) -> None:
     print("".join(f"{line}\n" for line in lines), end="")
 
 
-def complain(message: str) -> None:
-    click.echo(f"error: {printable(message)}", err=True)
+def complain(message: str, *details: str) -> None:
+    click.echo("\n".join(map(printable, (f"error: {message}", *details))), err=True)
 
 
 def reading_options(command: Callable[..., int]) -> Callable[..., int]:

@@ -1,41 +1,56 @@
-"""Runs a kernel: gets its PTX, and launches it for each value of a sweep."""
+"""Runs one kernel: gets its PTX, and launches it for each value of a sweep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from math import prod
+from typing import TYPE_CHECKING
 
 from cudabuiltins.commands.one_file import single_build, source_of, with_stated_arch
 from cudabuiltins.commands.request import Request, header_of
 from cudabuiltins.commands.run_results import Results
-from cudabuiltins.emulator.arguments import parameters_of, parse_arguments, sweep
+from cudabuiltins.emulator.arguments import Argument, parse_arguments, sweep
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.device.variables import Variables
 from cudabuiltins.emulator.execution import Execution
 from cudabuiltins.emulator.kernel_names import find_kernel
-from cudabuiltins.emulator.launch import (
-    MAX_INSTRUCTIONS,
-    Effort,
-    complete_launch,
-)
+from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch, complete_launch
 from cudabuiltins.emulator.origins import Origins
 from cudabuiltins.emulator.parameters import packed
+from cudabuiltins.emulator.passing import Passing
 from cudabuiltins.emulator.refusals import refusal_of
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.isa.chips import chip_of
 from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.errors import Error
+from cudabuiltins.model.layouts import Layout
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Run
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.choice import Choice, RunChoice
 from cudabuiltins.project.configuration import Configuration
-from cudabuiltins.readers.languages import MLIR, PTX, language_of
+from cudabuiltins.readers.languages import CUDA, MLIR, PTX, language_of
 from cudabuiltins.readers.ptx.reader import parse_source
+from cudabuiltins.toolchain.symbols import kernel_names
 from cudabuiltins.workers.cores import job_count
 
+if TYPE_CHECKING:
+    from cudabuiltins.commands.cuda_kernel import CudaKernel
+
 Progress = Callable[[int, int], None]
+
+
+def run_path(path: str, options: Options, request: Request, progress: Progress = lambda *_: None) -> Run:
+    try:
+        return _Running(path, options, request).run(progress)
+    except Error as error:
+        raise Error(f"{path}: {error.lines[0]}", details=error.lines[1:]) from None
+    except Unsupported as error:
+        raise Error(f"{path}: {error}") from None
+    except MemoryError:
+        raise Error(f"{path}: its buffers do not fit in this machine's memory") from None
 
 
 def _effort_of(request: Request) -> Effort:
@@ -45,58 +60,56 @@ def _effort_of(request: Request) -> Effort:
     return Effort(job_count(request.jobs), limit, request.seed)
 
 
-def run_path(path: str, options: Options, request: Request, progress: Progress = lambda *_: None) -> Run:
-    try:
-        return _Running(path, options, request).run(progress)
-    except (Error, Unsupported) as error:
-        raise Error(f"{path}: {error}") from None
-    except MemoryError:
-        raise Error(f"{path}: its buffers do not fit in this machine's memory") from None
-
-
 class _Running:
     def __init__(self, path: str, options: Options, request: Request) -> None:
         source = source_of(path)
-        text = decode(source.data)
-        header = header_of(text)
-        self._path = path
-        self._request = request.completed(header)
-        self._effort = _effort_of(request)
-        choice = Choice(request.select, request.ignore)
-        self._arguments = parse_arguments(() if self._request.args is None else self._request.args)
+        self._path, self._text, self._options = path, decode(source.data), options
+        header = header_of(self._text)
+        self._request, self._effort = request.completed(header), _effort_of(request)
         options = with_stated_arch(options, header.get("arch"))
-        self._configuration = Configuration(options, request.build_dir)
-        self._choice = RunChoice(choice, self._configuration, path)
+        configuration = Configuration(options, request.build_dir)
+        self._choice = RunChoice(Choice(request.select, request.ignore), configuration, path)
+        self._symbol = self._request.kernel
+        self._assumed: tuple[str, ...] = ()
+        self._cuda: CudaKernel | None = None
         is_compiled = language_of(path) is not PTX
         if is_compiled:
-            source = self._compiled(source)
+            source = Source(path, self._compiled(single_build(path, configuration)).encode())
         _, module = parse_source(source)
-        kernel = find_kernel(module, self._request.kernel)
-        if language_of(path) is MLIR and len(self._arguments) != len(kernel.params):
-            from cudabuiltins.commands.memref_arguments import with_descriptors
-
-            self._arguments = with_descriptors(text, kernel.name, self._arguments)
+        self._kernel = Decoded(
+            module, find_kernel(module, self._symbol), Origins(source, module, is_compiled)
+        )
+        self._name = kernel_names([self._kernel.function.name])[0]
         self._arch = (options.arches or (module.arch or Arch(80),))[0]
-        self._kernel = Decoded(module, kernel, Origins(source, module, is_compiled))
+        self._layouts = cache(self._read_layouts)
 
-    def _compiled(self, source: Source) -> Source:
-        from cudabuiltins.commands.whole import ptx_to_run
+    def _compiled(self, build: Options) -> str:
+        from cudabuiltins.commands.cuda_kernel import CudaKernel
+        from cudabuiltins.commands.whole import module_to_run
 
-        return Source(self._path, ptx_to_run(source, single_build(self._path, self._configuration)).encode())
+        if language_of(self._path) is not CUDA:
+            return module_to_run(self._path, build)
+        self._cuda = CudaKernel(self._path, build, self._symbol)
+        ptx, symbol, self._assumed = self._cuda.compile()
+        self._symbol = symbol or self._symbol
+        return ptx
+
+    def _read_layouts(self) -> Sequence[Layout] | None:
+        layouts = self._cuda.parameters(self._name) if self._cuda else None
+        return layouts if layouts and len(layouts) == len(self._kernel.function.params) else None
 
     def run(self, progress: Progress) -> Run:
-        request, kernel, device = self._request, self._kernel, Device()
-        is_dynamic = any(each.space == "shared" and not each.size for each in kernel.variables)
-        room = max(chip_of(self._arch).most_shared - kernel.static_shared, 0) if is_dynamic else None
-        launch = complete_launch(kernel.function, request.grid, request.block, request.smem, room)
-        sweeps, blocks = list(sweep(self._arguments)), prod(launch.grid)
+        request, kernel, device, launch = self._request, self._kernel, Device(), self._launch()
+        with self._showing_usage(launch):
+            arguments = self._arguments()
+            buffers = {name: buffer for each in arguments for name, buffer in each.buffers().items()}
+            addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
+            passing = Passing(kernel.function, self._layouts, addresses)
+            sweeps = [(scalars, passing.parameters(arguments, scalars)) for scalars in sweep(arguments)]
         results = Results(kernel, launch, self._choice.reports, is_sweep=len(sweeps) > 1)
-        buffers = {each.name: each.buffer for each in self._arguments if each.buffer is not None}
-        addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
-        refusal = refusal_of(kernel, launch, self._arch)
+        refusal, blocks = refusal_of(kernel, launch, self._arch), prod(launch.grid)
         link = cache(partial(Linked, device, Variables(device, kernel.program.module), kernel, launch))
-        for at, scalars in enumerate(sweeps):
-            parameters = parameters_of(kernel.function, self._arguments, scalars | addresses)
+        for at, (scalars, parameters) in enumerate(sweeps):
             if refusal:
                 results.add(refusal.outcome, scalars)
                 continue
@@ -108,7 +121,36 @@ class _Running:
             fault = results.add(outcome, scalars)
             if request.timeline and not was_faulty and (fault or not results.timeline):
                 results.timeline = execution.timeline(self._effort, fault)
-        return results.as_run(buffers)
+        return results.as_run(self._name, buffers)
+
+    def _launch(self) -> Launch:
+        request, kernel = self._request, self._kernel
+        is_dynamic = any(each.space == "shared" and not each.size for each in kernel.variables)
+        room = max(chip_of(self._arch).most_shared - kernel.static_shared, 0) if is_dynamic else None
+        launch = complete_launch(kernel.function, request.grid, request.block, request.smem, room)
+        return launch._replace(assumed=launch.assumed + self._assumed)
+
+    def _arguments(self) -> list[Argument]:
+        function = self._kernel.function
+        arguments = parse_arguments(() if self._request.args is None else self._request.args)
+        if language_of(self._path) is MLIR and len(arguments) != len(function.params):
+            from cudabuiltins.commands.memref_arguments import with_descriptors
+
+            return with_descriptors(self._text, function.name, arguments)
+        return arguments
+
+    @contextmanager
+    def _showing_usage(self, launch: Launch) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            if language_of(self._path) is MLIR:  # A memref is one argument, but several parameters.
+                raise
+            from cudabuiltins.commands.usage import command_for, parameters_in_ptx, usage
+
+            parameters = self._layouts() or parameters_in_ptx(self._kernel.function)
+            start = command_for(self._path, self._options, self._request, launch)
+            raise Error(str(error), details=usage(start, self._name, parameters)) from None
 
 
 def _report(progress: Progress, earlier: int, total: int, done: int) -> None:

@@ -12,7 +12,6 @@ from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.model.results import Event, Finding, Run, Severity, Unanalysed
 from cudabuiltins.model.source import decode
 from cudabuiltins.project.choice import stopped_in_silence
-from cudabuiltins.toolchain.symbols import kernel_names
 
 
 class Results:
@@ -49,7 +48,7 @@ class Results:
     def is_faulty(self) -> bool:
         return any(map(_is_problem, self._findings.values()))
 
-    def as_run(self, buffers: dict[str, Any]) -> Run:
+    def as_run(self, name: str, buffers: dict[str, Any]) -> Run:
         launch = self._launch
         grid, block = (",".join(map(str, size)) for size in (launch.grid, launch.block))
         return Run(
@@ -59,7 +58,7 @@ class Results:
             files=1,
             verdict="faulty" if self.is_faulty else "incomplete" if self._gaps else "clean",
             launch=f"{self._kernel.function.name} grid={grid} block={block} smem={launch.smem}",
-            kernel=kernel_names([self._kernel.function.name])[0],
+            kernel=name,
             assumed=launch.assumed,
             instructions=self._instructions,
             timeline=self.timeline,

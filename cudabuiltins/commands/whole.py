@@ -6,9 +6,9 @@ from cudabuiltins.commands.one_file import Preview, Wanted, preview, source_of
 from cudabuiltins.isa.targets import Arch, PtxVersion, oldest_ptx
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
-from cudabuiltins.model.source import Source, decode
+from cudabuiltins.model.source import decode
 from cudabuiltins.readers.languages import CUDA, LLVM, MLIR, PTX, language_of
-from cudabuiltins.toolchain.cuda import compile_cuda
+from cudabuiltins.toolchain.cuda import Compiler
 from cudabuiltins.toolchain.mlir import compile_mlir
 from cudabuiltins.workers.pool import run_job
 
@@ -31,7 +31,8 @@ def compile_whole(path: str, build: Options, to: str, previewed: Preview, own_li
     if language is MLIR:
         return compile_mlir(path, text, to, arch, ptx)
     if language is CUDA and to != "nvvm":
-        return compile_cuda(path, to, arch, previewed.dialect, previewed.uses_builtins)
+        compiler = Compiler(path, arch, previewed.dialect, previewed.uses_builtins or to == "llvm")
+        return compiler.to_llvm() if to == "llvm" else compiler.to_ptx()
     if (language, to) in ((PTX, "ptx"), (LLVM, "llvm")):
         return text
     if (language, to) == (LLVM, "ptx"):
@@ -43,15 +44,10 @@ def compile_whole(path: str, build: Options, to: str, previewed: Preview, own_li
     raise Error(f"a whole file is only compiled downward, and `{to}` is above it")
 
 
-def ptx_to_run(source: Source, build: Options) -> str:
-    """A CUDA file with a known target goes straight to the compiler. Any other is read first, to find one."""
-    if not (build.arches and language_of(source.path) is CUDA):
-        ptx = compile_whole(source.path, build, "ptx", preview(source.path, build, Wanted()), own_lines=True)
-        return _DYNAMIC_SHARED.sub(r".extern \1[];", ptx)
-    dialect, uses_builtins = run_job(
-        "cudabuiltins.readers.cuda.scan.includes:scan", source.path, build.dialect
-    )
-    return compile_cuda(source.path, "ptx", build.arches[0], dialect, uses_builtins)
+def module_to_run(path: str, build: Options) -> str:
+    """The PTX of LLVM IR or MLIR, which is read first to find its target."""
+    ptx = compile_whole(path, build, "ptx", preview(path, build, Wanted()), own_lines=True)
+    return _DYNAMIC_SHARED.sub(r".extern \1[];", ptx)
 
 
 def compile_ir(text: str, arch: Arch, ptx: PtxVersion, path: str | None) -> str:

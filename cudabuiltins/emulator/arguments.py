@@ -1,7 +1,12 @@
 """A kernel's arguments, from their specifications or from NumPy's own values."""
 
+import ctypes
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -10,53 +15,82 @@ import numpy as np
 
 from cudabuiltins.emulator.device.memory import MAX_BUFFER, Array
 from cudabuiltins.model.errors import Error
-from cudabuiltins.ptx.syntax import Function, Variable
 
 MAX_SWEEP = 1024
 _CHUNK = 1 << 16
-_TYPES = {
+TYPES = {
     f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}")
     for kind in "iuf"
     for bits in (8, 16, 32, 64)
     if (kind, bits) != ("f", 8)
 }
-_TYPES["bf16"] = np.dtype(np.uint16)
-_SPECIFICATION = re.compile(r"(\w+)(?::(\w+)(?:\[([0-9,x ]+)\])?)?=(.+)")
-_HOW = "write n:i32=1000, in:f32[4096]=iota (or zeros, or random), a=@a.npy or p=null"
+TYPES["bf16"] = np.dtype(np.uint16)
+_SPECIFICATION = re.compile(r"(\w*)(?::(\w+)(?:\[([0-9,x ]+)\])?)?\s*=\s*(.+)", re.DOTALL)
+_DEEPEST = 32
+HOW = "write n:i32=1000, in:f32[4096]=iota (or zeros, or random), a=@a.npy or p=null"
 
 
 class Argument(NamedTuple):
-    """A buffer, or the values that a scalar takes in turn. A Python number takes its parameter's width."""
+    """A buffer, a struct, or the values that a scalar takes in turn. With no `kind`, its parameter tells."""
 
     name: str
     buffer: Array | None = None
     values: tuple[Any, ...] = ()
     kind: str = ""
+    #: Those of a struct or a vector. Each is named like `outer.inner`, or by its place like `outer.0`.
+    members: "tuple[Argument, ...] | None" = None
+
+    def buffers(self) -> dict[str, Array]:
+        own = {} if self.buffer is None else {self.name: self.buffer}
+        return own | {name: buffer for each in self.members or () for name, buffer in each.buffers().items()}
 
 
 def parse_arguments(given: Mapping[str, Any] | Iterable[Any] | str) -> list[Argument]:
     if isinstance(given, Mapping):
         return [_from_value(str(name), value) for name, value in given.items()]
     if not isinstance(given, Iterable):
-        raise Error(f"`args` is a list or a mapping; {_HOW}")
-    items = given.split() if isinstance(given, str) else given
-    arguments = [
+        raise Error(f"`args` is a list or a mapping; {HOW}")
+    items = _split(given, " \t\n") if isinstance(given, str) else given
+    return _distinct(
         _from_text(each, at) if isinstance(each, str) else _from_value(f"arg{at}", each)
         for at, each in enumerate(items)
-    ]
-    names = [each.name for each in arguments]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise Error(f"two arguments are named '{repeated}'")
+    )
+
+
+def _distinct(given: Iterable[Argument]) -> list[Argument]:
+    arguments = list(given)
+    if repeated := [name for name, count in Counter(each.name for each in arguments).items() if count > 1]:
+        raise Error(f"two arguments are named '{repeated[0]}'")
     return arguments
 
 
+def _split(text: str, separators: str) -> list[str]:
+    """The parts between those separators that are in no brackets."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "{[") - (character in "]}")
+        if character in separators and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
 def _from_value(name: str, value: Any) -> Argument:
+    if name.count(".") > _DEEPEST:
+        raise Error(f"an argument nests deeper than the limit of {_DEEPEST}")
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         _check_size(name, value.nbytes)
         return Argument(name, value.astype(value.dtype.newbyteorder("="), order="C"))
     if value is None or isinstance(value, int | float | bytes | np.generic):
         return Argument(name, values=(value,))
-    raise Error(f"the argument '{name}' is a {type(value).__name__}; pass a NumPy array, a number or None")
+    if isinstance(value, ctypes.Structure | ctypes.Array):
+        return Argument(name, values=(bytes(value),))
+    if isinstance(value, Mapping | tuple | list):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        return Argument(name, members=tuple(_from_value(f"{name}.{key}", each) for key, each in items))
+    how = "pass a NumPy array, a number, None, or for a struct a dict or a tuple"
+    raise Error(f"the argument '{name}' is a {type(value).__name__}; {how}")
 
 
 def _check_size(name: str, size: int) -> None:
@@ -64,37 +98,48 @@ def _check_size(name: str, size: int) -> None:
         raise Error(f"the buffer '{name}' has {size} bytes, past the limit of 1 GiB")
 
 
-def _from_text(text: str, position: int) -> Argument:
-    match = _SPECIFICATION.fullmatch(text.strip())
-    name, kind, lengths, value = match.groups() if match else ("", "", "", "")
-    if match and kind is None and (value == "null" or value.startswith("@")):
+def _from_text(text: str, position: int, outer: str = "", outer_kind: str = "") -> Argument:
+    """A member needs no name, and takes the type that is given for what holds it."""
+    has_name = not outer or re.match(r"\w*(?::[^=]*)?\s*=", text)
+    match = _SPECIFICATION.fullmatch(text.strip() if has_name else f"={text}")
+    if not (match and (match[1] or outer)) or outer.count(".") > _DEEPEST:
+        raise Error(f"bad argument '{text[:200]}'; {HOW}")
+    own, kind, lengths, value = match[1], match[2] or outer_kind, match[3], match[4]
+    name = f"{outer}.{own or position}" if outer else own
+    if kind and kind not in TYPES:
+        raise Error(f"bad argument '{text}'; {HOW}. The types are {', '.join(TYPES)}")
+    if value.startswith("{") and value.endswith("}") and lengths is None:
+        members = (_from_text(each, at, name, kind) for at, each in enumerate(_split(value[1:-1], ",")))
+        return Argument(name, members=tuple(_distinct(members)))
+    if not match[2] and (value == "null" or value.startswith("@")):
         return _from_value(name, None if value == "null" else _load(value[1:]))
-    if kind not in _TYPES:
-        raise Error(f"bad argument '{text}'; {_HOW}. The types are {', '.join(_TYPES)}")
     if lengths is None:
         return Argument(name, values=tuple(_number(text, each, kind) for each in value.split(",")), kind=kind)
+    seed = zlib.crc32(name.encode()) if outer else position
+    return _buffer(text, name, kind, lengths, value, seed)
+
+
+def _buffer(text: str, name: str, kind: str, lengths: str, value: str, seed: int) -> Argument:
     shape = tuple(int(length[:30]) for length in re.findall(r"\d+", lengths))
-    _check_size(name, prod(shape) * _TYPES[kind].itemsize)
+    _check_size(name, prod(shape) * TYPES[kind].itemsize)
     if value == "random":
-        generator = np.random.default_rng(position)
+        generator = np.random.default_rng(seed)
         values = generator.uniform(-1, 1, shape) if "f" in kind else generator.integers(0, 100, shape)
-        return Argument(name, _as_kind(values, kind))
-    buffer = np.zeros(prod(shape), _TYPES[kind])
+        return Argument(name, as_kind(values, kind))
+    buffer = np.zeros(prod(shape), TYPES[kind])
     if value == "iota":
         for start in range(0, len(buffer), _CHUNK):
-            buffer[start : start + _CHUNK] = _as_kind(
-                np.arange(start, min(start + _CHUNK, len(buffer))), kind
-            )
+            buffer[start : start + _CHUNK] = as_kind(np.arange(start, min(start + _CHUNK, len(buffer))), kind)
     elif value != "zeros":
-        buffer[:] = _as_kind(np.array(_number(text, value, kind)), kind)
+        buffer[:] = as_kind(np.array(_number(text, value, kind)), kind)
     return Argument(name, buffer.reshape(shape))
 
 
-def _as_kind(values: Array, kind: str) -> Array:
+def as_kind(values: Array, kind: str) -> Array:
     """NumPy has no `bf16`, so its values are rounded here and kept as their bits."""
     with np.errstate(all="ignore"):
         if kind != "bf16":
-            return values.astype(_TYPES[kind])
+            return values.astype(TYPES[kind])
         step = np.ldexp(1.0, np.maximum(np.frexp(values)[1], -125) - 8)
         rounded = np.asarray(np.rint(values / step) * step, np.float32)
     return np.asarray(rounded.view(np.uint32) >> 16, np.uint16)
@@ -110,57 +155,22 @@ def _load(path: str) -> Any:
 
 
 def _number(specification: str, text: str, kind: str) -> Any:
+    """One with no type is whole if it is written so."""
+    if not kind:
+        for convert in (partial(int, base=0), float, {"true": 1, "false": 0}.__getitem__):
+            with suppress(ValueError, KeyError):
+                return convert(text.strip())
+        raise Error(f"bad argument '{specification}'; {HOW}")
     try:
-        return float(text) if "f" in kind else _TYPES[kind].type(int(text, 0)).item()
+        return float(text) if "f" in kind else TYPES[kind].type(int(text, 0)).item()
     except (ValueError, OverflowError):
         raise Error(f"bad argument '{specification}': '{text}' is no value of type {kind}") from None
 
 
 def sweep(arguments: list[Argument]) -> Iterator[dict[str, Any]]:
     """The scalars of each run."""
-    scalars = [each for each in arguments if each.buffer is None]
+    scalars = [each for each in arguments if each.values]
     if prod(len(each.values) for each in scalars) > MAX_SWEEP:
         raise Error(f"the sweep has more than the limit of {MAX_SWEEP} runs")
     for values in product(*(each.values for each in scalars)):
         yield {each.name: value for each, value in zip(scalars, values, strict=True)}
-
-
-def parameters_of(kernel: Function, arguments: list[Argument], values: dict[str, Any]) -> list[bytes]:
-    """The bytes of each parameter, given the value of each scalar and the address of each buffer."""
-    if len(arguments) != len(kernel.params):
-        sizes = ", ".join(f"{8 * (each.size or 0)} bits" for each in kernel.params)
-        raise Error(
-            f"the kernel takes {len(kernel.params)} arguments ({sizes}), not {len(arguments)}; {_HOW}"
-        )
-    encoded = []
-    for argument, parameter in zip(arguments, kernel.params, strict=True):
-        value = values[argument.name]
-        is_pointer = argument.buffer is not None or value is None
-        encoded.append(
-            _encoded(argument, np.uint64(value or 0) if is_pointer else value, parameter, is_pointer)
-        )
-    return encoded
-
-
-def _encoded(argument: Argument, value: Any, parameter: Variable, pointer: bool) -> bytes:
-    kind, wants_float = argument.kind, parameter.type[0] == "f"
-    if isinstance(value, int | float) and not isinstance(value, np.generic):
-        family = "f" if wants_float or isinstance(value, float) else "i" if value < 0 else "u"
-        kind = kind or f"{family}{parameter.bits}"
-        if kind not in _TYPES or (
-            kind[0] in "iu" and not np.iinfo(_TYPES[kind]).min <= value <= np.iinfo(_TYPES[kind]).max
-        ):
-            raise Error(f"the argument '{argument.name}' is {value}, which its parameter cannot hold")
-        value = _as_kind(np.array(float(value) if "f" in kind else value), kind)[()]
-    data = value if isinstance(value, bytes) else value.tobytes()
-    is_float = isinstance(value, np.floating)
-    mismatch = parameter.type[0] in "fsu" and parameter.bits > 16 and is_float != wants_float
-    if len(data) != parameter.size or mismatch or (parameter.pointer and not pointer):
-        given = (
-            "a pointer" if pointer else f"{'a float' if is_float else 'an integer'} of {8 * len(data)} bits"
-        )
-        wanted = (
-            "a pointer" if parameter.pointer else f"a `.{parameter.type}` of {8 * (parameter.size or 0)} bits"
-        )
-        raise Error(f"the argument '{argument.name}' is {given}, but its parameter is {wanted}")
-    return bytes(data)

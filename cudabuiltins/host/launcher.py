@@ -17,7 +17,8 @@ from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.replays import Replays
 from cudabuiltins.host.session import Session
 from cudabuiltins.isa.targets import Arch
-from cudabuiltins.model.results import Severity, Unanalysed
+from cudabuiltins.model.results import Finding, Severity, Unanalysed
+from cudabuiltins.toolchain.toolkit import is_nvidia_header
 from cudabuiltins.workers.cores import job_count
 
 
@@ -112,9 +113,14 @@ def _entry_of(kernel: Kernel, launch: Launch, outcome: Outcome, is_judged: bool)
     findings = {key: finding_of(fault, origins, launch.grid) for key, fault in outcome.faults.items()}
     return Entry(
         _shape_of(kernel, launch),
-        findings=tuple(findings.values()) if is_judged else (),
+        findings=tuple(filter(_concerns_the_user, findings.values())) if is_judged else (),
         gap=gap_of(outcome.gap, origins) if outcome.gap else None,
         halt=findings[outcome.halt] if outcome.halt else None,
         is_judged=is_judged,
         instructions=outcome.executed,
     )
+
+
+def _concerns_the_user(finding: Finding) -> bool:
+    """Advice on a kernel of CUB's or Thrust's own does not."""
+    return finding.severity is not Severity.NOTE or not is_nvidia_header(finding.file)

@@ -15,8 +15,10 @@ class Error(Exception):
     When only some files of a `check` were unreadable, `report` holds the results of the others.
     """
 
-    def __init__(self, message: str, report: Report | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, report: Report | None = None, details: Iterable[str] = ()) -> None:
+        """Each of the `details` is a further line."""
+        self.lines = (message, *details)
+        super().__init__("\n".join(self.lines))
         self.report = report
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-_LONGEST_NAME = 60
+_LONGEST_NAME = 48
 
 
 def launch_text(kernel: str, grid: tuple[int, ...], block: tuple[int, ...], smem: int = 0) -> str:
@@ -11,7 +11,9 @@ def launch_text(kernel: str, grid: tuple[int, ...], block: tuple[int, ...], smem
 
 
 def shortened(kernel: str) -> str:
-    """A long name loses its innermost template arguments first."""
+    """A long name loses its namespaces, and then its innermost template arguments."""
+    if len(kernel) > _LONGEST_NAME:
+        kernel = re.sub(r"\w+::", "", kernel)
     while len(kernel) > _LONGEST_NAME and "<" in kernel:
         kernel, changes = re.subn(r"<[^<>]*>", "\0", kernel)
         if not changes:

@@ -40,22 +40,59 @@ __device__ inline unsigned long __cvta_generic_to_shared(const void *p) {
 """
 
 
-def compile_cuda(path: str, to: str, arch: Arch, dialect: Dialect, uses_builtins: bool) -> str:
-    """Compile to `llvm` or `ptx`, with line information."""
-    source = os.path.join(os.curdir, path)
-    nvcc = None if uses_builtins or to == "llvm" else nvcc_if_preferred(dialect)
-    with TemporaryDirectory() as scratch:
-        if nvcc:
-            return _nvcc(nvcc, source, arch, dialect, scratch)
-        clang = tools.require("clang")
-        module = tools.run(
-            [clang, *clang_flags(arch, scratch), *_TO_DEVICE_IR, *dialect_for_clang(dialect), source]
-        )
-    if to == "llvm":
-        return module
-    target = ["--target=nvptx64-nvidia-cuda", f"-march={arch}", "-Xclang", "-target-feature", "-Xclang"]
-    backend = ["-O2", "-Xclang", "-disable-llvm-passes", "-nogpulib", "-w", "-S", "-o", "-", "-xir", "-"]
-    return tools.run([clang, *target, _feature(arch), *backend], _at_outermost_calls(module))
+class Compiler:
+    """Compiles one file's code for the device, with line information."""
+
+    def __init__(self, path: str, arch: Arch, dialect: Dialect, needs_clang: bool) -> None:
+        self._source, self._arch, self._dialect = os.path.join(os.curdir, path), arch, dialect
+        self._nvcc = None if needs_clang else nvcc_if_preferred(dialect)
+
+    def to_llvm(self) -> str:
+        with TemporaryDirectory() as scratch:
+            return self._clang(self._dialect, scratch, *_TO_DEVICE_IR, self._source)
+
+    def to_ptx(self) -> str:
+        if not self._nvcc:
+            return self._lowered(self.to_llvm())
+        with TemporaryDirectory() as scratch:
+            return decode(self._run_nvcc(self._dialect, scratch, "-x", "cu", "-ptx", self._source))
+
+    def preprocess(self, last_folder: str) -> str:
+        dialect = self._dialect._replace(found=(*self._dialect.found, last_folder))
+        with TemporaryDirectory() as scratch:
+            if self._nvcc:
+                return os.fsdecode(self._run_nvcc(dialect, scratch, "-x", "cu", "-E", self._source))
+            return self._clang(dialect, scratch, "--cuda-device-only", "-E", self._source)
+
+    def compile_preprocessed(self, text: str) -> str:
+        """To PTX."""
+        dialect = self._dialect._replace(macros=(), macro_headers=(), forced_headers=())
+        with TemporaryDirectory() as scratch:
+            path = os.path.join(scratch, "excerpt.cup")
+            Path(path).write_bytes(os.fsencode(text))
+            if self._nvcc:
+                limit = ("-Xcudafe", "--error_limit=100000")
+                return decode(self._run_nvcc(dialect, scratch, "-ptx", *limit, path))
+            flags = (*clang_flags(self._arch, scratch, is_preprocessed=True), *dialect_for_clang(dialect))
+            return self._lowered(
+                tools.run([tools.require("clang"), *flags, *_TO_DEVICE_IR, "-ferror-limit=0", path])
+            )
+
+    def _run_nvcc(self, dialect: Dialect, scratch: str, *arguments: str) -> bytes:
+        assert self._nvcc
+        output, flags = os.path.join(scratch, "output"), dialect_for_nvcc(self._source, dialect, scratch)
+        tools.run([self._nvcc, f"-arch={self._arch}", *flags, "-o", output, *arguments])
+        return output_of("nvcc", output)
+
+    def _clang(self, dialect: Dialect, scratch: str, *arguments: str) -> str:
+        flags = (*clang_flags(self._arch, scratch), *dialect_for_clang(dialect))
+        return tools.run([tools.require("clang"), *flags, *arguments])
+
+    def _lowered(self, module: str) -> str:
+        feature = ["-Xclang", "-target-feature", "-Xclang", _feature(self._arch)]
+        target = ["--target=nvptx64-nvidia-cuda", f"-march={self._arch}", *feature]
+        backend = ["-O2", "-Xclang", "-disable-llvm-passes", "-nogpulib", "-w", "-S", "-o", "-", "-xir", "-"]
+        return tools.run([tools.require("clang"), *target, *backend], _at_outermost_calls(module))
 
 
 def nvcc_if_preferred(dialect: Dialect) -> str | None:
@@ -109,13 +146,6 @@ def _at_outermost_calls(module: str) -> str:
     return _LOCATION.sub(outermost, module)
 
 
-def _nvcc(nvcc: str, source: str, arch: Arch, dialect: Dialect, scratch: str) -> str:
-    output = os.path.join(scratch, "module.ptx")
-    flags = dialect_for_nvcc(source, dialect, scratch)
-    tools.run([nvcc, "-x", "cu", "-ptx", f"-arch={arch}", *flags, "-o", output, source])
-    return decode(output_of("nvcc", output))
-
-
 def output_of(tool: str, path: str) -> bytes:
     try:
         return Path(path).read_bytes()
@@ -148,12 +178,14 @@ def dialect_for_nvcc(source: str, dialect: Dialect, scratch: str) -> list[str]:
     ]
 
 
-def clang_flags(arch: Arch, scratch: str) -> list[str]:
+def clang_flags(arch: Arch, scratch: str, is_preprocessed: bool = False) -> list[str]:
     headers = installed_headers()
     with open(os.path.join(scratch, _MISSING_HEADER), "w", encoding="utf-8") as file:
-        file.write("" if headers else _BARE_PRELUDE)
+        file.write("" if headers or is_preprocessed else _BARE_PRELUDE)
     flags = ["-xcuda", f"--cuda-gpu-arch={arch}", f"--cuda-feature={_feature(arch)}"]
     flags += ["-gline-tables-only", "-w", "-Xclang", "-target-sdk-version=12.9"]
+    if is_preprocessed:
+        flags.append("-nocudainc")
     if not headers:
         return [*flags, "-nocudainc", "-nocudalib", "-include", os.path.join(scratch, _MISSING_HEADER)]
     home = os.path.dirname(headers[-1])

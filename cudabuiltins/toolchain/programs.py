@@ -59,7 +59,9 @@ def _command(source: str, kind: Kind, arch: Arch, dialect: Dialect, scratch: str
     if "-rdc=true" in (*dialect.build_flags, *dialect.user_flags):
         raise Error("a program whose device code is linked across files needs nvcc")
     fatbin = Path(scratch, "kernels.fatbin")
-    fatbin.write_bytes(fatbins.wrapped(cuda.compile_cuda(source, "ptx", arch, dialect, True).encode()))
+    fatbin.write_bytes(
+        fatbins.wrapped(cuda.Compiler(source, arch, dialect, needs_clang=True).to_ptx().encode())
+    )
     host = ["--cuda-host-only", "-gdwarf-4", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fatbin)]
     return [*clang, *cuda.clang_flags(arch, scratch), *host, *cuda.dialect_for_clang(dialect)]
 

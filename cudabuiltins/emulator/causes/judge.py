@@ -8,6 +8,7 @@ from cudabuiltins.emulator.causes.deadlocks import story_of
 from cudabuiltins.emulator.causes.faults import Fault, Faults
 from cudabuiltins.emulator.causes.misuses import Misuses
 from cudabuiltins.emulator.causes.places import described
+from cudabuiltins.emulator.causes.redundant_stores import is_redundant
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.native.loading import Block, Checks, Inquiry, Region
 from cudabuiltins.emulator.operations import Space
@@ -44,6 +45,9 @@ class Judge:
             later, earlier, described(self._linked, region, offset), Inquiry(self._checks), self._ops
         )
         diagnosis = conflict.unfenced(region.space == Space.SHARED) if is_ordered else conflict.unordered()
+        is_within_warp = earlier.thread >> 5 == later.thread >> 5
+        if new["op"] == old["op"] and is_redundant(self._linked.program, new["op"], is_within_warp):
+            return Fault(diagnosis, later.op.instruction, later.thread, 0)  # It is counted, and never shown.
         return self._add(diagnosis, later.op.instruction, later.thread)
 
     def unwritten(self, instruction: int, thread: int, offset: int) -> Fault:

@@ -1,7 +1,7 @@
 """A program's allocations.
 
 Managed and pinned memory has the same address in the program as on the device. The device's own lies above
-all that a process can map, so the two are never confused, and the host faults if it reads through such a pointer.
+all that a process can map. So the two are never confused, and the host faults if it reads device memory.
 """
 
 from collections.abc import Iterator
