@@ -1,16 +1,21 @@
 """Starts the command. `check` has a worker load while the command line's own modules do."""
 
+import gc
 import sys
-from contextlib import nullcontext
-
-from cudabuiltins.workers.process import spare_process
+from contextlib import ExitStack
 
 
 def main() -> int:
-    with spare_process() if sys.argv[1:2] == ["check"] else nullcontext():
+    with ExitStack() as stack:
+        if sys.argv[1:2] == ["check"]:
+            from cudabuiltins.workers.process import spare_process
+
+            stack.enter_context(spare_process())
         from cudabuiltins.cli import main as command
 
-        return command.main()
+        status = command.main()
+    gc.freeze()  # Python would otherwise search all its objects for garbage as it ends.
+    return status
 
 
 if __name__ == "__main__":

@@ -4,23 +4,29 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
 
 import click
 
-from cudabuiltins.cli.check import check
-from cudabuiltins.cli.course import course
-from cudabuiltins.cli.emit import emit
-from cudabuiltins.cli.explain import explain
-from cudabuiltins.cli.run import run
 from cudabuiltins.cli.shared import Status, complain
 from cudabuiltins.model.errors import Error, cause_of
 
 _INTERRUPTED = 130
 
 
-@click.group(
-    commands=[check, emit, explain, run, course], context_settings={"help_option_names": ["-h", "--help"]}
-)
+class _Commands(click.Group):
+    """Each is loaded when it is asked for, as starting is most of a small job."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return ["check", "course", "emit", "explain", "run"]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        for each in [name] if name in self.list_commands(context) else self.list_commands(context):
+            self.add_command(getattr(import_module(f"{__package__}.{each}"), each))
+        return super().get_command(context, name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cudabuiltins")
 def cudabuiltins() -> None:
     """Check, preview and explain CUDA asynchronous copies, with no GPU.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import click
@@ -18,7 +19,7 @@ from cudabuiltins.cli.shared import (
     reading_options,
     rule_options,
 )
-from cudabuiltins.commands.request import Request
+from cudabuiltins.commands.request import Request, is_program
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import ProgramRun, Run
@@ -95,8 +96,6 @@ def run(
 
     Comments at the top of a file give the defaults: `// arch:`, `// launch:` and `// args:`.
     """
-    from cudabuiltins.commands.program import Program, ProgramRunning, is_program
-
     request, output = Request(args=args or None, **asked), None if output == "-" else output
     if not files and arguments and len(arguments) == 1 and suffix_of(arguments[0]) in SUFFIXES:
         files, arguments = (arguments[0],), None  # There `--` only ends the options.
@@ -110,9 +109,30 @@ def run(
         if only or all_configs:
             raise Error("--only and --all-configs are for whole programs; for one launch, use --kernel")
         return _launch(files[0], options, request, save, style, output)
-    program = Program(files, arguments or (), only, all_configs, style not in _FOR_PEOPLE and not output)
-    running = ProgramRunning(program, options, request)
-    result = running.run(partial(progress_bar, "Building"))
+    return _program(
+        files, arguments or [], options, request, style, output, only=only, all_configs=all_configs
+    )
+
+
+def _program(
+    files: tuple[str, ...],
+    arguments: list[str],
+    options: Options,
+    request: Request,
+    style: str,
+    output: str | None,
+    **chosen: Any,
+) -> int:
+    from cudabuiltins.host.runtime.listener import listening
+
+    with listening() as folder:
+        from cudabuiltins.commands.program import Program, ProgramRunning
+
+        program = Program(
+            files, arguments, output_to_errors=style not in _FOR_PEOPLE and not output, **chosen
+        )
+        running = ProgramRunning(program, options, request)
+        result = running.run(folder, partial(progress_bar, "Building"), partial(_load_view, style))
     try:
         _check_output(output, running.inputs)
     except Error:
@@ -162,6 +182,11 @@ def _report(result: Run | ProgramRun, style: str, output: str | None) -> None:
         _show(result, style)
     write_files({output: text.getvalue().encode(errors="backslashreplace")})
     click.echo(f"Verdict: {result.verdict}. The report is in {printable(output)}.", err=True)
+
+
+def _load_view(style: str) -> None:
+    if style == "rich":
+        import_module("cudabuiltins.report.run_view")
 
 
 def _show(result: Run | ProgramRun, style: str) -> None:

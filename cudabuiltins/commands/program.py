@@ -1,18 +1,20 @@
 """Runs a whole program, from its sources or from a command, and judges each of its launches."""
 
 import os
-import re
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from importlib import import_module
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from cudabuiltins.commands.one_file import single_build, with_stated_arch
 from cudabuiltins.commands.request import Request, header_of
+from cudabuiltins.host import executables
+from cudabuiltins.host.building import Build
+from cudabuiltins.host.journal import all_entries
+from cudabuiltins.host.process import execute
 from cudabuiltins.host.python import environment_for_python
+from cudabuiltins.host.runtime.libraries import StandIn
 from cudabuiltins.host.session import FOLDER_VARIABLE, USUAL_ARCH, Session
+from cudabuiltins.host.tally import Tally
 from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.launch_text import shortened
@@ -21,12 +23,9 @@ from cudabuiltins.model.results import Exit, ProgramRun, Unanalysed
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.choice import Choice
 from cudabuiltins.project.configuration import Configuration
-from cudabuiltins.readers.cuda.text.lexing import code_of
-from cudabuiltins.readers.languages import CUDA, language_of
 from cudabuiltins.workers.cores import job_count
 
 ProgressBar = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
-_MAIN = re.compile(rb"\b(?:int|auto|void)\s+main\s*\(")
 
 
 class Program(NamedTuple):
@@ -39,19 +38,8 @@ class Program(NamedTuple):
     output_to_errors: bool = False
 
 
-def is_program(path: str) -> bool:
-    """Whether a file has a `main`, and no comment that describes a launch."""
-    with suppress(Error):
-        source = Source.read(path)
-        is_described = header_of(decode(source.data)).keys() - {"arch"}
-        return language_of(path) is CUDA and not is_described and bool(_MAIN.search(code_of(source)))
-    return False
-
-
 class ProgramRunning:
     def __init__(self, program: Program, options: Options, request: Request) -> None:
-        if sys.platform != "linux":
-            raise Error("whole programs run only on Linux; describe a launch with --kernel")
         Choice(request.select, request.ignore)  # An unknown rule is refused before the program runs.
         self._program, self._request = program, request
         self._name = (program.sources or program.arguments)[0]
@@ -61,16 +49,11 @@ class ProgramRunning:
         #: The files that must not be written over.
         self.inputs = set(program.sources)
 
-    def run(self, progress_bar: ProgressBar) -> ProgramRun:
-        from cudabuiltins.host.runtime.listener import listening
-
-        import_module("cudabuiltins.emulator.native.loading")  # If it must be built, that happens first.
-        with TemporaryDirectory(prefix="cudabuiltins-") as folder:
-            session = self._session(folder)
-            session.save()
-            with listening(folder):
-                ending, unserved = self._execute(session, progress_bar)
-            return self._result(session, ending, unserved)
+    def run(self, folder: str, progress_bar: ProgressBar, meanwhile: Callable[[], object]) -> ProgramRun:
+        """`folder` is that of `listening`. `meanwhile` is called once the program has started."""
+        session = self._session(folder)
+        session.save()
+        return self._result(session, *self._execute(session, progress_bar, meanwhile))
 
     def _session(self, folder: str) -> Session:
         program, request = self._program, self._request
@@ -95,12 +78,9 @@ class ProgramRunning:
         builds = (self._configuration.one_build_of(path) for path in self._program.sources)
         return next((build.arches[0] for build in builds if build.arches), USUAL_ARCH)
 
-    def _execute(self, session: Session, progress_bar: ProgressBar) -> tuple[Exit, str | None]:
-        from cudabuiltins.host import executables
-        from cudabuiltins.host.building import Build
-        from cudabuiltins.host.process import execute
-        from cudabuiltins.host.runtime.libraries import StandIn
-
+    def _execute(
+        self, session: Session, progress_bar: ProgressBar, meanwhile: Callable[[], object]
+    ) -> tuple[Exit, str | None]:
         program, stand_in, unserved = self._program, StandIn(session.folder), None
         if program.sources:
             assert session.arch
@@ -115,12 +95,9 @@ class ProgramRunning:
             command = executables.resolved(program.arguments)
             unserved = executables.serve(command[0], stand_in)
         environment = {FOLDER_VARIABLE: session.folder, **stand_in.environment(), **environment_for_python()}
-        return execute(command, environment, program.output_to_errors), unserved
+        return execute(command, environment, program.output_to_errors, meanwhile), unserved
 
     def _result(self, session: Session, ending: Exit, unserved: str | None) -> ProgramRun:
-        from cudabuiltins.host.journal import all_entries
-        from cudabuiltins.host.tally import Tally
-
         tally = Tally(session, all_entries(session.folder), self._program.sources)
         launches, gaps = tally.launches(), tally.gaps()
         reasons = [_crash(ending)] if ending.signal else []

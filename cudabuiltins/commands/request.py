@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cudabuiltins.model.errors import Error
+from cudabuiltins.model.source import Source, decode
+from cudabuiltins.readers.cuda.text.lexing import code_of
+from cudabuiltins.readers.languages import CUDA, language_of
 
 Size = int | str | Sequence[int] | None
+_MAIN = re.compile(rb"\b(?:int|auto|void)\s+main\s*\(")
 _OF_A_LAUNCH = ("kernel", "grid", "block", "smem", "args")
 
 
@@ -46,3 +51,12 @@ def header_of(text: str) -> dict[str, str]:
             raise Error(f"unknown launch setting '{setting}'; write grid=, block=, smem= or kernel=")
         header[name] = value
     return header
+
+
+def is_program(path: str) -> bool:
+    """Whether a file has a `main`, and no comment that describes a launch."""
+    with suppress(Error):
+        source = Source.read(path)
+        is_described = header_of(decode(source.data)).keys() - {"arch"}
+        return language_of(path) is CUDA and not is_described and bool(_MAIN.search(code_of(source)))
+    return False

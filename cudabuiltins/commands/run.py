@@ -31,8 +31,8 @@ from cudabuiltins.model.results import Run
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.choice import Choice, RunChoice
 from cudabuiltins.project.configuration import Configuration
+from cudabuiltins.ptx.files import parse_source
 from cudabuiltins.readers.languages import CUDA, MLIR, PTX, language_of
-from cudabuiltins.readers.ptx.reader import parse_source
 from cudabuiltins.toolchain.symbols import kernel_names
 from cudabuiltins.workers.cores import job_count
 

@@ -6,7 +6,6 @@ from cudabuiltins.emulator.device.cluster import Cluster
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.printing import Printer
 from cudabuiltins.emulator.device.scheduler import Deadlock, Scheduler
-from cudabuiltins.emulator.device.stalls import Stalls
 from cudabuiltins.emulator.launch import Effort
 from cudabuiltins.emulator.native.loading import Block, Checks, Grid, History, Recording, Region
 from cudabuiltins.emulator.stops import Halt
@@ -50,7 +49,6 @@ class _Clusters:
         self._history = history
         self._faults = faults
         self._recorder = recorder
-        self._stalls = Stalls(linked.program)
         self.judges: dict[Block, Judge] = {}
 
     def new(self) -> Cluster:
@@ -62,4 +60,4 @@ class _Clusters:
         block = Block(self._grid, checks, self._linked.presets)
         self.judges[block] = Judge(self._linked, self._faults, block)
         checks.report_to(self.judges[block])
-        return Cluster(block, self._stalls)
+        return Cluster(block, self._linked.stalls)

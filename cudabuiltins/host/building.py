@@ -89,10 +89,20 @@ class Build:
         return content
 
     def _compile(self, path: str, dialect: Dialect) -> tuple[bytes, _Inputs]:
+        """If it fails as it is, a scan may find the folders of its headers, or that it needs Clang."""
         try:
-            source = Source.read(path)
-            dialect, uses_builtins = run_job("cudabuiltins.readers.cuda.scan.includes:scan", path, dialect)
-            built = programs.compile_object(path, _kind_of(source, uses_builtins), self._arch, dialect)
+            kind = _kind_of(Source.read(path))
+            try:
+                built = programs.compile_object(path, kind, self._arch, dialect)
+            except tools.Failure:
+                found, uses_builtins = run_job("cudabuiltins.readers.cuda.scan.includes:scan", path, dialect)
+                needs_clang = uses_builtins and kind is Kind.CUDA
+                if found == dialect and not needs_clang:
+                    raise
+                dialect = found
+                built = programs.compile_object(
+                    path, Kind.BUILTINS if needs_clang else kind, self._arch, dialect
+                )
         except Error as error:
             raise Error(f"{path}: {error}") from None
         folders = (os.path.dirname(path), *dialect.quote_include, *dialect.folders, *dialect.found)
@@ -123,9 +133,9 @@ class Build:
             entry.store(_Program(output.read_bytes(), calls))  # A library that the linker finds may change.
 
 
-def _kind_of(source: Source, uses_builtins: bool) -> Kind:
+def _kind_of(source: Source) -> Kind:
     if has_cuda_suffix(source.path) or uses_cuda_attributes(source) or b"<<<" in code_of(source):
-        return Kind.BUILTINS if uses_builtins else Kind.CUDA
+        return Kind.CUDA
     return Kind.C if is_c(source.path) else Kind.CPP
 
 

@@ -6,7 +6,8 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from cudabuiltins.host.runtime.libraries import LIBRARY_CALL, STATIC_RUNTIME, StandIn
+from cudabuiltins.host.runtime.api import STATIC_RUNTIME
+from cudabuiltins.host.runtime.libraries import LIBRARY_CALL, StandIn
 from cudabuiltins.model.errors import Error, cause_of
 from cudabuiltins.toolchain.symbols import imports_of
 

@@ -4,6 +4,7 @@ import os
 import pickle
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -45,12 +46,16 @@ def journal_path(folder: str) -> str:
     return os.path.join(folder, f"{_PREFIX}{os.getpid():09}")
 
 
+#: A loop's launches have equal entries.
+_pickled = lru_cache(maxsize=64)(pickle.dumps)
+
+
 class Journal:
     def __init__(self, path: str) -> None:
         self._file = open(path, "ab", buffering=0)  # noqa: SIM115
 
     def add(self, entry: Entry) -> None:
-        self._file.write(pickle.dumps(entry))
+        self._file.write(_pickled(entry))
 
 
 def entries_in(file: BinaryIO) -> Iterator[Entry]:

@@ -1,7 +1,9 @@
 """The modules that a program has loaded on its device, and their kernels."""
 
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from math import prod
+from struct import Struct
 
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.linking import Linked
@@ -9,9 +11,10 @@ from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.device.variables import Variables
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.origins import Origins
+from cudabuiltins.emulator.parameters import parameter_offsets
 from cudabuiltins.isa.chips import MAX_THREADS, USUAL_SHARED
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.ptx.reader import parse_source
+from cudabuiltins.ptx.files import parse_source
 from cudabuiltins.toolchain.symbols import kernel_names
 
 
@@ -44,6 +47,7 @@ class Kernel:
         self.module, self.function = module, module.syntax.functions[symbol]
         #: What the program has raised its limit of dynamic shared memory to.
         self.opted_in: int | None = None
+        self.sizes = [each.size or 0 for each in self.function.params]
         self.linked = lru_cache(maxsize=8)(self._link)
 
     @cached_property
@@ -62,6 +66,19 @@ class Kernel:
     def most_threads(self) -> int:
         directives = self.function.directives
         return prod(directives.get("reqntid") or directives.get("maxntid") or (MAX_THREADS,))
+
+    def padded(self, values: bytes) -> bytes:
+        """Its parameters, given their values with nothing between them."""
+        return self._with_padding.pack(*self._without_padding.unpack(values))
+
+    @cached_property
+    def _without_padding(self) -> Struct:
+        return Struct("".join(f"{size}s" for size in self.sizes))
+
+    @cached_property
+    def _with_padding(self) -> Struct:
+        offsets, end = parameter_offsets(self.function)
+        return Struct("".join(f"{after - start}s" for start, after in pairwise([*offsets.values(), end])))
 
     def _link(self, launch: Launch) -> Linked:
         return Linked(self.module.device, self.module.variables, self.decoded, launch)

@@ -1,6 +1,7 @@
 """Runs the launches of a program, and enters each in the journal."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
@@ -40,10 +41,7 @@ class Launcher:
 
     def refusal(self, kernel: Kernel, launch: Launch, arch: Arch) -> Refusal | None:
         """Why a GPU would not start this launch."""
-        refusal = refusal_of(kernel.decoded, launch, arch, kernel.dynamic_limit)
-        if refusal is None and launch.is_cooperative:
-            return refusal_to_cooperate(kernel.decoded, launch, arch)
-        return refusal
+        return _refusal(kernel, launch, arch, kernel.dynamic_limit)
 
     def refused(self, kernel: Kernel, launch: Launch, refusal: Refusal) -> Entry:
         """Such a launch is judged whatever `--only` says, as it is the host's fault."""
@@ -98,6 +96,14 @@ class Launcher:
             return entry
         self._undrawn -= {False, bool(fault)}
         return entry._replace(timeline=execution.timeline(self._effort, fault))
+
+
+@lru_cache(maxsize=256)
+def _refusal(kernel: Kernel, launch: Launch, arch: Arch, dynamic_limit: int) -> Refusal | None:
+    refusal = refusal_of(kernel.decoded, launch, arch, dynamic_limit)
+    if refusal is None and launch.is_cooperative:
+        return refusal_to_cooperate(kernel.decoded, launch, arch)
+    return refusal
 
 
 def _is_problem(fault: Fault) -> bool:

@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from cudabuiltins.model.errors import Error, cause_of
 from cudabuiltins.model.results import Exit
@@ -12,7 +12,12 @@ from cudabuiltins.model.results import Exit
 _SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 
 
-def execute(command: Sequence[str], environment: Mapping[str, str], output_to_errors: bool) -> Exit:
+def execute(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    output_to_errors: bool,
+    meanwhile: Callable[[], object],
+) -> Exit:
     output = 2 if output_to_errors else None
     try:
         program = subprocess.Popen(command, env=os.environ | environment, stdout=output, close_fds=False)
@@ -21,6 +26,7 @@ def execute(command: Sequence[str], environment: Mapping[str, str], output_to_er
     watched = {*_SIGNALS, signal.SIGCHLD}
     before = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
     try:
+        meanwhile()
         while program.poll() is None:
             came = signal.sigwaitinfo(watched)
             if came.si_signo != signal.SIGCHLD and not _has_it_too(came):

@@ -20,7 +20,8 @@ _SHELL_CHARACTERS = set('$`"\\\n') - {os.sep}
 #: The nearest standard that every nvcc of CUDA 12 and 13 takes.
 _NVCC_STANDARDS = {"0x": "11", "1y": "14", "1z": "17"} | dict.fromkeys(("2a", "2b", "2c", "23", "26"), "20")
 _AS_IN_CLANG = {"-rdc=true": "-fgpu-rdc", "-fmad=false": "-ffp-contract=off"}
-_ALWAYS_ON_IN_CLANG = ("--extended-lambda", "--expt-extended-lambda", "--expt-relaxed-constexpr")
+_LAMBDAS = "--extended-lambda"
+_ALWAYS_ON_IN_CLANG = (_LAMBDAS, "--expt-extended-lambda", "--expt-relaxed-constexpr")
 _TO_DEVICE_IR = ("--cuda-device-only", "-O2", "-S", "-emit-llvm", "-o", "-")
 #: Enough for a kernel that includes no toolkit header.
 _BARE_PRELUDE = """\
@@ -81,7 +82,7 @@ class Compiler:
     def _run_nvcc(self, dialect: Dialect, scratch: str, *arguments: str) -> bytes:
         assert self._nvcc
         output, flags = os.path.join(scratch, "output"), dialect_for_nvcc(self._source, dialect, scratch)
-        tools.run([self._nvcc, f"-arch={self._arch}", *flags, "-o", output, *arguments])
+        run_compiler([self._nvcc, f"-arch={self._arch}", *flags, "-o", output, *arguments])
         return output_of("nvcc", output)
 
     def _clang(self, dialect: Dialect, scratch: str, *arguments: str) -> str:
@@ -146,6 +147,16 @@ def _at_outermost_calls(module: str) -> str:
     return _LOCATION.sub(outermost, module)
 
 
+def run_compiler(command: list[str]) -> None:
+    """nvcc takes half as long again with extended lambdas, so it gets that flag only if it asks for it."""
+    try:
+        tools.run(command)
+    except tools.Failure as failure:
+        if _LAMBDAS not in failure.errors or _LAMBDAS in command:
+            raise
+        tools.run([*command, _LAMBDAS])
+
+
 def output_of(tool: str, path: str) -> bytes:
     try:
         return Path(path).read_bytes()
@@ -171,7 +182,7 @@ def dialect_for_nvcc(source: str, dialect: Dialect, scratch: str) -> list[str]:
     Path(forced).write_bytes(os.fsencode("".join(f'#include "{header}"\n' for header in headers)))
     year = _standard(dialect).partition("++")[2]
     return [
-        *("-lineinfo", "-w", "--expt-relaxed-constexpr", "--extended-lambda"),
+        *("-lineinfo", "-w", "--expt-relaxed-constexpr"),
         *(f"-std=c++{_NVCC_STANDARDS.get(year, year)}", "-Xcompiler", f'"@{flags}"', "-include", forced),
         *(flag for flag in dialect.build_flags if flag != "-G"),  # Code for a debugger keeps no line table.
         *dialect.user_flags,

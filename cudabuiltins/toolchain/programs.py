@@ -37,7 +37,7 @@ def compile_object(path: str, kind: Kind, arch: Arch, dialect: Dialect) -> Objec
     with TemporaryDirectory() as scratch:
         source, output = os.path.join(os.curdir, path), os.path.join(scratch, "object.o")
         command = _command(source, kind, arch, dialect, scratch)
-        tools.run([*command, "-c", "-MD", "-MF", f"{output}.d", "-o", output, source])
+        cuda.run_compiler([*command, "-c", "-MD", "-MF", f"{output}.d", "-o", output, source])
         content = cuda.output_of(os.path.basename(command[0]), output)
         _, *inputs = _PREREQUISITE.findall(
             os.fsdecode(Path(f"{output}.d").read_bytes()).replace(" : ", ": ", 1)

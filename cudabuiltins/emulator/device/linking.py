@@ -11,6 +11,7 @@ from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.memory import Device, content_of
 from cudabuiltins.emulator.device.printing import Printer
 from cudabuiltins.emulator.device.shared_layout import Extent, lay_out
+from cudabuiltins.emulator.device.stalls import Stalls
 from cudabuiltins.emulator.device.variables import Variables, source_name
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.native.loading import Grid, Region
@@ -46,6 +47,7 @@ class Linked:
         for op, home in provenance.homes:
             op.home = Space.SHARED if home.space == "shared" else Space.CONST
             op.low, op.high = self._bounds(home)
+        self.stalls = Stalls(program)
         self._packed_ops = program.packed_ops
 
     def pass_parameters(self, parameters: bytes) -> None:

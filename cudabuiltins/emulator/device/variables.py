@@ -35,14 +35,16 @@ class Variables:
         self._device, self._module = device, module
         self._constants = np.zeros(_MAX_CONSTANT, np.uint8)
         self._constant_size = 0
+        self._region: Region | None = None
         self._buffers: dict[Variable, Region] = {}
         #: Each variable's address within its own space, and its size.
         self.places: dict[Variable, tuple[int, int]] = {}
 
     def constant_memory(self) -> Region:
-        return Region(
-            "constant memory", Space.CONST, window(Space.CONST), self._constant_size, self._constants
-        )
+        if self._region is None or self._region.size != self._constant_size:
+            start = window(Space.CONST)
+            self._region = Region("constant memory", Space.CONST, start, self._constant_size, self._constants)
+        return self._region
 
     @property
     def constants(self) -> bytes:

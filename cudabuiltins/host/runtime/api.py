@@ -1,6 +1,9 @@
 """The CUDA API as one toolkit's headers declare it."""
 
+import os
+import pickle
 import struct
+from pathlib import Path
 from typing import Any, NamedTuple
 
 #: The types whose members the calls read or write.
@@ -9,6 +12,14 @@ RECORDS = (
     *("cudaLaunchAttribute", "cudaMemcpy3DParms", "cudaPitchedPtr", "cudaExtent"),
     *("cudaKernelNodeParams", "cudaMemsetParams", "cudaHostNodeParams"),
 )
+STATIC_RUNTIME = (
+    "has the CUDA runtime linked statically, which cannot be served; build it with `-cudart shared`, "
+    "or in CMake with `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`"
+)
+
+
+def library_folder(session_folder: str) -> str:
+    return os.path.join(session_folder, "lib")
 
 
 class Function(NamedTuple):
@@ -32,6 +43,15 @@ class Api(NamedTuple):
     records: dict[str, Fields]
     #: The constants of each `enum`.
     enums: dict[str, dict[str, int]]
+
+    def save(self, folder: str) -> None:
+        """For the servers, whose parent may have started before it was known."""
+        Path(folder, "api").write_bytes(pickle.dumps(self))
+
+    @staticmethod
+    def load(folder: str) -> "Api":
+        api: Api = pickle.loads(Path(folder, "api").read_bytes())
+        return api
 
     def record(self, kind: str, data: bytes | None = None) -> "Record":
         fields = self.records[kind]

@@ -8,12 +8,14 @@ from enum import IntEnum
 from typing import Any
 
 _REQUEST, _ORDER, _NUMBER = struct.Struct("=IIQ"), struct.Struct("=QQQ"), struct.Struct("=Q")
+#: The arguments of `cudaLaunchKernel`, and where among them the array of pointers is.
+_LAUNCH, _POINTERS_OFFSET = struct.Struct("=Q3I3IQQQ"), 32
 #: Data past this size is sent from where it lies.
 _LARGE = 1 << 16
 
 
 class _Order(IntEnum):
-    RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE = range(11)
+    RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE, FORESEE = range(12)
 
 
 class Connection:
@@ -21,12 +23,13 @@ class Connection:
 
     def __init__(self, link: socket.socket) -> None:
         self._link, self._waiting = link, bytearray()
+        self._function, self._arguments = 0, b""
         _, files, _, _ = socket.recv_fds(link, 1, 1)
         if not files:
             raise ConnectionError
         #: The file that holds the memory which both sides map.
         self.shared_memory = files[0]
-        self._input = link.makefile("rb")
+        self._input = open(link.fileno(), "rb", closefd=False)  # noqa: SIM115
         self.journal = os.fsdecode(self._text())
         self.program = os.fsdecode(self._text())
 
@@ -37,8 +40,9 @@ class Connection:
 
     def next_call(self) -> tuple[int, int, bytes]:
         """The number of its function, its thread, and its arguments."""
-        function, size, thread = _REQUEST.unpack(self._take(_REQUEST.size))
-        return function, thread, self._take(size)
+        self._function, size, thread = _REQUEST.unpack(self._take(_REQUEST.size))
+        self._arguments = self._take(size)
+        return self._function, thread, self._arguments
 
     def finish_call(self, result: int) -> None:
         self._ask(_Order.RETURN, result, 0)
@@ -67,12 +71,21 @@ class Connection:
         self._ask(_Order.READ_TEXT, address, 0)
         return self._text()
 
-    def gather(self, pointers: int, sizes: list[int]) -> list[bytes]:
+    def gather(self, pointers: int, sizes: list[int]) -> bytes:
         """What each of an array of pointers points to."""
         if sizes:
             self._tell(_Order.GATHER, pointers, struct.pack(f"{len(sizes)}Q", *sizes))
             self._flush()
-        return [self._take(size) for size in sizes]
+        return self._take(sum(sizes))
+
+    def gather_ahead(self, pointers: int, sizes: list[int]) -> bytes:
+        """The same, for a call like `cudaLaunchKernel`. Its next ones for this kernel bring the values along."""
+        if brought := self._arguments[_LAUNCH.size :]:
+            return brought
+        kernel = _LAUNCH.unpack(self._arguments)[0]
+        forecast = (self._function, kernel, _POINTERS_OFFSET, len(sizes), *sizes)
+        self._tell(_Order.FORESEE, 0, struct.pack(f"{len(forecast)}Q", *forecast))
+        return self.gather(pointers, sizes)
 
     def map(self, address: int, size: int) -> bool:
         """Have it map shared memory, unless something is at that address."""

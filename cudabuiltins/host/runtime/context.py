@@ -8,11 +8,10 @@ from typing import Any
 from cudabuiltins.emulator.device.memory import Device, address_of
 from cudabuiltins.host.journal import Entry, Journal, journal_path
 from cudabuiltins.host.launcher import Launcher
-from cudabuiltins.host.runtime.api import Api, Record
+from cudabuiltins.host.runtime.api import Api, Record, library_folder
 from cudabuiltins.host.runtime.binaries import Binaries
 from cudabuiltins.host.runtime.connection import Connection
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled
-from cudabuiltins.host.runtime.libraries import StandIn
 from cudabuiltins.host.runtime.memory import FIRST_PRIVATE, Memory
 from cudabuiltins.host.runtime.queues import Queues
 from cudabuiltins.host.session import USUAL_ARCH, Session
@@ -108,7 +107,7 @@ class Context:
         return None
 
     def is_stand_in(self, file: str) -> bool:
-        return os.path.dirname(file) == StandIn(self._session.folder).folder
+        return os.path.dirname(file) == library_folder(self._session.folder)
 
 
 def _is_the_users(path: str) -> bool:

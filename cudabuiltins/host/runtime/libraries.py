@@ -1,7 +1,6 @@
 """Builds the stand-in's libraries, and has a program load them in place of NVIDIA's."""
 
 import os
-import pickle
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from cudabuiltins.analysis.cache import Entry, stamp_of
-from cudabuiltins.host.runtime.api import Api
+from cudabuiltins.host.runtime.api import Api, library_folder
 from cudabuiltins.model.errors import Error
 from cudabuiltins.toolchain import tools
 from cudabuiltins.toolchain.toolkit import installed_headers
@@ -19,10 +18,6 @@ DRIVER = "libcuda.so.1"
 #: The functions of NVIDIA's libraries, such as `cublasSgemm_v2`.
 LIBRARY_CALL = re.compile(
     r"(?:cu(?:blas|fft|rand|solver|sparse|dnn|tensor|ss|File)|npp[is]?|nccl|nvml|nvjpeg)[A-Z]"
-)
-STATIC_RUNTIME = (
-    "has the CUDA runtime linked statically, which cannot be served; build it with `-cudart shared`, "
-    "or in CMake with `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`"
 )
 _SOURCES = os.path.join(os.path.dirname(__file__), "c")
 _HEADERS = ("cuda.h", "cuda_runtime_api.h", "driver_types.h")
@@ -38,7 +33,7 @@ class StandIn:
     """Its files in a session's folder."""
 
     def __init__(self, session_folder: str) -> None:
-        self.folder = os.path.join(session_folder, "lib")
+        self.folder = library_folder(session_folder)
         self._preloaded: list[str] = []
         self.api: Api | None = None
 
@@ -52,17 +47,12 @@ class StandIn:
             Path(self.folder, name).write_bytes(content)
             Path(self.folder, name.rpartition(".")[0]).symlink_to(name)
             self._preloaded.append(name)
-        Path(self.folder, "api").write_bytes(pickle.dumps(built.api))
+        built.api.save(self.folder)
 
     @property
     def runtime(self) -> str:
         assert self.api
         return _runtime_name(self.api)
-
-    def load_api(self) -> Api:
-        """For the server, which may have started before `install`."""
-        api: Api = pickle.loads(Path(self.folder, "api").read_bytes())
-        return api
 
     def refuse(self, functions: dict[str, str]) -> list[str]:
         """Make libraries whose functions only report that they were called. It returns their paths.

@@ -1,20 +1,35 @@
 """The process that waits for the program's processes, and forks a server for each."""
 
+import gc
 import os
 import select
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import NoReturn
+
+from cudabuiltins.model.errors import Error
 
 _SERVER = "cudabuiltins.host.runtime.server"
 
 
 @contextmanager
-def listening(folder: str) -> Iterator[None]:
-    """It loads the emulator while the program is built and starts. At the end it goes, with its servers."""
+def listening() -> Iterator[str]:
+    """It gives the session's folder. The listener loads the emulator meanwhile, so it should start early."""
+    if sys.platform != "linux":
+        raise Error("whole programs run only on Linux; describe a launch with --kernel")
+    import_module("cudabuiltins.emulator.native.loading")  # If the engine must be built, that happens here.
+    with TemporaryDirectory(prefix="cudabuiltins-", ignore_cleanup_errors=True) as folder, _listener(folder):
+        yield folder
+
+
+@contextmanager
+def _listener(folder: str) -> Iterator[None]:
+    """At the end it goes, with its servers."""
     door = socket.socket(socket.AF_UNIX)
     place = os.open(folder, os.O_PATH)
     door.bind(f"/proc/self/fd/{place}/socket")  # The folder's own path may be too long for a socket's.
@@ -42,7 +57,10 @@ def _listen(folder: str, door: socket.socket, lifeline: int) -> NoReturn:
         os.setpgid(0, 0)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy would start threads that nothing here uses.
+        gc.disable()
         server = import_module(_SERVER)
+        gc.freeze()
+        gc.enable()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         while lifeline not in select.select([door.fileno(), lifeline], [], [])[0]:
             link, _ = door.accept()

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.host.runtime.api import Function
+from cudabuiltins.host.runtime.api import Api, Function, library_folder
 from cudabuiltins.host.runtime.calls import (
     allocations,
     copies,
@@ -23,7 +23,6 @@ from cudabuiltins.host.runtime.calls import (
 from cudabuiltins.host.runtime.connection import Connection
 from cudabuiltins.host.runtime.context import Context
 from cudabuiltins.host.runtime.handlers import HANDLERS, Failure, Handler, NotModelled
-from cudabuiltins.host.runtime.libraries import StandIn
 from cudabuiltins.host.session import Session
 
 #: Importing a module registers its handlers.
@@ -40,7 +39,7 @@ class _Served(NamedTuple):
 def serve(folder: str, link: socket.socket) -> None:
     with suppress(ConnectionError):
         host = Connection(link)
-        context = Context(Session.load(folder), StandIn(folder).load_api(), host)
+        context = Context(Session.load(folder), Api.load(library_folder(folder)), host)
         while True:
             number, context.thread, arguments = host.next_call()
             served = _served(context.api.functions[number])
@@ -53,7 +52,7 @@ def serve(folder: str, link: socket.socket) -> None:
 def _served(function: Function) -> _Served:
     """A later version of a function has the same handler."""
     name = re.sub(r"_v\d+$", "", function.name)
-    return _Served(name, struct.Struct(function.format).unpack, HANDLERS.get(name), function.has_result)
+    return _Served(name, struct.Struct(function.format).unpack_from, HANDLERS.get(name), function.has_result)
 
 
 def _result_of(context: Context, served: _Served, arguments: tuple[Any, ...]) -> int:

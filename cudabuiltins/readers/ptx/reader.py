@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from cudabuiltins.isa.forms import OPCODE
 from cudabuiltins.isa.operations import Kind
 from cudabuiltins.isa.targets import NEWEST_PTX, Requirement, Target
 from cudabuiltins.isa.tensor_cores import requirement_of
@@ -21,26 +20,12 @@ from cudabuiltins.model.site import (
 )
 from cudabuiltins.model.source import Source, Span, decode_path
 from cudabuiltins.ptx import syntax
-from cudabuiltins.ptx.parser import parse_module, without_comments
+from cudabuiltins.ptx.files import parse_source
 from cudabuiltins.readers.common.debug_info import origin_notes
 from cudabuiltins.readers.common.unknowns import Unknowns
 from cudabuiltins.readers.ptx.module import WholeModule, launch_bounds
 from cudabuiltins.readers.ptx.operands import Operands
 from cudabuiltins.readers.ptx.walk import is_operation
-
-
-def parse_source(source: Source) -> tuple[str, syntax.Module]:
-    """The text with one character to a byte and no comments, and its tree."""
-    text = without_comments(source.text)
-    try:
-        module = parse_module(text)
-    except syntax.SyntaxFault as fault:
-        raise source.fault(fault.offset, f"not valid PTX: {fault}") from None
-    for function in module.functions.values():
-        for instruction in function.body:
-            if instruction.fault and not OPCODE.match(instruction.opcode):
-                raise source.fault(instruction.start, f"not valid PTX: {instruction.fault}")
-    return text, module
 
 
 class PtxReader:

@@ -24,19 +24,27 @@ struct request {
 
 /* Its `size` bytes follow, unless it asks for bytes or for a mapping. */
 struct order {
-  enum { RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE } kind;
+  enum { RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE, FORESEE } kind;
   char *address;
   uint64_t size;
 };
 
+/* Spares a launch the round trip of a GATHER. When `function` is called with `kernel` as its first argument, the
+   values that the argument at `offset` points to are sent along. */
+struct forecast {
+  uint64_t function, kernel, offset, count, sizes[];
+};
+
 /* `cudaErrorNotPermitted`, and the status with which `cudabuiltins` itself fails. */
-enum { NOT_PERMITTED = 800, FAILED = 2, DEEPEST_TRACE = 32 };
+enum { NOT_PERMITTED = 800, FAILED = 2, DEEPEST_TRACE = 32, FORECASTS = 251 };
 
 static pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static int server = -1, shared_memory = -1;
 /* The deferred calls stay, as the child of a `fork` has a server of its own. */
 static char *deferred;
 static size_t deferred_size, deferred_sent;
+/* A new one replaces any other in its slot. */
+static struct forecast *forecasts[FORECASTS];
 
 static void give_up(void) {
   /* As in the real runtime, a bad pointer to the host's memory is a segmentation fault. */
@@ -69,11 +77,17 @@ static void put_text(const char *text) {
   put(text, strlen(text));
 }
 
+static void forget_forecasts(void) {
+  for (int at = 0; at < FORECASTS; ++at) free(forecasts[at]);
+  memset(forecasts, 0, sizeof forecasts);
+}
+
 static void start_afresh(void) {
   close(server);
   close(shared_memory);
   server = shared_memory = -1;
   deferred_sent = 0;
+  forget_forecasts();
   turn = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 }
 
@@ -103,13 +117,27 @@ static void connect_to_server(void) {
   pthread_atfork(NULL, NULL, start_afresh);
 }
 
-/* Send what an array of pointers points to, given the size of each. */
-static void gather(char **pointers, const uint64_t *sizes, size_t count) {
+static size_t sum_of(const uint64_t *sizes, size_t count) {
   size_t total = 0;
   for (size_t at = 0; at < count; ++at) total += sizes[at];
-  char values[total + 1], *end = values;
-  for (size_t at = 0; at < count; ++at) end = mempcpy(end, pointers[at], sizes[at]);
-  put(values, total);
+  return total;
+}
+
+/* Join what an array of pointers points to, given the size of each. */
+static void gather(char *values, char **pointers, const uint64_t *sizes, size_t count) {
+  for (size_t at = 0; at < count; ++at) values = mempcpy(values, pointers[at], sizes[at]);
+}
+
+static void put_gathered(char **pointers, const uint64_t *sizes, size_t count) {
+  char values[sum_of(sizes, count) + 1];
+  gather(values, pointers, sizes, count);
+  put(values, sizeof values - 1);
+}
+
+static void *keep(struct forecast *forecast) {
+  struct forecast **slot = &forecasts[forecast->kernel % FORECASTS], *replaced = *slot;
+  *slot = forecast;
+  return replaced;
 }
 
 /* Map the part of the shared memory whose offset is this very address. */
@@ -136,11 +164,11 @@ static void trace(void) {
 static void obey_with_data(struct order order) {
   uint64_t *data = calloc(order.size + 1, 1);
   get(data, order.size);
-  if (order.kind == GATHER) gather((char **)order.address, data, order.size / sizeof *data);
+  if (order.kind == GATHER) put_gathered((char **)order.address, data, order.size / sizeof *data);
   if (order.kind == CALL) ((void (*)(uint64_t, uint64_t, uint64_t))order.address)(data[0], data[1], data[2]);
   if (order.kind == PRINT) fwrite(data, 1, order.size, stdout);
   if (order.kind == FIND) put_number((uintptr_t)dlsym(dlopen("libcuda.so.1", RTLD_LAZY), (char *)data));
-  free(data);
+  free(order.kind == FORESEE ? keep((struct forecast *)data) : data);
 }
 
 static uint64_t obey(void) {
@@ -160,9 +188,24 @@ static uint64_t obey(void) {
   }
 }
 
-static void pack(char *message, uint32_t function, const void *arguments, uint32_t size) {
-  struct request request = {function, size, (uint64_t)pthread_self()};
-  memcpy(mempcpy(message, &request, sizeof request), arguments, size);
+/* It returns where the `more` bytes go, which follow the arguments. */
+static char *pack(char *message, uint32_t function, const void *arguments, uint32_t size, uint32_t more) {
+  struct request request = {function, size + more, (uint64_t)pthread_self()};
+  return mempcpy(mempcpy(message, &request, sizeof request), arguments, size);
+}
+
+static void put_call(uint32_t function, const char *arguments, uint32_t size) {
+  uint64_t kernel = 0;
+  char **pointers = NULL;
+  memcpy(&kernel, arguments, size < sizeof kernel ? 0 : sizeof kernel);
+  struct forecast *forecast = forecasts[kernel % FORECASTS];
+  if (forecast && forecast->function == function && forecast->kernel == kernel)
+    memcpy(&pointers, arguments + forecast->offset, sizeof pointers);
+  size_t more = pointers ? sum_of(forecast->sizes, forecast->count) : 0;
+  char message[sizeof(struct request) + size + more];
+  char *values = pack(message, function, arguments, size, more);
+  if (pointers) gather(values, pointers, forecast->sizes, forecast->count);
+  put(message, sizeof message);
 }
 
 uint64_t cudabuiltins_call(uint32_t function, const void *arguments, uint32_t size) {
@@ -172,9 +215,7 @@ uint64_t cudabuiltins_call(uint32_t function, const void *arguments, uint32_t si
   if (server < 0) connect_to_server();
   put(deferred + deferred_sent, deferred_size - deferred_sent);
   deferred_sent = deferred_size;
-  char message[sizeof(struct request) + size];
-  pack(message, function, arguments, size);
-  put(message, sizeof message);
+  put_call(function, arguments, size);
   uint64_t result = obey();
   errno = callers_errno;
   pthread_mutex_unlock(&turn);
@@ -183,8 +224,9 @@ uint64_t cudabuiltins_call(uint32_t function, const void *arguments, uint32_t si
 
 void cudabuiltins_defer(uint32_t function, const void *arguments, uint32_t size) {
   if (pthread_mutex_lock(&turn)) return;
+  forget_forecasts(); /* A library may have gone, and another got its addresses. */
   deferred = realloc(deferred, deferred_size + sizeof(struct request) + size);
-  pack(deferred + deferred_size, function, arguments, size);
+  pack(deferred + deferred_size, function, arguments, size, 0);
   deferred_size += sizeof(struct request) + size;
   pthread_mutex_unlock(&turn);
 }

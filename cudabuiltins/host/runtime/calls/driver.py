@@ -4,11 +4,11 @@ import os
 
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.host.kernels import Module
+from cudabuiltins.host.runtime.api import STATIC_RUNTIME
 from cudabuiltins.host.runtime.calls.devices import check_device
 from cudabuiltins.host.runtime.calls.functions import launching
 from cudabuiltins.host.runtime.context import Context
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled, serves
-from cudabuiltins.host.runtime.libraries import STATIC_RUNTIME
 from cudabuiltins.host.runtime.properties import properties_of
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.source import decode, read_bytes

@@ -7,7 +7,7 @@ from math import prod
 
 from cudabuiltins.emulator.decode.unit import aligned
 from cudabuiltins.emulator.launch import Launch
-from cudabuiltins.emulator.parameters import packed, parameter_offsets
+from cudabuiltins.emulator.parameters import parameter_offsets
 from cudabuiltins.emulator.refusals import Refusal, in_clusters
 from cudabuiltins.host.journal import Entry
 from cudabuiltins.host.kernels import Kernel
@@ -30,18 +30,23 @@ _ERRORS = {
 _BUFFER_POINTER = 1
 
 
-def launching(c: Context, function: int, launch: Launch, arguments: int, extra: int = 0) -> Work:
-    """Take a launch's arguments now, as a GPU does, and return the work of running it."""
+def launching(
+    c: Context, function: int, launch: Launch, arguments: int, extra: int = 0, *, is_plain: bool = False
+) -> Work:
+    """Take a launch's arguments now, as a GPU does, and return the work of running it.
+
+    A plain call has the arguments of `cudaLaunchKernel`.
+    """
     kernel = c.binaries.kernel(function)
     if refusal := c.launcher.refusal(kernel, launch, c.arch):
         raise _refused(c, kernel, launch, refusal)
-    return partial(_run, c, kernel, launch, _parameters(c, kernel, arguments, extra))
+    if arguments or not kernel.sizes:
+        values = (c.host.gather_ahead if is_plain else c.host.gather)(arguments, kernel.sizes)
+        return partial(_run, c, kernel, launch, kernel.padded(values))
+    return partial(_run, c, kernel, launch, _parameters_in(c, kernel, extra))
 
 
-def _parameters(c: Context, kernel: Kernel, arguments: int, extra: int) -> bytes:
-    sizes = [each.size or 0 for each in kernel.function.params]
-    if arguments or not sizes:
-        return packed(kernel.function, c.host.gather(arguments, sizes))
+def _parameters_in(c: Context, kernel: Kernel, extra: int) -> bytes:
     keys_and_values = c.host.read_as(extra, "4Q") if extra else ()
     if _BUFFER_POINTER not in keys_and_values[::2]:
         raise Failure("InvalidValue", f"`{kernel.name}` takes arguments, and is given none")
@@ -84,7 +89,7 @@ def _error_after(entry: Entry) -> str:
 def _launch(c: Context, is_cooperative: bool, function: int, grid: bytes, block: bytes, *more: int) -> None:
     arguments, smem, stream = more
     launch = Launch(_SIZE.unpack(grid), _SIZE.unpack(block), smem, (), is_cooperative)
-    c.queues.submit(stream, launching(c, function, launch, arguments))
+    c.queues.submit(stream, launching(c, function, launch, arguments, is_plain=True))
 
 
 @serves("__cudaLaunchKernel cudaLaunchKernel")
