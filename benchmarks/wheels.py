@@ -1,4 +1,4 @@
-"""Real kernels to check: the sources inside two wheels, which are downloaded and only unpacked."""
+"""Real kernels to check and run: the sources inside wheels, which are downloaded and only unpacked."""
 
 import re
 import subprocess
@@ -34,6 +34,7 @@ class Wheel(NamedTuple):
 
 
 FLASHINFER, CUTLASS = Wheel("flashinfer-python", "0.7.8"), Wheel("nvidia-cutlass", "4.2.0.0")
+LIGER = Wheel("liger-kernel", "0.8.7")
 
 _TOKEN = re.compile(
     r'#if 0\b.*?#e(?:lse|ndif)|//[^\n]*|/\*.*?\*/|"(?P<string>(?:\\.|[^"\\\n])*)"'

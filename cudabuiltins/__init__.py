@@ -140,7 +140,8 @@ def run(
     """Execute a kernel on the CPU, and judge the order of its copies.
 
     `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping
-    names them. Arrays are copied, and come back in the result's `buffers`.
+    names them. A dict or a tuple gives a struct.
+    Arrays are copied, and come back in the result's `buffers`.
     """
     from cudabuiltins.commands.request import Request
     from cudabuiltins.commands.run import run_path

@@ -152,6 +152,8 @@ def run_compiler(command: list[str]) -> None:
     try:
         tools.run(command)
     except tools.Failure as failure:
+        if "preprocess host compiler properties" in failure.errors:
+            raise Error(f"nvcc finds no compiler for the host; {tools.HOW_TO_INSTALL['cc']}") from None
         if _LAMBDAS not in failure.errors or _LAMBDAS in command:
             raise
         tools.run([*command, _LAMBDAS])

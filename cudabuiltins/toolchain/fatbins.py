@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,7 @@ from cudabuiltins.toolchain import tools
 #: A fatbin starts with its magic number, a version, this size, and the size of the rest.
 HEADER_SIZE = 16
 MAGIC = b"\x50\xed\x55\xba"
-_COMMENTS = re.compile(rb"(?:\s|//[^\n]*+)*+")
+_PLAIN_MODULE = re.compile(rb"(?:\s|//[^\n]*+)*+\.version [\d.]+\s+\.target \w+[^\0-\x08\x0e-\x1f]*\Z")
 _TARGET = re.compile(rb"\.target\s+(\w+)")
 
 
@@ -28,7 +28,7 @@ def wrapped(ptx: bytes) -> bytes:
 
 def modules_in(fatbin: bytes) -> dict[Arch, bytes]:
     """Its PTX for each target. What is compressed needs `cuobjdump`."""
-    return by_target(list(_uncompressed(fatbin)) or _dumped(fatbin))
+    return by_target(_uncompressed(fatbin) or _dumped(fatbin))
 
 
 def by_target(texts: Iterable[bytes]) -> dict[Arch, bytes]:
@@ -53,12 +53,10 @@ def _runs_on(device: Arch, built: Arch) -> bool:
     return built.number <= device.number and (is_in_family or not built.suffix)
 
 
-def _uncompressed(fatbin: bytes) -> Iterator[bytes]:
-    """Such a module stands between two zeros. Compressed ones may start with the same words, but not so."""
-    for version in re.finditer(rb"\.version \d", fatbin):
-        start = fatbin.rfind(b"\0", 0, version.start()) + 1
-        if _COMMENTS.fullmatch(fatbin, start, version.start()):
-            yield fatbin[start : fatbin.find(b"\0", start)]
+def _uncompressed(fatbin: bytes) -> list[bytes]:
+    """Our own builds end with their one module, as plain text between zeros."""
+    before, _, text = fatbin.rstrip(b"\0").rpartition(b"\0")
+    return [text] if _PLAIN_MODULE.match(text) and b".version " not in before else []
 
 
 def _dumped(fatbin: bytes) -> list[bytes]:

@@ -1,9 +1,6 @@
 """Pipelines that others wrote run clean and exact, until a needed wait or barrier is spoilt."""
 
 import re
-import subprocess
-import sys
-import zipfile
 
 import margins
 import numpy as np
@@ -37,22 +34,8 @@ def cutlass(path, m, n, k):
 @pytest.fixture(scope="module")
 def cutlass_ptx(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cutlass")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "-q",
-        "--no-deps",
-        "-d",
-        folder,
-        "nvidia-cutlass==4.2.0.0",
-    ]
-    oracles.required(subprocess.run(pip, capture_output=True).returncode == 0, "nvidia-cutlass")
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wheel.extractall(folder, [name for name in wheel.namelist() if "/source/include/" in name])
     flags = ["-ptx", "-arch=sm_80", "-std=c++17", "--expt-relaxed-constexpr", "-w", "-o", folder / "gemm.ptx"]
-    include = folder / "cutlass_library/source/include"
+    include = oracles.cutlass(folder) / "include"
     oracles.succeed("nvcc", *flags, f"-I{include}", margins.FIXTURES / "demo/cutlass_gemm.cu")
     return folder / "gemm.ptx"
 

@@ -40,6 +40,7 @@ def test_manual_examples(write, tmp_path):
     assert {(rule.name, each.good) for rule, each in examples} == {
         (rule.name, good) for rule in RULES for good in (0, 1)
     }
+    examples = [pair for pair in examples if "// on the host" not in pair[1].code]  # `tests/host` runs those.
     kernels = "".join(KERNEL.format(name=name_of(*pair), code=pair[1].code) for pair in examples)
     compiled = oracles.launchable_ptx(write(kernels, head=HEAD), tmp_path)
     found, wanted = {}, {}

@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -72,3 +74,22 @@ def launchable_ptx(path, folder):
     succeed("nvcc", "-ptx", "-w", "-std=c++20", f"-arch={arch}", "-o", compiled, path)
     compiled.write_text("".join(re.findall(r"(?m)^// (?:launch|args):.*\n", text)) + compiled.read_text())
     return compiled
+
+
+def cutlass(folder):
+    """Download CUTLASS's sources into a folder, and return their top."""
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "-q",
+        "--no-deps",
+        "-d",
+        folder,
+        "nvidia-cutlass==4.2.0.0",
+    ]
+    required(subprocess.run(pip, capture_output=True).returncode == 0, "nvidia-cutlass")
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder, [name for name in wheel.namelist() if "/source/" in name])
+    return folder / "cutlass_library/source"

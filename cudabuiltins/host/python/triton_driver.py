@@ -1,6 +1,6 @@
 """A driver with which Triton compiles for the chosen GPU, and launches on the emulator.
 
-It uses Triton's internal interfaces, which is why the `triton` extra pins its version.
+It uses Triton's internal interfaces, which is why the `triton` extra limits its versions.
 """
 
 import sys
@@ -18,7 +18,7 @@ from cudabuiltins.host.runtime.properties import properties_of
 from cudabuiltins.isa.chips import ASSUMED_REGISTERS, MAX_THREADS
 from cudabuiltins.model.errors import Error
 
-_RELEASE = "3.9."
+_OLDEST = (3, 5)
 #: The path of each loaded kernel's PTX, by the kernel's hash.
 _ptx_files: dict[str, str | None] = {}
 
@@ -97,10 +97,8 @@ class _Driver(DriverBase):
 
 
 def install() -> None:
-    if not triton.__version__.startswith(_RELEASE):
-        wanted = (
-            f"this is Triton {triton.__version__}, and `run` needs {_RELEASE}x; install the `triton` extra"
-        )
+    if tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST:
+        wanted = f"Triton {triton.__version__} is too old for `run`; install this package's `triton` extra"
         report_failure(session().folder, Error(wanted))
         sys.exit(f"error: {wanted}")
     triton.runtime.driver._default = _Driver()

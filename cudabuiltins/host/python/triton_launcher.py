@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from triton.backends.driver import decompose_descriptor, expand_signature
+from triton.backends import driver
 from triton.runtime import _allocation
 
 from cudabuiltins.emulator.launch import Launch
@@ -79,7 +79,11 @@ def _flattened(name: str, kind: Any, value: Any) -> Iterator[Argument]:
         for at, part in enumerate(kind):
             yield from _flattened(f"{name}[{at}]", part, value[at])
     elif kind.startswith("tensordesc"):
-        parts = zip(expand_signature([kind], None, ""), decompose_descriptor(value), strict=True)
+        if not hasattr(driver, "decompose_descriptor"):
+            raise gpu().not_modelled("a tensor descriptor of this version of Triton")
+        parts = zip(
+            driver.expand_signature([kind], None, ""), driver.decompose_descriptor(value), strict=True
+        )
         yield from ((name, *part) for part in parts)
     elif kind != "constexpr":
         yield name, kind, value
