@@ -54,13 +54,14 @@ def is_clean(name: str, *arguments: str | Path, **environment: str) -> bool:
     launches, status = sum(each["count"] for each in report["launches"]), report["program"]["status"]
     kernels = len({each["kernel"] for each in report["launches"]})
     print(
-        f"{name}: {report['verdict']}, status {status}, {launches} launches of {kernels} kernels, {seconds:.0f} s"
+        f"{name}: {report['verdict']}, status {status}, {launches} launches of {kernels} kernels, "
+        f"{seconds:.0f} s"
     )
     return report["verdict"] == "clean" and not status
 
 
 def spoil(header: Path, folder: Path, drops_barrier: bool) -> int:
-    """Copy a header with its main loop's wait loosened, or the barrier after that removed. It returns the line."""
+    """Copy a header with its loop's wait loosened, or the next barrier removed. Return the wait's line."""
     lines = header.read_text().split("\n")
     at = max(at for at, line in enumerate(lines) if "cp_async_wait<Base::kStages - 2>" in line)
     if drops_barrier:

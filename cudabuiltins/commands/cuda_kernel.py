@@ -8,6 +8,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.layouts import Layout
 from cudabuiltins.model.options import Options
 from cudabuiltins.toolchain.cuda import Compiler
+from cudabuiltins.toolchain.declarations import Declarations
 from cudabuiltins.toolchain.excerpts import ABSENT_HEADER, POINTER, Excerpt, Excerpting
 from cudabuiltins.toolchain.tools import Failure
 from cudabuiltins.workers.pool import run_job
@@ -50,3 +51,16 @@ class CudaKernel:
             found: tuple[Layout, ...] | None = run_job(job, text, POINTER, self._dialect.std)
             return found
         return None
+
+    def templates(self) -> list[str]:
+        """Lines that list the kernel templates, and say how to instantiate one."""
+        with suppress(Error):
+            declarations = Declarations(self._excerpting.text).all
+            found = dict.fromkeys(filter(None, (each.kernel_template for each in declarations)))
+            nearest = sorted(reversed(found), key=lambda each: (self._name or "") not in each)[:20]
+            if nearest:
+                return [
+                    "To run one of its templates, pass --kernel with the arguments:",
+                    *(f"  {each}" for each in nearest),
+                ]
+        return []

@@ -32,6 +32,7 @@ from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.choice import Choice, RunChoice
 from cudabuiltins.project.configuration import Configuration
 from cudabuiltins.ptx.files import parse_source
+from cudabuiltins.ptx.syntax import Function, Module
 from cudabuiltins.readers.languages import CUDA, MLIR, PTX, language_of
 from cudabuiltins.toolchain.symbols import kernel_names
 from cudabuiltins.workers.cores import job_count
@@ -76,9 +77,7 @@ class _Running:
         if is_compiled:
             source = Source(path, self._compiled(single_build(path, configuration)).encode())
         _, module = parse_source(source)
-        self._kernel = Decoded(
-            module, find_kernel(module, self._symbol), Origins(source, module, is_compiled)
-        )
+        self._kernel = Decoded(module, self._function_in(module), Origins(source, module, is_compiled))
         self._name = kernel_names([self._kernel.function.name])[0]
         self._arch = (options.arches or (module.arch or Arch(80),))[0]
         self._layouts = cache(self._read_layouts)
@@ -93,6 +92,12 @@ class _Running:
         ptx, symbol, self._assumed = self._cuda.compile()
         self._symbol = symbol or self._symbol
         return ptx
+
+    def _function_in(self, module: Module) -> Function:
+        try:
+            return find_kernel(module, self._symbol)
+        except Error as error:
+            raise Error(str(error), details=self._cuda.templates() if self._cuda else ()) from None
 
     def _read_layouts(self) -> Sequence[Layout] | None:
         layouts = self._cuda.parameters(self._name) if self._cuda else None

@@ -29,7 +29,7 @@ def find_kernel(module: Module, wanted: str | None) -> Function:
     if len(found) == 1:
         return found[0]
     if not kernels:
-        raise Error("it has no kernel; for a template, pass its arguments, as in `--kernel 'gemm<128, 3>'`")
+        raise Error("it has no kernel; a template needs an instantiation")
     names = dict(zip(kernels, kernel_names([each.name for each in kernels]), strict=True))
     found = found or [each for each in kernels if _answers_to(each.name, names[each], wanted or "")]
     if len(found) == 1:

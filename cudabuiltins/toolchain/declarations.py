@@ -17,6 +17,8 @@ _BREAK = re.compile(r"[({;}]")
 _NAMESPACE = re.compile(r"\s*((?:inline\s+)?namespace\b[\w\s:]*|extern\s*)")
 _CLASS = re.compile(r"\b(?:struct|class|union)\b")
 _BEFORE_ATTRIBUTE = re.compile(r"(?:__attribute__|alignas|__launch_bounds__)\s*$")
+_ATTRIBUTES = ("__attribute__", "launch_bounds", "cluster_dims", "maxnreg")
+_TEMPLATE = re.compile(r"template\s*<(.+?)>\s*(?:static|inline|void|__attribute__)", re.DOTALL)
 _MACRO = re.compile(r"\s*[A-Z][A-Z\d_]+\s*")
 _ACCESS = re.compile(r"(?:\s*(?:public|private|protected)\s*:)*\s*")
 _ON_DEVICE = re.compile(r"__attribute__\s*\(\((?:global|device|constant|shared)\)\)")
@@ -34,6 +36,20 @@ class Declaration(NamedTuple):
     @property
     def is_for_device(self) -> bool:
         return bool(_ON_DEVICE.search(self.code))
+
+    @property
+    def kernel_template(self) -> str | None:
+        """If it is one, its name and its parameters, as in `gemm<int TILE, class T>`."""
+        head = self.code.partition("{")[0]
+        parameters = _TEMPLATE.match(head)
+        names = [
+            name
+            for name in re.findall(r"(\w+)\s*\(", re.split(r"\bvoid\b", head, maxsplit=1)[-1])
+            if name not in _ATTRIBUTES
+        ]
+        if not (parameters and names and _KERNEL.search(head)):
+            return None
+        return f"{names[0]}<{' '.join(parameters[1].split())}>"
 
     def is_kernel(self, kernel: str) -> bool:
         """`kernel` may have namespaces and template arguments."""

@@ -59,6 +59,8 @@ def test_struct_arguments(write):
     def shown(*args):
         return cudabuiltins.run(path, kernel="show<1000>", block=1, args=args).buffers
 
+    with pytest.raises(cudabuiltins.Error, match=r"with the arguments:\n  show<int N>"):
+        cudabuiltins.run(path, kernel="show")
     assert shown("p={out:i64[1]=0, scale=2.5, tag=-3, flags={0, 0, true}}", "v={0,4}")["p.out"] == 1107
     for wrong, words in (
         ("p={scal=1}", "did you mean `scale`"),

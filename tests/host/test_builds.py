@@ -29,23 +29,31 @@ def test_clang_builds_a_program_that_uses_the_builtins(run, write):
     assert run(write(source)).problems == [("read-before-wait", 6)]
 
 
+SEVERAL = {
+    "a.c": "int answer(void) { return 40; }",
+    "b.cu": """
+        #include <cstdio>
+        __device__ int more = MORE;
+        __device__ int next(int x) { printf("%d", x + more); return x; }
+    """,
+    "é/c d.cu": """
+        #include <cstdio>
+        __device__ int next(int);
+        static __global__ void k(int x) { printf("!", next(x)); }
+        void go(int x) { k<<<1, 1>>>(x); }
+    """,
+    "main.cpp": """
+        #include <cuda_runtime.h>
+        extern "C" int answer();
+        void go(int);
+        int main() { go(answer()); return cudaDeviceSynchronize(); }
+    """,
+}
+
+
 def test_several_files_with_a_database_and_linked_device_code(run, write, tmp_path):
-    write("int answer(void) { return 40; }", "a.c", head="")
-    write(
-        '#include <cstdio>\n__device__ int more = MORE;\n__device__ int next(int x) { printf("%d", x + more); return x; }',
-        "b.cu",
-        head="",
-    )
-    write(
-        '#include <cstdio>\n__device__ int next(int);\nstatic __global__ void k(int x) { printf("!", next(x)); }\nvoid go(int x) { k<<<1, 1>>>(x); }',
-        "é/c d.cu",
-        head="",
-    )
-    write(
-        '#include <cuda_runtime.h>\nextern "C" int answer();\nvoid go(int);\nint main() { go(answer()); return cudaDeviceSynchronize(); }',
-        "main.cpp",
-        head="",
-    )
+    for name, text in SEVERAL.items():
+        write(text, name, head="")
     entry = {"directory": str(tmp_path), "file": "b.cu", "command": "nvcc -dc -DMORE=2 -arch=sm_86 b.cu"}
     (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
     ran = run("main.cpp", "a.c", "b.cu", "é/c d.cu")

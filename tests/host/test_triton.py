@@ -63,7 +63,8 @@ def test_a_script_sees_a_gpu(run, write):
         before = x.cpu()
         configs = [triton.Config({"BLOCK": size}) for size in (8, 16)]
         triton.autotune(configs, key=[], restore_value=["x"])(double)[(1,)](x, 8)
-        assert (host[0], before[0], x[0]) == (1, 1, 2) and x.to("cuda") is x and x.is_cuda and not before.is_cuda
+        assert (host[0], before[0], x[0]) == (1, 1, 2)
+        assert x.to("cuda") is x and x.is_cuda and not before.is_cuda
         assert (x + 1).device == torch.device("cuda:0") and (host + 1).device.type == "cpu"
         assert torch.cuda.get_device_capability() == (8, 6) and triton.testing.do_bench(lambda: 0, 1, 1) >= 0
         with pytest.raises(ValueError, match="cpu tensor"):
@@ -76,8 +77,7 @@ def test_a_script_sees_a_gpu(run, write):
             y = torch.empty(8, device="cuda").copy_(x)
             double[(1,)](y, 8, 8)
             return y
-        thread = threading.Thread(target=lambda: print(twice(torch.ones(8, device="cuda")).sum().item(), SITE))
-        thread.start()
+        threading.Thread(target=lambda: print(twice(torch.ones(8).cuda()).sum().item(), SITE)).start()
     """
     site = write("import builtins; builtins.SITE = 'own'", "site/sitecustomize.py", head="").parent
     ran = run("--arch=sm_86", "--all-configs", "--", write(script, "it.py", head=HEAD), PYTHONPATH=str(site))

@@ -79,7 +79,7 @@ class Connection:
         return self._take(sum(sizes))
 
     def gather_ahead(self, pointers: int, sizes: list[int]) -> bytes:
-        """The same, for a call like `cudaLaunchKernel`. Its next ones for this kernel bring the values along."""
+        """The same, for a call like `cudaLaunchKernel`. Later ones for its kernel bring the values along."""
         if brought := self._arguments[_LAUNCH.size :]:
             return brought
         kernel = _LAUNCH.unpack(self._arguments)[0]
