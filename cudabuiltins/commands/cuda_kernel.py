@@ -57,7 +57,8 @@ class CudaKernel:
         with suppress(Error):
             declarations = Declarations(self._excerpting.text).all
             found = dict.fromkeys(filter(None, (each.kernel_template for each in declarations)))
-            nearest = sorted(reversed(found), key=lambda each: (self._name or "") not in each)[:20]
+            # The file's own come last, after those of its headers.
+            nearest = sorted(list(found)[::-1], key=lambda each: (self._name or "") not in each)[:20]
             if nearest:
                 return [
                     "To run one of its templates, pass --kernel with the arguments:",
