@@ -58,7 +58,7 @@ class CudaKernel:
             declarations = Declarations(self._excerpting.text).all
             found = dict.fromkeys(filter(None, (each.kernel_template for each in declarations)))
             # The file's own come last, after those of its headers.
-            nearest = sorted(list(found)[::-1], key=lambda each: (self._name or "") not in each)[:20]
+            nearest = sorted(found, key=lambda each: (self._name or "") in each)[::-1][:20]
             if nearest:
                 return [
                     "To run one of its templates, pass --kernel with the arguments:",
