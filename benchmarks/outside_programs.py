@@ -34,7 +34,7 @@ EXAMPLES = [
     Example(
         "25_*/ampere_fprop*.cu", _CONVOLUTION, "conv/threadblock/implicit_gemm_fprop_fusion_multistage.h"
     ),
-    Example("30_*/*.cu", _CONVOLUTION, "conv/threadblock/implicit_gemm_multistage.h"),
+    Example("30_*/*.cu", f"{_CONVOLUTION} --split-k-slices=2", "conv/threadblock/implicit_gemm_multistage.h"),
     Example("36_*/*.cu", f"{_GEMM} --index_size=128", "gemm/threadblock/mma_multistage.h"),
     Example("47_*/*streamk.cu", f"{_GEMM} --iterations=3", "gemm/threadblock/mma_multistage.h"),
 ]

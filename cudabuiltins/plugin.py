@@ -5,9 +5,19 @@ from collections.abc import Generator
 
 import pytest
 
-from cudabuiltins.host.journal import JOURNAL_VARIABLE, Entry, Journal, entries_in, journal_path
+from cudabuiltins.host.journal import (
+    JOURNAL_VARIABLE,
+    Broken,
+    Ended,
+    Entry,
+    Journal,
+    Owner,
+    Started,
+    entries_in,
+    journal_path,
+)
 from cudabuiltins.host.session import Session
-from cudabuiltins.model.results import Report
+from cudabuiltins.model.results import Report, Unanalysed
 
 _WIDTH = 100
 
@@ -32,14 +42,14 @@ class _Judge:
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self._written.seek(0, os.SEEK_END)
         self._entries.clear()
-        self._journal.add(Entry(owner=item.nodeid))
+        self._journal.add(Owner(item.nodeid))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         entries = list(entries_in(self._written))
         self._entries += entries
-        if any(each.findings or each.gap or each.halt for each in entries):
+        if any(map(_needs_judging, entries)):
             self._judge(report)
         return report
 
@@ -47,12 +57,26 @@ class _Judge:
         from cudabuiltins.host.tally import Tally
         from cudabuiltins.report.terminal import details
 
-        tally = Tally(self._session, (each for each in self._entries if not each.error))
+        tally = Tally(self._session, (each for each in self._entries if not isinstance(each, Broken)))
         if tally.is_faulty:
             text = "\n".join(row.plain for row in details(Report(findings=tally.findings()), _WIDTH))
             report.longrepr = f"{text}\n{report.longrepr}" if report.failed else text
             report.outcome = "failed"
             vars(report).pop("wasxfail", None)
-        elif gaps := tally.gaps():
-            report.longrepr = (gaps[0].file, gaps[0].line, f"Skipped: cudabuiltins: {gaps[0].reason}")
+        elif gap := next(filter(None, map(_gap_of, self._entries)), None):
+            report.sections.append(("its own outcome", report.longreprtext or report.outcome))
+            report.longrepr = (gap.file, gap.line, f"Skipped: cudabuiltins: {gap.reason}")
             report.outcome = "skipped"
+
+
+def _needs_judging(entry: Entry) -> bool:
+    return (
+        bool(entry.findings or entry.gap)
+        if isinstance(entry, Ended)
+        else not isinstance(entry, Owner | Started)
+    )
+
+
+def _gap_of(entry: Entry) -> Unanalysed | None:
+    """What is not modelled. A test that a silenced fault has stopped keeps its own outcome."""
+    return entry.gap if isinstance(entry, Ended) else entry if isinstance(entry, Unanalysed) else None

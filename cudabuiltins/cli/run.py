@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shlex
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from functools import partial
@@ -102,6 +103,8 @@ def run(
     if not (files or arguments):
         raise click.UsageError("give a file, or a command after `--`")
     _check_output(output, [*files, *(arguments or ()), *re.findall(r"=@([^,}\n]*)", "\n".join(args))])
+    if files and (files[0].endswith(".py") or _is_binary_program(files[0])):
+        raise Error(f"a command goes after `--`; write `cudabuiltins run -- {shlex.join(files)}`")
     is_whole = arguments is not None or len(files) > 1
     if request.describes_launch or save or not (is_whole or is_program(files[0])):
         if is_whole:
@@ -140,6 +143,10 @@ def _program(
         raise
     _report(result, style, output)
     return Status.FOUND if result.verdict == "faulty" else result.program.status or _STATUSES[result.verdict]
+
+
+def _is_binary_program(path: str) -> bool:
+    return not suffix_of(path) and os.path.isfile(path) and os.access(path, os.X_OK)
 
 
 def _check_output(output: str | None, inputs: Iterable[str]) -> None:

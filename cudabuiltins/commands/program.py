@@ -43,6 +43,7 @@ class ProgramRunning:
         Choice(request.select, request.ignore)  # An unknown rule is refused before the program runs.
         self._program, self._request = program, request
         self._name = (program.sources or program.arguments)[0]
+        # A command goes by the settings that a source in the current folder would have.
         self._main = program.sources[0] if program.sources else os.path.join(os.curdir, "program.cu")
         stated = _stated_arch(program.sources)
         self._configuration = Configuration(with_stated_arch(options, stated), request.build_dir)

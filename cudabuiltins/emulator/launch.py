@@ -22,6 +22,8 @@ class Launch(NamedTuple):
     assumed: tuple[str, ...] = ()
     #: Whether its blocks may synchronise as a grid.
     is_cooperative: bool = True
+    #: How many blocks the launch itself asks to have in a cluster.
+    cluster: int = 1
 
 
 class Effort(NamedTuple):

@@ -31,14 +31,13 @@ def refusal_of(
     if diagnosis := _too_much_shared(kernel.static_shared, launch.smem, arch, dynamic_limit):
         return _refused(kernel, diagnosis, "InvalidValue")
     directives = kernel.function.directives
-    if prod(directives.get("reqnctapercluster", ())) > 1 or "blocksareclusters" in directives:
-        return in_clusters()
+    if (
+        max(prod(directives.get("reqnctapercluster", ())), launch.cluster) > 1
+        or "blocksareclusters" in directives
+    ):
+        gap = Unsupported("the kernel runs in clusters of several blocks, which are not modelled")
+        return Refusal(Outcome({}, 0, b"", None, gap), "NotSupported")
     return None
-
-
-def in_clusters() -> Refusal:
-    gap = Unsupported("the kernel runs in clusters of several blocks, which are not modelled")
-    return Refusal(Outcome({}, 0, b"", None, gap), "NotSupported")
 
 
 def refusal_to_cooperate(kernel: Decoded, launch: Launch, arch: Arch) -> Refusal | None:

@@ -59,6 +59,10 @@ class Build:
     ) -> str:
         """Build it in a folder, and return its path."""
         sources = [path for path in paths if suffix_of(path) not in LINKED_SUFFIXES]
+        if not sources:
+            raise Error(
+                "name a source file too; or link these with `-cudart shared`, and run that after `--`"
+            )
         objects = []
         with tools.thread_pool(jobs + 1) as pool:
             installing = pool.submit(self._stand_in.install)

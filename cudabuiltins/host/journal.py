@@ -23,22 +23,40 @@ class Shape(NamedTuple):
     smem: int
 
 
-class Entry(NamedTuple):
-    """A launch, or what was found between launches."""
+class Owner(NamedTuple):
+    """The test or the process that the following entries come from."""
 
-    shape: Shape | None = None
+    name: str
+
+
+class Started(NamedTuple):
+    """A launch that no `Ended` follows was cut off."""
+
+    shape: Shape
+    file: str
+    line: int
+
+
+class Ended(NamedTuple):
+    shape: Shape
     findings: tuple[Finding, ...] = ()
     gap: Unanalysed | None = None
-    #: The fault that stopped the launch.
+    #: The fault that stopped it.
     halt: Finding | None = None
     is_judged: bool = True
     instructions: int = 0
     sites: tuple[Site, ...] = ()
     timeline: tuple[Event, ...] = ()
-    #: The test or the process that the following entries come from.
-    owner: str | None = None
-    #: Why the run as a whole cannot go on, such as a fault of ours.
-    error: str | None = None
+
+
+class Broken(NamedTuple):
+    """Why the run as a whole cannot go on, such as a fault of ours."""
+
+    message: str
+
+
+#: A finding or a gap by itself is of a call between launches.
+Entry = Owner | Started | Ended | Finding | Unanalysed | Broken
 
 
 def journal_path(folder: str) -> str:
@@ -47,7 +65,7 @@ def journal_path(folder: str) -> str:
 
 
 #: A loop's launches have equal entries.
-_pickled = lru_cache(maxsize=64)(pickle.dumps)
+_pickled = lru_cache(maxsize=64, typed=True)(pickle.dumps)
 
 
 class Journal:
@@ -74,4 +92,4 @@ def all_entries(folder: str) -> Iterator[Entry]:
 def report_failure(folder: str, error: Exception) -> None:
     """End the run with exit status 2."""
     message = str(error) if isinstance(error, Error) else f"a fault in cudabuiltins: {error!r}"
-    Journal(journal_path(folder)).add(Entry(error=message))
+    Journal(journal_path(folder)).add(Broken(message))

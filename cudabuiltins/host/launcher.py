@@ -1,6 +1,7 @@
 """Runs the launches of a program, and enters each in the journal."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple
@@ -13,20 +14,27 @@ from cudabuiltins.emulator.kernel_names import is_named
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch
 from cudabuiltins.emulator.refusals import Refusal, refusal_of, refusal_to_cooperate
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.host.journal import Entry, Journal, Shape
+from cudabuiltins.host.journal import Ended, Journal, Shape, Started
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.replays import Replays
 from cudabuiltins.host.session import Session
 from cudabuiltins.isa.targets import Arch
-from cudabuiltins.model.results import Finding, Severity, Unanalysed
+from cudabuiltins.model.results import Finding, Related, Severity, Unanalysed
+from cudabuiltins.model.source import Span
 from cudabuiltins.toolchain.toolkit import is_nvidia_header
 from cudabuiltins.workers.cores import job_count
 
 
 class Result(NamedTuple):
-    entry: Entry
+    entry: Ended
     #: What the kernel printed.
     output: bytes = b""
+
+
+class Refused(NamedTuple):
+    entry: Ended
+    #: What the runtime returns for it, without `cudaError`.
+    error: str
 
 
 class Launcher:
@@ -39,33 +47,37 @@ class Launcher:
         #: The timelines that are yet to be drawn: that of a faulty launch, and that of any.
         self._undrawn = {True, False} if session.timeline else set()
 
-    def refusal(self, kernel: Kernel, launch: Launch, arch: Arch) -> Refusal | None:
-        """Why a GPU would not start this launch."""
-        return _refusal(kernel, launch, arch, kernel.dynamic_limit)
-
-    def refused(self, kernel: Kernel, launch: Launch, refusal: Refusal) -> Entry:
-        """Such a launch is judged whatever `--only` says, as it is the host's fault."""
-        return _entry_of(kernel, launch, refusal.outcome, is_judged=True)
+    def refuse(
+        self, kernel: Kernel, launch: Launch, arch: Arch, place: Callable[[], Span | None] = lambda: None
+    ) -> Refused | None:
+        """If a GPU would not start a launch, enter why. `place` gives the host's line."""
+        try:
+            refusal = _refusal(kernel, launch, arch, kernel.dynamic_limit)
+        except Unsupported as reason:
+            return Refused(self._not_modelled(kernel, launch, reason), "NotSupported")
+        if refusal is None:
+            return None
+        entry = _entry_of(kernel, launch, refusal.outcome, is_judged=True)
+        if entry.halt and (span := place()):
+            related = (Related(entry.halt.file, entry.halt.line, entry.halt.column, "the kernel is here"),)
+            finding = replace(entry.halt, file=span.file, line=span.line, column=span.column, related=related)
+            entry = entry._replace(findings=(finding,), halt=finding)
+        self.journal.add(entry._replace(halt=None))
+        return Refused(entry, refusal.error)
 
     def launch(self, kernel: Kernel, launch: Launch, parameters: bytes) -> Result:
-        return self._entered(kernel, launch, lambda: self._replayed_or_run(kernel, launch, parameters))
-
-    def launch_or_refuse(self, kernel: Kernel, launch: Launch, arch: Arch, parameters: bytes) -> Result:
-        def attempt() -> Result:
-            if refusal := self.refusal(kernel, launch, arch):
-                return Result(self.refused(kernel, launch, refusal))
-            return self._replayed_or_run(kernel, launch, parameters)
-
-        return self._entered(kernel, launch, attempt)
-
-    def _entered(self, kernel: Kernel, launch: Launch, attempt: Callable[[], Result]) -> Result:
         try:
-            result = attempt()
+            result = self._replayed_or_run(kernel, launch, parameters)
         except Unsupported as reason:
-            gap = Unanalysed(kernel.module.path, 1, f"`{kernel.name}`: {reason}", blocking=True)
-            result = Result(Entry(_shape_of(kernel, launch), gap=gap))
+            return Result(self._not_modelled(kernel, launch, reason))
         self.journal.add(result.entry)
         return result
+
+    def _not_modelled(self, kernel: Kernel, launch: Launch, reason: Unsupported) -> Ended:
+        gap = Unanalysed(kernel.module.path, 1, f"`{kernel.name}`: {reason}", blocking=True)
+        entry = Ended(_shape_of(kernel, launch), gap=gap)
+        self.journal.add(entry)
+        return entry
 
     def _replayed_or_run(self, kernel: Kernel, launch: Launch, parameters: bytes) -> Result:
         linked = kernel.linked(launch)
@@ -77,6 +89,7 @@ class Launcher:
             only = self._session.only
             self._is_judged[kernel] = not only or any(is_named(kernel.name, each) for each in only)
         is_judged = self._is_judged[kernel]
+        self.journal.add(Started(_shape_of(kernel, launch), *kernel.decoded.origins[0].span[:2]))
         execution = Execution(linked, parameters)
         outcome = execution.run(self._effort._replace(finds_races=is_judged))
         entry = _entry_of(kernel, launch, outcome, is_judged)
@@ -90,7 +103,7 @@ class Launcher:
             entry = self._with_timeline(entry, execution, outcome)
         return Result(entry, outcome.output)
 
-    def _with_timeline(self, entry: Entry, execution: Execution, outcome: Outcome) -> Entry:
+    def _with_timeline(self, entry: Ended, execution: Execution, outcome: Outcome) -> Ended:
         fault = next(filter(_is_problem, outcome.faults.values()), None)
         if bool(fault) not in self._undrawn:
             return entry
@@ -114,10 +127,10 @@ def _shape_of(kernel: Kernel, launch: Launch) -> Shape:
     return Shape(kernel.name, launch.grid, launch.block, launch.smem)
 
 
-def _entry_of(kernel: Kernel, launch: Launch, outcome: Outcome, is_judged: bool) -> Entry:
+def _entry_of(kernel: Kernel, launch: Launch, outcome: Outcome, is_judged: bool) -> Ended:
     origins = kernel.decoded.origins
     findings = {key: finding_of(fault, origins, launch.grid) for key, fault in outcome.faults.items()}
-    return Entry(
+    return Ended(
         _shape_of(kernel, launch),
         findings=tuple(filter(_concerns_the_user, findings.values())) if is_judged else (),
         gap=gap_of(outcome.gap, origins) if outcome.gap else None,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cudabuiltins.emulator.device.memory import Device, Use, content_of
-from cudabuiltins.host.journal import Entry
+from cudabuiltins.host.journal import Ended
 
 MOST_BYTES = 1 << 30
 _MOST_LAUNCHES = 4096
@@ -30,7 +30,7 @@ class _Stretch:
 
 class _Record(NamedTuple):
     stretches: list[_Stretch]
-    entry: Entry
+    entry: Ended
 
     @property
     def size(self) -> int:
@@ -60,7 +60,7 @@ class Replays:
     def note_write(self, buffer: int) -> None:
         self._held.pop(buffer, None)
 
-    def replay(self, key: Hashable) -> Entry | None:
+    def replay(self, key: Hashable) -> Ended | None:
         """Apply the record that fits the memory, if there is one."""
         past = self._pasts.get(key)
         for record in past.records if past else ():
@@ -77,7 +77,8 @@ class Replays:
         region = self._device.buffer_at(stretch.buffer)
         if region is None or region.size != stretch.buffer_size:
             return False
-        if not stretch.before.startswith(content_of(region).data[stretch.low :][: len(stretch.before)]):
+        now = content_of(region).data[stretch.low :][: len(stretch.before)]
+        if not stretch.before.startswith(now):  # Unlike `==`, it compares a view at the speed of `memcmp`.
             return False
         if stretch.buffer >= self._private_from:
             self._held[stretch.buffer].add(stretch)
@@ -88,7 +89,7 @@ class Replays:
             content_of(region).data[stretch.low : stretch.low + len(stretch.after)] = stretch.after
             self.note_write(stretch.buffer)
 
-    def record(self, key: Hashable, uses: Mapping[int, Use], entry: Entry) -> None:
+    def record(self, key: Hashable, uses: Mapping[int, Use], entry: Ended) -> None:
         """Note the launch that has just run."""
         past = self._pasts.setdefault(key, _Past())
         self._pasts.move_to_end(key)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from cudabuiltins.host.journal import Entry, Shape
+from cudabuiltins.host.journal import Broken, Ended, Entry, Owner, Shape, Started
 from cudabuiltins.host.session import Session
 from cudabuiltins.model.errors import Error
+from cudabuiltins.model.launch_text import shortened
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import (
     Event,
@@ -41,40 +42,64 @@ class Tally:
         self._counts: Counter[Shape] = Counter()
         self._verdicts: dict[Shape, str] = {}
         self._owners: list[str] = []
+        self._running: dict[Shape, Started] = {}
         self._number = 0
         self.instructions = 0
         self.timeline: tuple[Event, ...] = ()
         for entry in entries:
             self._add(entry)
+        self._note_unfinished()
 
     def _add(self, entry: Entry) -> None:
-        if entry.error:
-            raise Error(entry.error)
-        if entry.owner:
-            self._owners.append(entry.owner)
-            self._number = 0
-        self._number += entry.shape is not None
-        self.instructions += entry.instructions
-        self._sites.update(dict.fromkeys(entry.sites))
-        reported = list(filter(self._reports, entry.findings))
+        match entry:
+            case Broken(message):
+                raise Error(message)
+            case Owner(name):
+                self._note_unfinished()
+                self._owners.append(name)
+                self._number = 0
+            case Started():
+                self._running[entry.shape] = entry
+            case Ended():
+                self._running.pop(entry.shape, None)
+                self._add_launch(entry)
+            case Finding():
+                if self._reports(entry):
+                    self._add_finding(entry, None)
+            case Unanalysed():
+                self._gaps[entry] = None
+
+    def _note_unfinished(self) -> None:
+        for shape, file, line in self._running.values():
+            reason = f"its process ended during a launch of `{shortened(shape.kernel)}`, which was not judged"
+            self._add_launch(Ended(shape, gap=Unanalysed(file, line, reason, blocking=True)))
+        self._running.clear()
+
+    def _add_launch(self, launch: Ended) -> None:
+        self._number += 1
+        self.instructions += launch.instructions
+        self._sites.update(dict.fromkeys(launch.sites))
+        reported = list(filter(self._reports, launch.findings))
         is_faulty = any(each.severity is not Severity.NOTE for each in reported)
-        if entry.timeline and (not self.timeline or (is_faulty and not self.is_faulty)):
-            self.timeline = entry.timeline
+        if launch.timeline and (not self.timeline or (is_faulty and not self.is_faulty)):
+            self.timeline = launch.timeline
         for finding in reported:
-            self._add_finding(finding, entry.shape)
-        gap = stopped_in_silence(entry.halt) if entry.halt and entry.halt not in reported else entry.gap
+            self._add_finding(finding, launch.shape)
+        gap = stopped_in_silence(launch.halt) if launch.halt and launch.halt not in reported else launch.gap
         if gap:
             self._gaps[gap] = None
-        if entry.shape:
-            verdict = "faulty" if is_faulty else "incomplete" if gap else _VERDICTS[entry.is_judged]
-            self._counts[entry.shape] += 1
-            self._verdicts[entry.shape] = max(
-                verdict, self._verdicts.get(entry.shape, verdict), key=_VERDICTS.index
-            )
+        passed = "clean" if launch.is_judged else "unchecked"
+        verdict = "faulty" if is_faulty else "incomplete" if gap else passed
+        self._counts[launch.shape] += 1
+        earlier = self._verdicts.get(launch.shape, verdict)
+        self._verdicts[launch.shape] = max(verdict, earlier, key=_VERDICTS.index)
 
     def _add_finding(self, finding: Finding, shape: Shape | None) -> None:
         related = tuple((each.file, each.line, each.column) for each in finding.related)
-        key = (finding.rule, finding.severity, finding.file, finding.line, finding.column, related)
+        call = (
+            "" if shape else finding.message.partition(":")[0]
+        )  # With no line table, all calls have one place.
+        key = (finding.rule, finding.severity, finding.file, finding.line, finding.column, related, call)
         self._showings[key] += 1
         if key not in self._findings:
             owner = self._owners[-1] if self._owners else None

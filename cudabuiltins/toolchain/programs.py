@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,11 +39,20 @@ def compile_object(path: str, kind: Kind, arch: Arch, dialect: Dialect) -> Objec
         command = _command(source, kind, arch, dialect, scratch)
         cuda.run_compiler([*command, "-c", "-MD", "-MF", f"{output}.d", "-o", output, source])
         content = cuda.output_of(os.path.basename(command[0]), output)
-        _, *inputs = _PREREQUISITE.findall(
-            os.fsdecode(Path(f"{output}.d").read_bytes()).replace(" : ", ": ", 1)
+        inputs = (each for rule in sorted(Path(scratch).glob("*.d")) for each in _prerequisites(rule))
+        return Object(
+            content,
+            tuple(
+                dict.fromkeys(
+                    each for each in inputs if os.path.exists(each) and not each.startswith(scratch)
+                )
+            ),
         )
-        names = (re.sub(r"\\([ #])", r"\1", each).replace("$$", "$") for each in inputs)
-        return Object(content, tuple(each for each in names if not each.startswith(scratch)))
+
+
+def _prerequisites(makefile: Path) -> Iterator[str]:
+    _, *words = _PREREQUISITE.findall(os.fsdecode(makefile.read_bytes()).replace(" : ", ": ", 1))
+    return (re.sub(r"\\([ #])", r"\1", each).replace("$$", "$") for each in words)
 
 
 def _command(source: str, kind: Kind, arch: Arch, dialect: Dialect, scratch: str) -> list[str]:
@@ -59,8 +68,9 @@ def _command(source: str, kind: Kind, arch: Arch, dialect: Dialect, scratch: str
     if "-rdc=true" in (*dialect.build_flags, *dialect.user_flags):
         raise Error("a program whose device code is linked across files needs nvcc")
     fatbin = Path(scratch, "kernels.fatbin")
+    listing = dialect._replace(user_flags=(*dialect.user_flags, "-MD", "-MF", f"{scratch}/device.d"))
     fatbin.write_bytes(
-        fatbins.wrapped(cuda.Compiler(source, arch, dialect, needs_clang=True).to_ptx().encode())
+        fatbins.wrapped(cuda.Compiler(source, arch, listing, needs_clang=True).to_ptx().encode())
     )
     host = ["--cuda-host-only", "-gdwarf-4", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fatbin)]
     return [*clang, *cuda.clang_flags(arch, scratch), *host, *cuda.dialect_for_clang(dialect)]

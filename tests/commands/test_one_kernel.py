@@ -91,17 +91,16 @@ def test_lanes_that_store_one_sum_do_not_race(write):
         __global__ void norm(const float *in, float *out) {
           __shared__ float sums[2];
           float sum = in[threadIdx.x] * in[threadIdx.x];
-          for (int apart = 16; apart; apart /= 2) sum += __shfl_xor_sync(~0u, sum, apart);
+          for (int apart = APART; apart; apart /= 2) sum += __shfl_xor_sync(~0u, sum, apart);
           sums[SLOT] = sum;
           __syncthreads();
           *out = sums[0];
         }
     """
     path = write(source, head="")
-    verdicts = [
-        cudabuiltins.run(path, block=64, define=f"SLOT={slot}").verdict for slot in ("threadIdx.x/32", "0")
-    ]
-    assert verdicts == ["clean", "faulty"]
+    cases = (("threadIdx.x/32", 16), ("0", 16), ("threadIdx.x/32", 8))
+    results = (cudabuiltins.run(path, block=64, define=[f"SLOT={a}", f"APART={b}"]) for a, b in cases)
+    assert [each.verdict for each in results] == ["clean", "faulty", "faulty"]
 
 
 DECLARATIONS = [

@@ -2,6 +2,7 @@
 
 import json
 
+import margins
 import oracles
 import pytest
 
@@ -22,11 +23,15 @@ def test_clang_builds_a_program_that_uses_the_builtins(run, write):
         __global__ void early(int *data) {
           __shared__ int tile[1];
           __nvvm_cp_async_ca_shared_global_4((SHARED void *)tile, (GLOBAL void *)data);
-          data[1] = tile[0];
+          data[1 + AT] = tile[0];
         }
         int main() { int *data; cudaMalloc(&data, 8); early<<<1, 1>>>(data); }
     """
-    assert run(write(source)).problems == [("read-before-wait", 6)]
+    write("#define AT 0", "device.h", head="")
+    head = '#ifdef __CUDA_ARCH__\n#include "device.h"\n#else\n#define AT 0\n#endif\n' + margins.SPACES
+    assert run(write(source, head=head)).problems == [("read-before-wait", 11)]
+    write("#define AT 1", "device.h", head="")
+    assert ("buffer-overrun", 11) in run("kernel.cu").problems
 
 
 SEVERAL = {

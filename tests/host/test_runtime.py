@@ -24,7 +24,7 @@ def test_each_family_of_calls(run, flag):
         "grid": [1, 1, 1],
         "block": [256, 1, 1],
         "smem": 0,
-        "count": 13,
+        "count": 14,
         "verdict": "clean",
     }
     assert added in ran.report["launches"] and ran.report["program"] == {"status": 0}
@@ -48,6 +48,7 @@ FAILURES = {
     "too-much-memory": "MemoryAllocation: out of memory",
     "copy-past-end": "InvalidValue",
     "copy-to-host-pointer": "InvalidValue",
+    "capture": "StreamCaptureUnsupported",
     "second-device": "InvalidDevice",
     "dead-stream": "InvalidResourceHandle",
     "too-large-attribute": "InvalidValue",
@@ -75,7 +76,7 @@ def test_mistakes_get_their_documented_errors(run):
         return ran
 
     for mistake, error in FAILURES.items():
-        [note] = make(mistake, error).findings
+        note = make(mistake, error).findings[0]
         assert (note["rule"], note["severity"]) == ("failed-call", "note")
         assert note["line"] - line_with(f'"{mistake}"') in (0, 1)
     for mistake, error in REFUSALS.items():
@@ -122,6 +123,12 @@ def test_the_program_keeps_its_ways_and_loses_no_finding(run, environment):
             tool.send_signal(number)
             output = tool.communicate(timeout=60)[0]
         assert "[shared-race]" in output and f"ended by {number.name}" in output
+
+
+def test_a_reset_two_failures_on_one_line_and_a_launch_that_is_cut_off(run):
+    assert run("mistakes.cu", "--", "reset", fixtures=True).output.startswith("6 6 ")
+    assert len(run("mistakes.cu", "--", "two", fixtures=True).findings) == 2
+    assert "during a launch of `spin`" in run("mistakes.cu", "--", "endless", fixtures=True).reasons
 
 
 def test_only_and_ignore(run):

@@ -12,7 +12,7 @@ import numpy as np
 from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.native.loading import Region
-from cudabuiltins.host.journal import JOURNAL_VARIABLE, Entry, Journal, journal_path
+from cudabuiltins.host.journal import JOURNAL_VARIABLE, Journal, Owner, journal_path
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.launcher import Launcher
 from cudabuiltins.host.python.setting import arch, session
@@ -36,7 +36,7 @@ class Gpu:
             given = given._replace(jobs=given.jobs or 1)
         self.journal = Journal(path or journal_path(given.folder))
         if not path:
-            self.journal.add(Entry(owner=os.path.basename(sys.argv[0]) or "python"))
+            self.journal.add(Owner(os.path.basename(sys.argv[0]) or "python"))
         self.device = Device()
         self._launcher = Launcher(given, self.journal, self.device)
         self._ended: list[Region] = []
@@ -62,7 +62,10 @@ class Gpu:
         """A launch that does not reach its end raises an error, as the next wait would on a GPU."""
         with self._lock:
             self._free_ended()
-            entry, output = self._launcher.launch_or_refuse(kernel, launch, arch(), parameters)
+            refused = self._launcher.refuse(kernel, launch, arch())
+            entry, output = (
+                (refused.entry, b"") if refused else self._launcher.launch(kernel, launch, parameters)
+            )
         if output:
             sys.stdout.flush()
             with open(1, "wb", closefd=False) as stream:
@@ -79,7 +82,7 @@ class Gpu:
             frame = frame.f_back
         reason = f"{what} is not modelled"
         place = os.path.abspath(frame.f_code.co_filename), frame.f_lineno
-        self.journal.add(Entry(gap=Unanalysed(*place, reason, blocking=True)))
+        self.journal.add(Unanalysed(*place, reason, blocking=True))
         return NotImplementedError(f"{reason} by cudabuiltins")
 
 

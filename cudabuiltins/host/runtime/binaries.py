@@ -54,6 +54,17 @@ class Binaries:
         self._texts.pop(binary, None)
         self._modules.pop(binary, None)
 
+    def unload(self) -> None:
+        """Each module will start afresh, unless the program holds pointers to its managed variables."""
+        kept = {
+            symbol.binary for address, symbol in self.variables.items() if self._memory.holder_of(address)
+        }
+        self._modules = {binary: self._modules[binary] for binary in kept}
+        self._buffers = {
+            at: buffer for at, buffer in self._buffers.items() if self.variables[at].binary in kept
+        }
+        self.kernels.clear()
+
     def newest_target(self) -> Arch | None:
         """That of the first fatbin that has any PTX."""
         for binary in dict.fromkeys(each.binary for each in self.functions.values()):

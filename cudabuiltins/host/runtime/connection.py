@@ -15,7 +15,7 @@ _LARGE = 1 << 16
 
 
 class _Order(IntEnum):
-    RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE, FORESEE = range(12)
+    RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE, FORESEE, JOIN = range(13)
 
 
 class Connection:
@@ -23,6 +23,7 @@ class Connection:
 
     def __init__(self, link: socket.socket) -> None:
         self._link, self._waiting = link, bytearray()
+        self._is_calling = False
         self._function, self._arguments = 0, b""
         _, files, _, _ = socket.recv_fds(link, 1, 1)
         if not files:
@@ -96,9 +97,15 @@ class Connection:
         self._waiting += _ORDER.pack(_Order.UNMAP, address, size)
 
     def call(self, function: int, *arguments: int) -> None:
-        """Have it call a function of up to three arguments, and wait for that."""
+        """Have it start a function of up to three arguments, in another thread."""
         self._tell(_Order.CALL, function, struct.pack("3Q", *(*arguments, 0, 0)[:3]))
-        self.read(function, 1)
+        self._is_calling = True
+
+    def wait_for_call(self) -> None:
+        if self._is_calling:
+            self._is_calling = False
+            self._ask(_Order.JOIN, 0, 0)
+            self._number()
 
     def print(self, output: bytes) -> None:
         self._tell(_Order.PRINT, 0, output)

@@ -6,12 +6,13 @@ from functools import cache, cached_property
 from typing import Any
 
 from cudabuiltins.emulator.device.memory import Device, address_of
-from cudabuiltins.host.journal import Entry, Journal, journal_path
+from cudabuiltins.host.journal import Journal, Owner, journal_path
 from cudabuiltins.host.launcher import Launcher
 from cudabuiltins.host.runtime.api import Api, Record, library_folder
 from cudabuiltins.host.runtime.binaries import Binaries
 from cudabuiltins.host.runtime.connection import Connection
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled
+from cudabuiltins.host.runtime.handles import Handles
 from cudabuiltins.host.runtime.memory import FIRST_PRIVATE, Memory
 from cudabuiltins.host.runtime.queues import Queues
 from cudabuiltins.host.session import USUAL_ARCH, Session
@@ -31,12 +32,13 @@ class Context:
         self._session, self.api, self.host = session, api, host
         self.journal = Journal(host.journal or journal_path(session.folder))
         if not host.journal:
-            self.journal.add(Entry(owner=os.path.basename(host.program)))
+            self.journal.add(Owner(os.path.basename(host.program)))
         device = Device(FIRST_PRIVATE)
         self.launcher = Launcher(session, self.journal, device, address_of(FIRST_PRIVATE))
         self.memory = Memory(host, device, self.launcher.replays)
         self.binaries = Binaries(host, self.memory, lambda: self.arch)
-        self.queues = Queues()
+        self.handles = Handles()
+        self.queues = Queues(self.handles, host.wait_for_call)
         #: The thread that made the present call, and each thread's last error.
         self.thread = 0
         self.last_errors: dict[int, str] = {}
@@ -76,11 +78,17 @@ class Context:
 
     def synchronise(self) -> None:
         """All work is done already. This is where the program learns how that went."""
+        self.host.wait_for_call()
         self.print_output()
         error, self.pending_error = self.pending_error, ""
         if error:
             self.fatal_error = "" if error == "NotSupported" else error
             raise Failure(error)
+
+    def synchronise_device(self) -> None:
+        """For the calls that wait for every stream."""
+        self.queues.refuse_during_capture()
+        self.synchronise()
 
     def note_failure(self, function: str, failure: Failure) -> None:
         if function.startswith(("cuda", "__cuda")) and failure.error != "NotReady":
@@ -89,11 +97,11 @@ class Context:
             return
         place = self.call_site() or Span(self.host.program, 1, 1)
         if isinstance(failure, NotModelled):
-            self.journal.add(Entry(gap=Unanalysed(place.file, place.line, failure.why, blocking=True)))
+            self.journal.add(Unanalysed(place.file, place.line, failure.why, blocking=True))
         else:
             said = failed_call(function.lstrip("_"), f"cudaError{failure.error}", failure.why)
             finding = Finding(said.rule, said.severity, said.message, said.help, *place)
-            self.journal.add(Entry(findings=(finding,)))
+            self.journal.add(finding)
 
     def call_site(self) -> Span | None:
         """The user's line that made the present call, if the program has a line table."""

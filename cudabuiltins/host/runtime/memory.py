@@ -15,10 +15,11 @@ from cudabuiltins.emulator.operations import REGION_SHIFT
 from cudabuiltins.host.replays import Replays
 from cudabuiltins.host.runtime.connection import Connection
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled
+from cudabuiltins.host.runtime.registered import Registered
 from cudabuiltins.host.runtime.shared_memory import SharedMemory, zeros
 
 #: The number of the first buffer that a process cannot map.
-FIRST_PRIVATE = 1 << 47 - REGION_SHIFT
+FIRST_PRIVATE = (1 << 47) >> REGION_SHIFT
 #: A mappable buffer stays within the addresses of its own number.
 _LARGEST_SHARED = 30 << 30
 
@@ -42,9 +43,7 @@ class Memory:
         self._host, self.device, self._replays = host, device, replays
         self._shared = SharedMemory(host.shared_memory)
         self.allocations: dict[int, Allocation] = {}
-        #: The size of each registered range, and the buffer of each that the program has mapped.
-        self.registered: dict[int, int] = {}
-        self.mirrors: dict[int, Region] = {}
+        self.registered = Registered(host, device, replays)
         #: How many bytes of the device's own memory are allocated.
         self.used = 0
         self._count = 0
@@ -90,16 +89,13 @@ class Memory:
                 "InvalidValue", f"`{allocation.region.name}` is {allocation.kind.name.lower()} memory"
             )
         del self.allocations[address]
-        self.release(allocation.region)
+        self._replays.note_write(address)
+        self.device.free(allocation.region)
         if allocation.kind is Kind.DEVICE:
             self.used -= allocation.size
         else:
             self._shared.unmap(address)
             self._host.unmap(address, allocation.size)
-
-    def release(self, region: Region) -> None:
-        self._replays.note_write(region.base)
-        self.device.free(region)
 
     def _why_unknown(self, address: int, otherwise: str) -> str:
         if name := self.device.freed.get(address >> REGION_SHIFT):
@@ -125,12 +121,3 @@ class Memory:
         if writes:
             self._replays.note_write(region.base)
         return content[offset : offset + size]
-
-    def fill_mirrors(self) -> None:
-        """Memory that the program has registered cannot be shared, so each launch gets a copy of it."""
-        for address, region in self.mirrors.items():
-            self._host.read_into(address, self.bytes_at(region.base, self.registered[address], True).data)
-
-    def empty_mirrors(self) -> None:
-        for address, region in self.mirrors.items():
-            self._host.write(address, content_of(region).data)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
-from typing import TypeVar
 
 from cudabuiltins.host.runtime.handlers import Failure
+from cudabuiltins.host.runtime.handles import Handles
 
 Work = Callable[[], None]
-T = TypeVar("T")
 #: The null stream, `cudaStreamLegacy` and `cudaStreamPerThread`.
 _DEFAULT_STREAMS = (0, 1, 2)
 
@@ -17,6 +15,9 @@ _DEFAULT_STREAMS = (0, 1, 2)
 class Graph:
     #: Each node comes after those that it depends on.
     nodes: list[Work] = field(default_factory=list)
+    is_of_blocking_stream: bool = False
+    #: Whether a call that is forbidden during a capture has spoilt it.
+    is_invalid: bool = False
 
 
 @dataclass
@@ -35,34 +36,28 @@ class Event:
 
 
 class Queues:
-    def __init__(self) -> None:
-        self._objects: dict[int, object] = {handle: Stream() for handle in _DEFAULT_STREAMS}
-        self._handles = count(0x10000, 0x10)
-
-    def add(self, thing: object) -> int:
-        handle = next(self._handles)
-        self._objects[handle] = thing
-        return handle
-
-    def get(self, handle: int, kind: type[T]) -> T:
-        thing = self._objects.get(handle)
-        if not isinstance(thing, kind):
-            name = kind.__name__.lower()
-            raise Failure("InvalidResourceHandle", f"its {name} was never made, or has been destroyed")
-        return thing
-
-    def remove(self, handle: int, kind: type) -> None:
-        self.get(-1 if handle in _DEFAULT_STREAMS else handle, kind)
-        del self._objects[handle]
+    def __init__(self, handles: Handles, wait_for_callback: Work) -> None:
+        self._handles, self._wait_for_callback = handles, wait_for_callback
+        handles.things |= {handle: Stream() for handle in _DEFAULT_STREAMS}
+        #: The captures in progress that forbid all threads the calls which wait for the whole device.
+        self.global_captures: set[Graph] = set()
 
     def submit(self, handle: int, work: Work) -> None:
-        graph = self.get(handle, Stream).capture
+        graph = self._handles.get(handle, Stream).capture
         if graph:
             graph.nodes.append(work)
         else:
+            self._wait_for_callback()
             work()
 
+    def refuse_during_capture(self) -> None:
+        for graph in self.global_captures:
+            graph.is_invalid = True
+        if self.global_captures:
+            raise Failure("StreamCaptureUnsupported", "it is forbidden while a stream is being captured")
+
     def end_capture(self, graph: Graph) -> None:
-        for thing in self._objects.values():
+        self.global_captures.discard(graph)
+        for thing in self._handles.things.values():
             if isinstance(thing, Stream | Event) and thing.capture is graph:
                 thing.capture = None

@@ -7,6 +7,7 @@ def shared_race(place: str, other: str, earlier: int, was_written: bool, is_writ
     """Two threads use the same shared memory, one of them writes it, and nothing orders the two.
 
     Two stores of the same value are accepted, and so are two accesses that are both atomic or volatile.
+    So are the stores of a sum over a whole warp by all its lanes, which may differ by rounding.
     Between the lanes of one warp it is a warning, as the code works for as long as they happen to stay in
     step.
 

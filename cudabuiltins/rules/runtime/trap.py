@@ -1,6 +1,9 @@
 from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
+#: How the message of a failed assertion starts.
+ASSERTION = "the assertion"
+
 
 @run_rule(Severity.ERROR)
 def trap(assertion: str) -> Wording:
@@ -13,7 +16,7 @@ def trap(assertion: str) -> Wording:
     assert(in[t] < 64);
     ```
     """
-    message = f"the assertion `{assertion}` fails" if assertion else "the kernel traps"
+    message = f"{ASSERTION} `{assertion}` fails" if assertion else "the kernel traps"
     return Wording(message, "check the arguments and the launch against what the kernel requires")
 
 

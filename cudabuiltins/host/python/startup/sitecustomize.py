@@ -9,7 +9,7 @@ import os
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, module_from_spec
+from importlib.util import module_from_spec
 from types import ModuleType
 
 _ADAPTERS = {
@@ -61,6 +61,6 @@ sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)
 sys.meta_path.insert(0, _Watcher)
 _plugins = [each for each in os.environ.get("PYTEST_PLUGINS", "").split(",") if each not in ("", _PLUGIN)]
 os.environ["PYTEST_PLUGINS"] = ",".join([*_plugins, _PLUGIN] if _IS_OUR_VERSION else _plugins)
-if _IS_OUR_VERSION and not find_spec("cudabuiltins"):
-    sys.path += _PACKAGES
+if _IS_OUR_VERSION:  # It may be of another environment.
+    sys.path += [folder for folder in _PACKAGES if folder not in sys.path]
 _run_the_hidden_one()

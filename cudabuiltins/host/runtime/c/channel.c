@@ -24,7 +24,7 @@ struct request {
 
 /* Its `size` bytes follow, unless it asks for bytes or for a mapping. */
 struct order {
-  enum { RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE, FORESEE } kind;
+  enum { RETURN, WRITE, READ, READ_TEXT, GATHER, MAP, UNMAP, CALL, PRINT, FIND, TRACE, FORESEE, JOIN } kind;
   char *address;
   uint64_t size;
 };
@@ -161,11 +161,31 @@ static void trace(void) {
   put_text("");
 }
 
+/* A stream's callback has a thread of its own, as the one that queued it may hold a lock that it takes. */
+static struct {
+  void (*function)(uint64_t, uint64_t, uint64_t);
+  uint64_t arguments[3];
+  pthread_t thread;
+} callback;
+static __thread int is_in_callback;
+
+static void *call_back(void *nothing) {
+  is_in_callback = 1;
+  callback.function(callback.arguments[0], callback.arguments[1], callback.arguments[2]);
+  return nothing;
+}
+
+static void start_callback(void *function, const uint64_t *arguments) {
+  callback.function = function;
+  memcpy(callback.arguments, arguments, sizeof callback.arguments);
+  if (pthread_create(&callback.thread, NULL, call_back, NULL)) give_up();
+}
+
 static void obey_with_data(struct order order) {
   uint64_t *data = calloc(order.size + 1, 1);
   get(data, order.size);
   if (order.kind == GATHER) put_gathered((char **)order.address, data, order.size / sizeof *data);
-  if (order.kind == CALL) ((void (*)(uint64_t, uint64_t, uint64_t))order.address)(data[0], data[1], data[2]);
+  if (order.kind == CALL) start_callback(order.address, data);
   if (order.kind == PRINT) fwrite(data, 1, order.size, stdout);
   if (order.kind == FIND) put_number((uintptr_t)dlsym(dlopen("libcuda.so.1", RTLD_LAZY), (char *)data));
   free(order.kind == FORESEE ? keep((struct forecast *)data) : data);
@@ -183,6 +203,7 @@ static uint64_t obey(void) {
       case MAP: put_number(map(order.address, order.size)); break;
       case UNMAP: munmap(order.address, order.size); break;
       case TRACE: trace(); break;
+      case JOIN: put_number(pthread_join(callback.thread, NULL)); break;
       default: obey_with_data(order);
     }
   }
@@ -209,8 +230,8 @@ static void put_call(uint32_t function, const char *arguments, uint32_t size) {
 }
 
 uint64_t cudabuiltins_call(uint32_t function, const void *arguments, uint32_t size) {
-  /* A thread has the turn already in a stream's callback or a signal's handler, which may make no call. */
-  if (pthread_mutex_lock(&turn)) return NOT_PERMITTED;
+  /* A callback may make no call, and nor may a signal's handler whose thread has the turn already. */
+  if (is_in_callback || pthread_mutex_lock(&turn)) return NOT_PERMITTED;
   int callers_errno = errno;
   if (server < 0) connect_to_server();
   put(deferred + deferred_sent, deferred_size - deferred_sent);

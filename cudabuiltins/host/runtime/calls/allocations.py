@@ -1,7 +1,5 @@
 """Allocating memory, and asking about it."""
 
-import numpy as np
-
 from cudabuiltins.emulator.decode.unit import aligned
 from cudabuiltins.host.runtime.context import Context
 from cudabuiltins.host.runtime.handlers import Failure, serves
@@ -19,6 +17,7 @@ def _allocate(c: Context, result: int, kind: Kind, size: int) -> None:
 
 @serves("cudaMalloc cuMemAlloc")
 def on_device(c: Context, result: int, size: int) -> None:
+    c.queues.refuse_during_capture()
     _allocate(c, result, Kind.DEVICE, size)
 
 
@@ -49,26 +48,26 @@ def pitched_3d(c: Context, result: int, size: bytes) -> None:
 
 @serves("cudaFree cuMemFree")
 def free(c: Context, address: int) -> None:
-    c.synchronise()
+    c.synchronise_device()
     c.memory.free(address, Kind.DEVICE, Kind.MANAGED)
 
 
 @serves("cudaFreeHost cuMemFreeHost")
 def free_pinned(c: Context, address: int) -> None:
-    c.synchronise()
+    c.synchronise_device()
     c.memory.free(address, Kind.PINNED)
 
 
 @serves("cudaMallocAsync cudaMallocFromPoolAsync cuMemAllocAsync cuMemAllocFromPoolAsync")
 def in_stream(c: Context, result: int, size: int, *pool_and_stream: int) -> None:
-    c.queues.get(pool_and_stream[-1], Stream)
-    on_device(c, result, size)
+    c.handles.get(pool_and_stream[-1], Stream)
+    _allocate(c, result, Kind.DEVICE, size)
 
 
 @serves("cudaFreeAsync cuMemFreeAsync")
 def free_in_stream(c: Context, address: int, stream: int) -> None:
     """What a graph allocates stays, for each of its launches."""
-    if not c.queues.get(stream, Stream).capture:
+    if not c.handles.get(stream, Stream).capture:
         c.memory.free(address, Kind.DEVICE, Kind.MANAGED)
 
 
@@ -103,36 +102,20 @@ def room(c: Context, free_bytes: int, total: int) -> None:
 def register(c: Context, address: int, size: int, _flags: int) -> None:
     if not (size and c.memory.is_the_hosts(address)):
         raise Failure("InvalidValue", "it is given no ordinary memory of the host")
-    if any(
-        start < address + size and address < start + length for start, length in c.memory.registered.items()
-    ):
-        raise Failure("HostMemoryAlreadyRegistered", "some of these bytes are registered already")
-    c.memory.registered[address] = size
+    c.memory.registered.add(address, size)
 
 
 @serves("cudaHostUnregister cuMemHostUnregister")
 def unregister(c: Context, address: int) -> None:
-    if c.memory.registered.pop(address, None) is None:
-        raise Failure("HostMemoryNotRegistered", f"{address:#x} is not the start of registered memory")
-    if mirror := c.memory.mirrors.pop(address, None):
-        c.memory.release(mirror)
-
-
-def _registered_start(c: Context, address: int) -> int | None:
-    return next((start for start, size in c.memory.registered.items() if 0 <= address - start < size), None)
+    c.memory.registered.remove(address)
 
 
 @serves("cudaHostGetDevicePointer cuMemHostGetDevicePointer")
 def device_pointer(c: Context, result: int, address: int, _flags: int) -> None:
-    start, mirrors = _registered_start(c, address), c.memory.mirrors
-    if start is None:
+    mirrored = c.memory.registered.device_address(address)
+    if mirrored is None:
         c.memory.bytes_at(address, 1)
-        c.put(result, "Q", address)
-        return
-    if start not in mirrors:
-        content = np.zeros(c.memory.registered[start], np.uint8)
-        mirrors[start] = c.memory.device.allocate("registered memory", content)
-    c.put(result, "Q", mirrors[start].base + address - start)
+    c.put(result, "Q", mirrored or address)
 
 
 @serves("cudaPointerGetAttributes")
@@ -143,7 +126,7 @@ def attributes(c: Context, result: int, address: int) -> None:
         kind = allocation.kind if allocation else Kind.DEVICE
         on_host = 0 if kind is Kind.DEVICE else address
         values = {"type": kind.value, "devicePointer": address, "hostPointer": on_host}
-    elif _registered_start(c, address):
+    elif c.memory.registered.start_of(address):
         values = {"type": Kind.PINNED.value, "hostPointer": address}
     c.put_bytes(result, c.api.record("cudaPointerAttributes").filled(values))
 

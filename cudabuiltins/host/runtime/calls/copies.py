@@ -16,18 +16,29 @@ _TO_DEVICE, _TO_HOST, _WITHIN_DEVICE, _INFERRED = 1, 2, 3, 4
 Maker = Callable[..., Work]
 
 
+def mirrored(c: Context, work: Work) -> Work:
+    def with_mirrors() -> None:
+        c.memory.registered.fill_mirrors()
+        work()
+        c.memory.registered.write_back()
+
+    return with_mirrors
+
+
 def serves_both(waiting: str, queued: str) -> Callable[[Maker], Maker]:
     """Serve the calls that wait for some work, and those that take a stream as their last argument."""
 
     def register(make: Maker) -> Maker:
         @serves(waiting)
         def now(c: Context, *arguments: Any) -> None:
+            if any(graph.is_of_blocking_stream for graph in c.queues.global_captures):
+                c.queues.refuse_during_capture()
             c.synchronise()
-            make(c, *arguments)()
+            mirrored(c, make(c, *arguments))()
 
         @serves(queued)
         def in_stream(c: Context, *arguments: Any) -> None:
-            c.queues.submit(arguments[-1], make(c, *arguments[:-1]))
+            c.queues.submit(arguments[-1], mirrored(c, make(c, *arguments[:-1])))
 
         return make
 
@@ -88,7 +99,7 @@ class _Pitched(NamedTuple):
 
     def row_starts(self, size: tuple[int, int, int]) -> Iterator[int]:
         width, height, depth = size
-        if width > self.pitch and height * depth > 1:
+        if width > self.pitch:
             raise Failure("InvalidPitchValue", f"rows of {width} bytes do not fit a pitch of {self.pitch}")
         return (
             self.start + self.pitch * (z * self.rows + y) for z, y in product(range(depth), range(height))
@@ -140,12 +151,12 @@ def _fill_rows(c: Context, target: _Pitched, value: int, size: tuple[int, int, i
 
 @serves_both("cudaMemset cuMemsetD8", "cudaMemsetAsync cuMemsetD8Async")
 def fill(c: Context, target: int, value: int, count: int) -> Work:
-    return _fill_rows(c, _Pitched(target, 0), value, (count, 1, 1))
+    return _fill_rows(c, _Pitched(target, count), value, (count, 1, 1))
 
 
 @serves_both("cuMemsetD32", "cuMemsetD32Async")
 def fill_words(c: Context, target: int, value: int, count: int) -> Work:
-    return _fill_rows(c, _Pitched(target, 0), value, (4 * count, 1, 1), width=4)
+    return _fill_rows(c, _Pitched(target, 4 * count), value, (4 * count, 1, 1), width=4)
 
 
 @serves_both("cudaMemset2D", "cudaMemset2DAsync")
@@ -166,4 +177,4 @@ def fill_node(c: Context, address: int) -> Work:
     if width not in (1, 2, 4):
         raise Failure("InvalidValue", f"its elements have {width} bytes, and can have 1, 2 or 4")
     size = (width * given["width"], given["height"], 1)
-    return _fill_rows(c, _Pitched(given["dst"], given["pitch"]), given["value"], size, width)
+    return _fill_rows(c, _Pitched(given["dst"], max(given["pitch"], size[0])), given["value"], size, width)

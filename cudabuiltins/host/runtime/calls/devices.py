@@ -85,7 +85,7 @@ def hint(*_: object) -> None:
 
 @serves("cudaDeviceSynchronize cuCtxSynchronize")
 def synchronise(c: Context, *_: int) -> None:
-    c.synchronise()
+    c.synchronise_device()
 
 
 @serves("cudaDeviceReset", needs_device=False)
@@ -93,6 +93,11 @@ def reset(c: Context) -> None:
     c.print_output()
     for address in list(c.memory.allocations):
         c.memory.free(address, *Kind)
+    for address in list(c.memory.registered.sizes):
+        c.memory.registered.remove(address)
+    c.binaries.unload()
+    c.handles.clear()
+    c.settings.clear()
     c.pending_error = c.fatal_error = ""
     c.last_errors.clear()
 

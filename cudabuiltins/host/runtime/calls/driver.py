@@ -86,7 +86,7 @@ def load_data(c: Context, result: int, image: int, *_options: int) -> None:
         texts = c.binaries.texts_in(image)
     else:
         texts = fatbins.by_target([c.host.read_text(image)])
-    c.put(result, "Q", c.queues.add(c.binaries.load([texts])))
+    c.put(result, "Q", c.handles.add(c.binaries.load([texts])))
 
 
 @serves("cuModuleLoad cuLibraryLoadFromFile cudaLibraryLoadFromFile")
@@ -97,27 +97,27 @@ def load_file(c: Context, result: int, name: int, *_options: int) -> None:
     except Error as error:
         raise Failure("FileNotFound", str(error)) from None
     texts = fatbins.modules_in(image) if image.startswith(fatbins.MAGIC) else fatbins.by_target([image])
-    c.put(result, "Q", c.queues.add(c.binaries.load([texts])))
+    c.put(result, "Q", c.handles.add(c.binaries.load([texts])))
 
 
 @serves("cuModuleUnload cuLibraryUnload cudaLibraryUnload")
 def unload(c: Context, module: int) -> None:
-    c.queues.remove(module, Module)
+    c.handles.remove(module, Module)
 
 
 @serves("cuModuleGetFunction cuLibraryGetKernel cudaLibraryGetKernel")
 def function(c: Context, result: int, module: int, symbol: int) -> None:
-    kernel = c.queues.get(module, Module).kernel(wanted := decode(c.host.read_text(symbol)))
+    kernel = c.handles.get(module, Module).kernel(wanted := decode(c.host.read_text(symbol)))
     if kernel is None:
         raise Failure("SymbolNotFound", f"the module has no kernel `{wanted}`")
-    handle = c.queues.add(kernel)
+    handle = c.handles.add(kernel)
     c.binaries.kernels[handle] = kernel
     c.put(result, "Q", handle)
 
 
 @serves("cuModuleGetGlobal cuLibraryGetGlobal cudaLibraryGetGlobal")
 def variable(c: Context, address: int, size: int, handle: int, symbol: int) -> None:
-    module, wanted = c.queues.get(handle, Module), decode(c.host.read_text(symbol))
+    module, wanted = c.handles.get(handle, Module), decode(c.host.read_text(symbol))
     found = module.syntax.scope.find(wanted)
     if found is None or found.space not in ("global", "const"):
         raise Failure("SymbolNotFound", f"the module has no variable `{wanted}`")

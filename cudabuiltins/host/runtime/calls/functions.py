@@ -1,22 +1,20 @@
 """Launching kernels, and their attributes and occupancy."""
 
 import struct
-from dataclasses import replace
 from functools import partial
 from math import prod
 
 from cudabuiltins.emulator.decode.unit import aligned
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.parameters import parameter_offsets
-from cudabuiltins.emulator.refusals import Refusal, in_clusters
-from cudabuiltins.host.journal import Entry
+from cudabuiltins.host.journal import Ended
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.runtime.api import Record
 from cudabuiltins.host.runtime.context import Context
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled, serves
 from cudabuiltins.host.runtime.queues import Work
 from cudabuiltins.isa.chips import ASSUMED_REGISTERS
-from cudabuiltins.model.results import Finding, Related
+from cudabuiltins.rules.runtime.trap import ASSERTION
 
 _SIZE = struct.Struct("3I")
 #: The error after each fault that stops a kernel. Any other gives `cudaErrorLaunchFailure`.
@@ -38,12 +36,14 @@ def launching(
     A plain call has the arguments of `cudaLaunchKernel`.
     """
     kernel = c.binaries.kernel(function)
-    if refusal := c.launcher.refusal(kernel, launch, c.arch):
-        raise _refused(c, kernel, launch, refusal)
+    if refused := c.launcher.refuse(kernel, launch, c.arch, c.call_site):
+        raise Failure(refused.error)
     if arguments or not kernel.sizes:
         values = (c.host.gather_ahead if is_plain else c.host.gather)(arguments, kernel.sizes)
-        return partial(_run, c, kernel, launch, kernel.padded(values))
-    return partial(_run, c, kernel, launch, _parameters_in(c, kernel, extra))
+        parameters = kernel.padded(values)
+    else:
+        parameters = _parameters_in(c, kernel, extra)
+    return partial(_run, c, kernel, launch, c.memory.registered.translated(parameters))
 
 
 def _parameters_in(c: Context, kernel: Kernel, extra: int) -> bytes:
@@ -54,35 +54,20 @@ def _parameters_in(c: Context, kernel: Kernel, extra: int) -> bytes:
     return c.host.read(buffer, parameter_offsets(kernel.function)[1])
 
 
-def _refused(c: Context, kernel: Kernel, launch: Launch, refusal: Refusal) -> Failure:
-    entry = c.launcher.refused(kernel, launch, refusal)
-    findings = tuple(_at_the_launch(c, each) for each in entry.findings)
-    c.journal.add(entry._replace(findings=findings, halt=None))
-    return Failure(refusal.error)
-
-
-def _at_the_launch(c: Context, finding: Finding) -> Finding:
-    site = c.call_site()
-    if site is None:
-        return finding
-    kernel = Related(finding.file, finding.line, finding.column, "the kernel is here")
-    return replace(finding, file=site.file, line=site.line, column=site.column, related=(kernel,))
-
-
 def _run(c: Context, kernel: Kernel, launch: Launch, parameters: bytes) -> None:
     if c.pending_error not in ("", "NotSupported"):
         return  # After a fault, a GPU runs nothing more.
     c.print_output()
-    c.memory.fill_mirrors()
+    c.memory.registered.fill_mirrors()
     entry, c.output = c.launcher.launch(kernel, launch, parameters)
-    c.memory.empty_mirrors()
+    c.memory.registered.write_back()
     c.pending_error = _error_after(entry) or c.pending_error
 
 
-def _error_after(entry: Entry) -> str:
+def _error_after(entry: Ended) -> str:
     if entry.halt is None:
         return "NotSupported" if entry.gap else ""
-    is_assertion = entry.halt.rule == "trap" and "assert" in entry.halt.message
+    is_assertion = entry.halt.message.startswith(ASSERTION)
     return "Assert" if is_assertion else _ERRORS.get(entry.halt.rule, "LaunchFailure")
 
 
@@ -112,8 +97,8 @@ def launch_with_attributes(c: Context, address: int, function: int, arguments: i
     launch = Launch(
         given.size_at("gridDim"), given.size_at("blockDim"), given["dynamicSmemBytes"], (), is_cooperative
     )
-    if cluster and prod(cluster.size_at("val.clusterDim")) > 1:
-        raise _refused(c, c.binaries.kernel(function), launch, in_clusters())
+    if cluster:
+        launch = launch._replace(cluster=prod(cluster.size_at("val.clusterDim")))
     c.queues.submit(given["stream"], launching(c, function, launch, arguments))
 
 

@@ -8,62 +8,83 @@ from cudabuiltins.host.runtime.context import Context
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled, serves
 from cudabuiltins.host.runtime.queues import Graph, Stream, Work
 
+#: The null stream may be a thread's own, which can be captured.
+_LEGACY_STREAM, _GLOBAL_MODE = 1, 0
+
 
 @serves("cudaStreamBeginCapture cuStreamBeginCapture")
-def begin_capture(c: Context, handle: int, _mode: int) -> None:
-    stream = c.queues.get(handle, Stream)
+def begin_capture(c: Context, handle: int, mode: int) -> None:
+    stream = c.handles.get(handle, Stream)
     if stream.capture:
         raise Failure("IllegalState", "its stream is being captured already")
-    stream.capture = Graph()
+    if handle == _LEGACY_STREAM:
+        raise Failure("StreamCaptureUnsupported", "the legacy stream cannot be captured")
+    stream.capture = Graph(is_of_blocking_stream=not stream.flags)
+    if mode == _GLOBAL_MODE:
+        c.queues.global_captures.add(stream.capture)
 
 
 @serves("cudaStreamEndCapture cuStreamEndCapture")
 def end_capture(c: Context, stream: int, result: int) -> None:
-    graph = c.queues.get(stream, Stream).capture
+    graph = c.handles.get(stream, Stream).capture
     if graph is None:
         raise Failure("IllegalState", "its stream is not being captured")
     c.queues.end_capture(graph)
-    c.put(result, "Q", c.queues.add(graph))
+    if graph.is_invalid:
+        c.put(result, "Q", 0)
+        raise Failure("StreamCaptureInvalidated")
+    c.put(result, "Q", c.handles.add(graph))
 
 
 @serves("cudaStreamIsCapturing cudaStreamGetCaptureInfo cuStreamIsCapturing")
 def is_capturing(c: Context, stream: int, result: int, *more_results: int) -> None:
-    graph = c.queues.get(stream, Stream).capture
+    graph = c.handles.get(stream, Stream).capture
     if graph and any(more_results):
         raise NotModelled("the nodes of a capture in progress are not modelled")
     c.put(result, "i", graph is not None)
 
 
-@serves("cudaThreadExchangeStreamCaptureMode cudaGraphUpload")
+@serves("cudaGraphUpload")
 def hint(*_: object) -> None:
-    """These change no result."""
+    """It bears only on speed."""
+
+
+@serves("cudaThreadExchangeStreamCaptureMode")
+def relax(c: Context, _mode: int) -> None:
+    """Allocators call it to allocate during a capture, which from then on forbids nothing."""
+    c.queues.global_captures.clear()
 
 
 @serves("cudaGraphCreate")
 def create(c: Context, result: int, _flags: int) -> None:
-    c.put(result, "Q", c.queues.add(Graph()))
+    c.put(result, "Q", c.handles.add(Graph()))
 
 
 @serves("cudaGraphInstantiate cudaGraphInstantiateWithFlags cuGraphInstantiateWithFlags cudaGraphClone")
 def instantiate(c: Context, result: int, graph: int, *_: int) -> None:
-    c.put(result, "Q", c.queues.add(Graph(c.queues.get(graph, Graph).nodes.copy())))
+    c.put(result, "Q", c.handles.add(Graph(c.handles.get(graph, Graph).nodes.copy())))
 
 
 @serves("cudaGraphExecUpdate")
 def update(c: Context, instance: int, graph: int, outcome: int) -> None:
-    """Any change succeeds, even one of its shape. The outcome starts with a 0 for that."""
-    c.queues.get(instance, Graph).nodes = c.queues.get(graph, Graph).nodes.copy()
+    old, new = c.handles.get(instance, Graph), c.handles.get(graph, Graph)
+    if len(old.nodes) != len(new.nodes):
+        c.put(
+            outcome, "i", c.api.enums["cudaGraphExecUpdateResult"]["cudaGraphExecUpdateErrorTopologyChanged"]
+        )
+        raise Failure("GraphExecUpdateFailure")
+    old.nodes = new.nodes.copy()
     c.put(outcome, "i", 0)
 
 
 @serves("cudaGraphDestroy cudaGraphExecDestroy cuGraphDestroy cuGraphExecDestroy")
 def destroy(c: Context, graph: int) -> None:
-    c.queues.remove(graph, Graph)
+    c.handles.remove(graph, Graph)
 
 
 @serves("cudaGraphLaunch cuGraphLaunch")
 def launch(c: Context, graph: int, stream: int) -> None:
-    for node in c.queues.get(graph, Graph).nodes:
+    for node in c.handles.get(graph, Graph).nodes:
         c.queues.submit(stream, node)
 
 
@@ -71,13 +92,13 @@ def launch(c: Context, graph: int, stream: int) -> None:
 def count_nodes(c: Context, graph: int, nodes: int, count: int) -> None:
     if nodes:
         raise NotModelled("`cudaGraphGetNodes` is modelled only as far as it counts them")
-    c.put(count, "Q", len(c.queues.get(graph, Graph).nodes))
+    c.put(count, "Q", len(c.handles.get(graph, Graph).nodes))
 
 
 def _add(c: Context, result: int, graph: int, work: Work) -> None:
     """What a new node depends on is in the graph already, and so comes before it."""
-    c.queues.get(graph, Graph).nodes.append(work)
-    c.put(result, "Q", c.queues.add(work))
+    c.handles.get(graph, Graph).nodes.append(work)
+    c.put(result, "Q", c.handles.add(work))
 
 
 @serves("cudaGraphAddEmptyNode")
@@ -98,17 +119,17 @@ def add_kernel(c: Context, result: int, graph: int, _earlier: int, _count: int, 
 
 @serves("cudaGraphAddMemcpyNode")
 def add_copy_3d(c: Context, result: int, graph: int, _earlier: int, _count: int, address: int) -> None:
-    _add(c, result, graph, copies.copy_3d(c, address))
+    _add(c, result, graph, copies.mirrored(c, copies.copy_3d(c, address)))
 
 
 @serves("cudaGraphAddMemcpyNode1D")
 def add_copy(c: Context, result: int, graph: int, _earlier: int, _count: int, *copy: int) -> None:
-    _add(c, result, graph, copies.copy(c, *copy))
+    _add(c, result, graph, copies.mirrored(c, copies.copy(c, *copy)))
 
 
 @serves("cudaGraphAddMemsetNode")
 def add_fill(c: Context, result: int, graph: int, _earlier: int, _count: int, address: int) -> None:
-    _add(c, result, graph, copies.fill_node(c, address))
+    _add(c, result, graph, copies.mirrored(c, copies.fill_node(c, address)))
 
 
 @serves("cudaGraphAddHostNode")
