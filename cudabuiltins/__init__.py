@@ -10,6 +10,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.explanation import Explanation
 from cudabuiltins.model.options import Options, StrPath, one_or_many, path_list, path_text
 from cudabuiltins.model.results import (
+    Coverage,
     Emitted,
     Event,
     Finding,
@@ -25,10 +26,12 @@ from cudabuiltins.model.results import (
     SrcSize,
     Step,
     Unanalysed,
+    Unreached,
     Unreadable,
 )
 
 __all__ = [
+    "Coverage",
     "Emitted",
     "Error",
     "Event",
@@ -46,6 +49,7 @@ __all__ = [
     "SrcSize",
     "Step",
     "Unanalysed",
+    "Unreached",
     "Unreadable",
     "check",
     "emit",
@@ -123,6 +127,9 @@ def run(
     block: int | str | Sequence[int] | None = None,
     smem: int | None = None,
     args: Mapping[str, Any] | Iterable[Any] | None = None,
+    expect: Mapping[str, Any] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     timeline: bool = False,
     select: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
@@ -149,6 +156,7 @@ def run(
     options = Options.parse(arch, ptx, include, define, std, compiler_flag)
     launch, rules = (kernel, grid, block, smem, args), (one_or_many(select), one_or_many(ignore))
     request = Request(*launch, timeline, _optional(build_dir), *rules, jobs, max_instructions, seed)
+    request = request._replace(expect=expect, rtol=rtol, atol=atol)
     return run_path(path_text(path), options, request)
 
 

@@ -11,6 +11,7 @@ from cudabuiltins.host.journal import (
     Ended,
     Entry,
     Journal,
+    Loaded,
     Owner,
     Started,
     entries_in,
@@ -73,7 +74,7 @@ def _needs_judging(entry: Entry) -> bool:
     return (
         bool(entry.findings or entry.gap)
         if isinstance(entry, Ended)
-        else not isinstance(entry, Owner | Started)
+        else not isinstance(entry, Owner | Loaded | Started)
     )
 
 

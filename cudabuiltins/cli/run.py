@@ -53,6 +53,9 @@ class _Command(click.Command):
 @click.option("--smem", metavar="BYTES", help="Dynamic shared memory.")
 @click.option("--arg", "args", multiple=True, metavar="SPEC", help="The next parameter, as below.")
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write a buffer after the run.")
+@click.option("--expect", multiple=True, metavar="NAME=FILE.npy", help="Compare a buffer after the run.")
+@click.option("--rtol", type=float, help="The relative tolerance of --expect.")
+@click.option("--atol", type=float, help="The absolute tolerance of --expect.")
 @click.option("--timeline", is_flag=True, help="Draw one thread's copies, waits and barriers.")
 @rule_options
 @click.option("--jobs", type=click.IntRange(min=1), help="Processes. The default is one a core.")
@@ -74,6 +77,7 @@ def run(
     all_configs: bool,
     args: tuple[str, ...],
     save: tuple[str, ...],
+    expect: tuple[str, ...],
     options: Options,
     style: str,
     output: str | None,
@@ -97,12 +101,18 @@ def run(
 
     Comments at the top of a file give the defaults: `// arch:`, `// launch:` and `// args:`.
     """
-    request, output = Request(args=args or None, **asked), None if output == "-" else output
+    if wrong := next((each for each in expect if not each.partition("=")[2]), None):
+        raise Error(f"bad --expect '{wrong}'; write NAME=FILE.npy")
+    expected = dict(each.partition("=")[::2] for each in expect)
+    request, output = Request(args=args or None, expect=expected, **asked), None if output == "-" else output
     if not files and arguments and len(arguments) == 1 and suffix_of(arguments[0]) in SUFFIXES:
         files, arguments = (arguments[0],), None  # There `--` only ends the options.
     if not (files or arguments):
         raise click.UsageError("give a file, or a command after `--`")
-    _check_output(output, [*files, *(arguments or ()), *re.findall(r"=@([^,}\n]*)", "\n".join(args))])
+    _check_output(
+        output,
+        [*files, *(arguments or ()), *expected.values(), *re.findall(r"=@([^,}\n]*)", "\n".join(args))],
+    )
     if files and (files[0].endswith(".py") or _is_binary_program(files[0])):
         raise Error(f"a command goes after `--`; write `cudabuiltins run -- {shlex.join(files)}`")
     is_whole = arguments is not None or len(files) > 1

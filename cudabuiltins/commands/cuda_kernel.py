@@ -26,6 +26,7 @@ class CudaKernel:
             assert previewed.target.arch
             self._arch = previewed.target.arch
             self._dialect, self._uses_builtins = previewed.dialect, previewed.uses_builtins
+        self.build = Options((self._arch,), None, self._dialect)
 
     @cached_property
     def _excerpting(self) -> Excerpting:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cudabuiltins.commands.one_file import single_build, with_stated_arch
 from cudabuiltins.commands.request import Request, header_of
+from cudabuiltins.commands.typed_places import with_types
 from cudabuiltins.host import executables
 from cudabuiltins.host.building import Build
 from cudabuiltins.host.journal import all_entries
@@ -23,6 +24,7 @@ from cudabuiltins.model.results import Exit, ProgramRun, Unanalysed
 from cudabuiltins.model.source import Source, decode
 from cudabuiltins.project.choice import Choice
 from cudabuiltins.project.configuration import Configuration
+from cudabuiltins.readers.languages import has_cuda_suffix
 from cudabuiltins.workers.cores import job_count
 
 ProgressBar = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
@@ -54,7 +56,13 @@ class ProgramRunning:
         """`folder` is that of `listening`. `meanwhile` is called once the program has started."""
         session = self._session(folder)
         session.save()
-        return self._result(session, *self._execute(session, progress_bar, meanwhile))
+        result = self._result(session, *self._execute(session, progress_bar, meanwhile))
+        sources = filter(has_cuda_suffix, self._program.sources)
+        builds = {
+            path: single_build(path, self._configuration)._replace(arches=(session.arch or USUAL_ARCH,))
+            for path in sources
+        }
+        return with_types(result, builds, {})
 
     def _session(self, folder: str) -> Session:
         program, request = self._program, self._request
@@ -117,6 +125,7 @@ class ProgramRunning:
             program=ending,
             launches=launches,
             instructions=tally.instructions,
+            coverage=tally.coverage(),
             timeline=tally.timeline,
         )
 

@@ -30,6 +30,10 @@ class Request(NamedTuple):
     jobs: int | None = None
     max_instructions: int | None = None
     seed: int = 0
+    #: An array or the path of one, for some of the buffers.
+    expect: Mapping[str, Any] | None = None
+    rtol: float | None = None
+    atol: float | None = None
 
     def completed(self, header: Mapping[str, Any]) -> "Request":
         absent = (name for name in _OF_A_LAUNCH if getattr(self, name) is None)
@@ -37,7 +41,7 @@ class Request(NamedTuple):
 
     @property
     def describes_launch(self) -> bool:
-        return any(getattr(self, name) is not None for name in _OF_A_LAUNCH)
+        return bool(self.expect) or any(getattr(self, name) is not None for name in _OF_A_LAUNCH)
 
 
 def header_of(text: str) -> dict[str, str]:

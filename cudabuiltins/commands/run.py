@@ -6,15 +6,18 @@ from functools import cache, partial
 from math import prod
 from typing import TYPE_CHECKING
 
+from cudabuiltins.commands.expectations import Expectations
 from cudabuiltins.commands.one_file import single_build, source_of, with_stated_arch
 from cudabuiltins.commands.request import Request, header_of
-from cudabuiltins.commands.run_results import Results
+from cudabuiltins.commands.run_results import Results, numbers_among
+from cudabuiltins.commands.typed_places import with_types
 from cudabuiltins.emulator.arguments import Argument, parse_arguments, sweep
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.device.variables import Variables
 from cudabuiltins.emulator.execution import Execution
+from cudabuiltins.emulator.judging import as_found, judge, timeline_of
 from cudabuiltins.emulator.kernel_names import find_kernel
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch, complete_launch
 from cudabuiltins.emulator.origins import Origins
@@ -107,26 +110,35 @@ class _Running:
         request, kernel, device, launch = self._request, self._kernel, Device(), self._launch()
         with self._showing_usage(launch):
             arguments = self._arguments()
-            buffers = {name: buffer for each in arguments for name, buffer in each.buffers().items()}
+            parts = (part for argument in arguments for part in argument.parts())
+            buffers = {each.name: each.buffer for each in parts if each.buffer is not None}
             addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
             passing = Passing(kernel.function, self._layouts, addresses)
             sweeps = [(scalars, passing.parameters(arguments, scalars)) for scalars in sweep(arguments)]
-        results = Results(kernel, launch, self._choice.reports, is_sweep=len(sweeps) > 1)
+        expectations = Expectations(request.expect or {}, arguments, request.rtol, request.atol)
+        results = Results(kernel, launch, self._choice.reports)
         refusal, blocks = refusal_of(kernel, launch, self._arch), prod(launch.grid)
         link = cache(partial(Linked, device, Variables(device, kernel.program.module), kernel, launch))
         for at, (scalars, parameters) in enumerate(sweeps):
+            numbers = numbers_among(scalars)
             if refusal:
-                results.add(refusal.outcome, scalars)
+                results.add(as_found(refusal.outcome, kernel, launch), numbers)
                 continue
             device.restore()
-            execution, was_faulty = Execution(link(), packed(kernel.function, parameters)), results.is_faulty
-            outcome = execution.run(
-                self._effort, partial(_report, progress, at * blocks, len(sweeps) * blocks)
+            execution = Execution(link(), packed(kernel.function, parameters), self._effort)
+            report, was_faulty = (
+                partial(_report, progress, at * blocks, len(sweeps) * blocks),
+                results.is_faulty,
             )
-            fault = results.add(outcome, scalars)
+            judged = judge(execution, report, _remark(numbers) if len(sweeps) > 1 else "")
+            fault = results.add(judged, numbers)
+            if judged.outcome.finished:
+                results.add_unmet(expectations.unmet(), numbers)
             if request.timeline and not was_faulty and (fault or not results.timeline):
-                results.timeline = execution.timeline(self._effort, fault)
-        return results.as_run(self._name, buffers)
+                results.timeline = timeline_of(execution, fault)
+        result = results.as_run(self._name, buffers)
+        sources = {self._path: self._cuda.build} if self._cuda else {}
+        return with_types(result, sources, buffers)
 
     def _launch(self) -> Launch:
         request, kernel = self._request, self._kernel
@@ -160,3 +172,7 @@ class _Running:
 
 def _report(progress: Progress, earlier: int, total: int, done: int) -> None:
     progress(earlier + done, total)
+
+
+def _remark(numbers: dict[str, object]) -> str:
+    return "; with " + ", ".join(f"{name}={value}" for name, value in numbers.items())

@@ -1,48 +1,59 @@
-"""Turns the outcomes of a kernel's launches into findings, a timeline and a verdict."""
+"""Turns what the launches of a sweep have found into one result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from cudabuiltins.emulator.causes.faults import Fault
 from cudabuiltins.emulator.decoded import Decoded
-from cudabuiltins.emulator.execution import Outcome
-from cudabuiltins.emulator.findings import finding_of, gap_of
+from cudabuiltins.emulator.judging import Judged
 from cudabuiltins.emulator.launch import Launch
+from cudabuiltins.model.coverage import Covering
 from cudabuiltins.model.results import Event, Finding, Run, Severity, Unanalysed
 from cudabuiltins.model.source import decode
 from cudabuiltins.project.choice import stopped_in_silence
+from cudabuiltins.rules.base import Diagnosis
 
 
 class Results:
-    """Gathers the outcome of each run of a sweep."""
-
-    def __init__(
-        self, kernel: Decoded, launch: Launch, is_reported: Callable[[Finding], bool], is_sweep: bool
-    ) -> None:
-        self._kernel, self._launch = kernel, launch
-        self._is_reported, self._is_sweep = is_reported, is_sweep
+    def __init__(self, kernel: Decoded, launch: Launch, is_reported: Callable[[Finding], bool]) -> None:
+        self._kernel, self._launch, self._is_reported = kernel, launch, is_reported
         self._findings: dict[object, Finding] = {}
         self._gaps: dict[Unanalysed, None] = {}
+        self._covering, self._counted = Covering(), kernel.counted_places()
         self.timeline: tuple[Event, ...] = ()
         self._instructions, self._output, self._finished = 0, b"", False
 
-    def add(self, outcome: Outcome, scalars: dict[str, Any]) -> Fault | None:
+    def add(self, judged: Judged, numbers: dict[str, Any]) -> Fault | None:
         """It returns the first error or warning that is reported."""
+        outcome = judged.outcome
         self._instructions += outcome.executed
         self._output += outcome.output
         self._finished = outcome.finished
-        findings = {key: self._finding(fault, scalars) for key, fault in outcome.faults.items()}
-        reported = {key: each for key, each in findings.items() if self._is_reported(each)}
-        for key, finding in reported.items():
+        self._covering.add(self._counted, outcome.actions)
+        reported = self._keep(judged.findings, numbers)
+        if judged.gap:
+            self._gaps[judged.gap] = None
+        elif judged.halt and judged.halt not in reported:
+            self._gaps[stopped_in_silence(judged.halt)] = None
+        return next((judged.findings[each] for each in reported if _is_problem(each)), None)
+
+    def add_unmet(self, unmet: Iterable[Diagnosis], numbers: dict[str, Any]) -> None:
+        """A wrong output stands at the kernel's first line."""
+        span = self._kernel.origins[0].span
+        for each in unmet:
+            self._keep(
+                [Finding(each.rule, each.severity, each.message, each.help, *span)], numbers, each.message
+            )
+
+    def _keep(self, findings: Iterable[Finding], numbers: dict[str, Any], mark: str = "") -> list[Finding]:
+        reported = list(filter(self._is_reported, findings))
+        for finding in reported:
+            key = (finding.identity, mark.partition("[")[0])
             earlier = self._findings.get(key)
             if earlier is None or (_is_problem(finding) and not _is_problem(earlier)):
-                self._findings[key] = finding
-        if outcome.gap:
-            self._gaps[gap_of(outcome.gap, self._kernel.origins)] = None
-        elif outcome.halt and outcome.halt not in reported:
-            self._gaps[stopped_in_silence(findings[outcome.halt])] = None
-        return next((outcome.faults[key] for key, each in reported.items() if _is_problem(each)), None)
+                self._findings[key] = replace(finding, args=numbers)
+        return reported
 
     @property
     def is_faulty(self) -> bool:
@@ -61,25 +72,19 @@ class Results:
             kernel=name,
             assumed=launch.assumed,
             instructions=self._instructions,
+            coverage=self._covering.result(),
             timeline=self.timeline,
             output=decode(self._output) or None,
             buffers=buffers,
             finished=self._finished,
         )
 
-    def _finding(self, fault: Fault, scalars: dict[str, Any]) -> Finding:
-        numbers = {
-            name: _plain(value) for name, value in scalars.items() if not isinstance(value, bytes | None)
-        }
-        remark = "; with " + ", ".join(f"{name}={value}" for name, value in numbers.items())
-        finding = finding_of(fault, self._kernel.origins, self._launch.grid, remark if self._is_sweep else "")
-        return replace(finding, args=numbers)
+
+def numbers_among(scalars: dict[str, Any]) -> dict[str, Any]:
+    """As Python's own, and not NumPy's."""
+    numbers = {name: value for name, value in scalars.items() if not isinstance(value, bytes | None)}
+    return {name: value.item() if hasattr(value, "item") else value for name, value in numbers.items()}
 
 
 def _is_problem(finding: Finding) -> bool:
     return finding.severity is not Severity.NOTE
-
-
-def _plain(number: Any) -> Any:
-    """A Python number for one of NumPy's."""
-    return number.item() if hasattr(number, "item") else number

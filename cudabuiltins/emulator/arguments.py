@@ -40,9 +40,10 @@ class Argument(NamedTuple):
     #: Those of a struct or a vector. Each is named like `outer.inner`, or by its place like `outer.0`.
     members: "tuple[Argument, ...] | None" = None
 
-    def buffers(self) -> dict[str, Array]:
-        own = {} if self.buffer is None else {self.name: self.buffer}
-        return own | {name: buffer for each in self.members or () for name, buffer in each.buffers().items()}
+    def parts(self) -> "Iterator[Argument]":
+        """It and all its members."""
+        yield self
+        yield from (part for member in self.members or () for part in member.parts())
 
 
 def parse_arguments(given: Mapping[str, Any] | Iterable[Any] | str) -> list[Argument]:
@@ -112,7 +113,7 @@ def _from_text(text: str, position: int, outer: str = "", outer_kind: str = "") 
         members = (_from_text(each, at, name, kind) for at, each in enumerate(_split(value[1:-1], ",")))
         return Argument(name, members=tuple(_distinct(members)))
     if not match[2] and (value == "null" or value.startswith("@")):
-        return _from_value(name, None if value == "null" else _load(value[1:]))
+        return _from_value(name, None if value == "null" else load_array(value[1:]))
     if lengths is None:
         return Argument(name, values=tuple(_number(text, each, kind) for each in value.split(",")), kind=kind)
     seed = zlib.crc32(name.encode()) if outer else position
@@ -125,14 +126,14 @@ def _buffer(text: str, name: str, kind: str, lengths: str, value: str, seed: int
     if value == "random":
         generator = np.random.default_rng(seed)
         values = generator.uniform(-1, 1, shape) if "f" in kind else generator.integers(0, 100, shape)
-        return Argument(name, as_kind(values, kind))
+        return Argument(name, as_kind(values, kind), kind=kind)
     buffer = np.zeros(prod(shape), TYPES[kind])
     if value == "iota":
         for start in range(0, len(buffer), _CHUNK):
             buffer[start : start + _CHUNK] = as_kind(np.arange(start, min(start + _CHUNK, len(buffer))), kind)
     elif value != "zeros":
         buffer[:] = as_kind(np.array(_number(text, value, kind)), kind)
-    return Argument(name, buffer.reshape(shape))
+    return Argument(name, buffer.reshape(shape), kind=kind)
 
 
 def as_kind(values: Array, kind: str) -> Array:
@@ -145,7 +146,7 @@ def as_kind(values: Array, kind: str) -> Array:
     return np.asarray(rounded.view(np.uint32) >> 16, np.uint16)
 
 
-def _load(path: str) -> Any:
+def load_array(path: str) -> Any:
     try:
         return np.load(path, mmap_mode="r").view(np.ndarray)
     except (OSError, ValueError, EOFError, AttributeError) as error:

@@ -5,11 +5,22 @@ from collections.abc import Iterator
 from cudabuiltins.emulator.decode.program import Program
 from cudabuiltins.emulator.decode.provenance import provenance_of
 from cudabuiltins.emulator.device.shared_layout import static_size
+from cudabuiltins.emulator.operations import Code
 from cudabuiltins.emulator.origins import Origins
 from cudabuiltins.isa.forms import OPCODE
-from cudabuiltins.model.results import Site
+from cudabuiltins.model.coverage import Counted
+from cudabuiltins.model.results import Site, Unreached
 from cudabuiltins.ptx.opcodes import match_opcode
 from cudabuiltins.ptx.syntax import Function, Module
+
+#: What each kind of operation counts as.
+COUNTED: dict[int, str] = {
+    **dict.fromkeys((Code.COPY, Code.BULK_LOAD, Code.BULK_STORE), "copy"),
+    **dict.fromkeys((Code.WAIT, Code.MBARRIER_WAIT), "wait"),
+    **dict.fromkeys((Code.MBARRIER_ARRIVE, Code.MBARRIER_ARRIVE_AFTER_COPIES), "arrival"),
+    **dict.fromkeys((Code.BLOCK_BARRIER, Code.WARP_BARRIER), "barrier"),
+    Code.COMMIT: "commit",
+}
 
 
 class Decoded:
@@ -21,6 +32,13 @@ class Decoded:
         self.provenance = provenance_of(self.program)
         self.variables = self.program.variables()
         self.static_shared = static_size(self.variables)
+        #: The numbers of its copies, commits, waits, arrivals and barriers.
+        self.counted = [number for number, op in enumerate(self.program.ops) if op.code in COUNTED]
+
+    def counted_places(self) -> tuple[Counted, ...]:
+        ops = (self.program.ops[number] for number in self.counted)
+        pairs = ((COUNTED[op.code], self.origins[op.instruction]) for op in ops)
+        return tuple(Counted(kind, origin.chain, Unreached(*origin.span[:3], kind)) for kind, origin in pairs)
 
     def sites(self) -> tuple[Site, ...]:
         return tuple(dict.fromkeys(self._sites()))

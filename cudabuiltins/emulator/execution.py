@@ -1,23 +1,23 @@
 """A launch that is saved, so that it can be run from the same memory any number of times."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-from cudabuiltins.emulator.attempt import Attempt
+from cudabuiltins.emulator.attempt import Attempt, Probes
 from cudabuiltins.emulator.causes.faults import Fault, Key
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import Use
 from cudabuiltins.emulator.device.printing import MOST_OUTPUT
-from cudabuiltins.emulator.findings import timeline_of
 from cudabuiltins.emulator.launch import Effort
 from cudabuiltins.emulator.native.loading import Region
 from cudabuiltins.emulator.speculation import Speculation
 from cudabuiltins.emulator.stops import Halt, Restart, Unsupported
-from cudabuiltins.emulator.timeline import Recorder
-from cudabuiltins.model.results import Event
 
 #: It is told how many blocks are done.
 Progress = Callable[[int], None]
+T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
@@ -30,46 +30,77 @@ class Outcome(NamedTuple):
     gap: Unsupported | None
     #: What it accessed of each buffer, by that one's address.
     uses: Mapping[int, Use] = {}
+    #: How often each of the kernel's counted operations was done.
+    actions: tuple[int, ...] = ()
 
     @property
     def finished(self) -> bool:
         return self.halt is None and self.gap is None
 
 
+class Rerun(NamedTuple):
+    attempt: Attempt
+    halt: Key | None = None
+    #: Whether it reached its limit, or something that is not modelled.
+    is_cut: bool = False
+
+
 class Execution:
-    def __init__(self, linked: Linked, parameters: bytes) -> None:
-        self._linked, self._origins = linked, linked.kernel.origins
-        linked.pass_parameters(parameters)
+    def __init__(self, linked: Linked, parameters: bytes, effort: Effort) -> None:
+        self.linked, self.parameters, self.effort = linked, parameters, effort
         #: The buffers in which copies and other accesses have been seen to meet.
         self._shadowed: set[Region] = set()
         linked.device.save()
 
-    def run(
-        self, effort: Effort, progress: Progress = lambda _: None, recorder: Recorder | None = None
-    ) -> Outcome:
-        """It leaves the results in the device's memory."""
-        while True:
-            self._linked.device.restore()
-            if recorder:
-                recorder.reset()
+    def run(self, progress: Progress = lambda _: None) -> tuple[Outcome, Attempt]:
+        """Run all blocks, and leave their results in the device's memory."""
+        return self._with_restarts(self.linked, lambda: self._once(progress))
+
+    def rerun(self, linked: Linked, probes: Probes, blocks: range, limit: int) -> Rerun:
+        """Run some blocks from the same memory, of this kernel or an edited one, for `limit` instructions each."""
+
+        def once() -> Rerun:
+            if probes.recorder:
+                probes.recorder.reset()
+            attempt = Attempt(linked, self.effort._replace(max_instructions=limit), self._shadowed, probes)
+            attempt.scheduler.next, attempt.scheduler.end = blocks.start, blocks.stop
             try:
-                return self._once(effort, progress, recorder)
+                attempt.run()
+            except Halt:
+                return Rerun(attempt, attempt.faults.last)
+            except Unsupported:
+                return Rerun(attempt, is_cut=True)
+            attempt.faults.excuse_harmless(bool(probes.suspects and probes.suspects.is_following))
+            return Rerun(attempt)
+
+        return self._with_restarts(linked, once)
+
+    @contextmanager
+    def results_kept(self) -> Iterator[None]:
+        """Reruns leave no trace in the device's memory."""
+        device = self.linked.device
+        changes = [(region, region.changed_pages()) for region in device.touched]
+        try:
+            yield
+        finally:
+            device.restore()
+            for region, pages in changes:
+                region.put_pages(pages)
+
+    def _with_restarts(self, linked: Linked, once: Callable[[], T]) -> T:
+        linked.pass_parameters(self.parameters)
+        while True:
+            linked.device.restore()
+            try:
+                return once()
             except Restart as restart:
                 self._shadowed.add(restart.args[0])
 
-    def timeline(self, effort: Effort, fault: Fault | None) -> tuple[Event, ...]:
-        """Run again, to follow the thread that showed a fault, or else the first."""
-        recorder = Recorder(self._linked, *((fault.block, fault.thread) if fault else (0, 0)))
-        self.run(effort, recorder=recorder)
-        return timeline_of(recorder, fault, self._origins)
-
-    def _once(self, effort: Effort, progress: Progress, recorder: Recorder | None) -> Outcome:
-        def new_attempt() -> Attempt:
-            return Attempt(self._linked, self._origins, effort, self._shadowed, recorder)
-
-        attempt, blocks = new_attempt(), self._linked.blocks
+    def _once(self, progress: Progress) -> tuple[Outcome, Attempt]:
+        new_attempt = partial(Attempt, self.linked, self.effort, self._shadowed, Probes())
+        attempt, blocks = new_attempt(), self.linked.blocks
         scheduler = attempt.scheduler
-        speculation = Speculation(attempt, new_attempt, self._linked.device, 1 if recorder else effort.jobs)
+        speculation = Speculation(attempt, new_attempt, self.linked.device, self.effort.jobs)
 
         def pause() -> None:
             if scheduler.has_waited:
@@ -83,7 +114,7 @@ class Execution:
             attempt.run()
             if speculation.is_spread and not speculation.take_in():
                 attempt.run()
-            attempt.faults.excuse_harmless_reads()
+            attempt.faults.excuse_harmless(has_followed_suspects=False)
         except Halt:
             halt = attempt.faults.last
         except Unsupported as error:
@@ -91,9 +122,9 @@ class Execution:
         finally:
             speculation.abandon()
             scheduler.on_pause = lambda: None  # It holds the scheduler, which holds the blocks' memory.
-        executed = scheduler.executed + speculation.executed
-        output = _within_limit(attempt.printer.output)
-        return Outcome(attempt.faults.found, executed, output, halt, gap, speculation.uses())
+        executed, output = scheduler.executed + speculation.executed, _within_limit(attempt.printer.output)
+        done = (speculation.uses(), tuple(speculation.actions()))
+        return Outcome(attempt.faults.found, executed, output, halt, gap, *done), attempt
 
 
 def _within_limit(output: bytearray) -> bytes:

@@ -1,22 +1,60 @@
 """Turns what a launch has met into the results that users see."""
 
+from collections.abc import Iterator
+
 from cudabuiltins.emulator.causes.faults import Fault, Origin
 from cudabuiltins.emulator.decode.specials import Dimensions, position
+from cudabuiltins.emulator.diagnosis.sites import Sites
+from cudabuiltins.emulator.operations import Code
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.emulator.timeline import Moment, Recorder
-from cudabuiltins.model.results import Event, Finding, Related, Unanalysed
+from cudabuiltins.model.results import Finding, Related, Unanalysed
+from cudabuiltins.model.source import Span
+
+_NOUNS: dict[int, str] = {
+    Code.LOAD: "the read",
+    Code.STORE: "the store",
+    **dict.fromkeys((Code.COPY, Code.BULK_LOAD, Code.BULK_STORE), "the copy"),
+    Code.MBARRIER_WAIT: "the wait",
+    Code.BLOCK_BARRIER: "the barrier",
+}
 
 
-def finding_of(fault: Fault, origins: list[Origin], grid: Dimensions, remark: str = "") -> Finding:
-    """`remark` is said after the thread that showed it."""
-    origin, said = origins[fault.instruction], fault.diagnosis
-    notes = list(origin.notes)
+def finding_of(fault: Fault, sites: Sites, grid: Dimensions, remark: str = "") -> Finding:
+    """It stands at the kernel's own line. `remark` is said after the thread that showed it."""
+    origin, said = sites.origins[fault.instruction], fault.diagnosis
+    related = [_related(span, text) for span, text in origin.notes]
+    noun = _NOUNS.get(sites.op_of(fault.instruction).code, "it")
+    related += _place(sites, fault.instruction, f"{noun} is here", shows_kernels_line=False)
     for instruction, text in said.others:
-        other = origins[instruction]
-        notes += [(other.span, text), *(other.notes if other.span == origin.span else ())]
-    related = tuple(Related(*span[:3], text, span.length) for span, text in dict.fromkeys(notes))
+        related += _place(sites, instruction, text)
+    for instruction, rule in fault.followers:
+        related.append(_related(_underlined(sites, instruction), f"`{rule}` follows at", is_brief=True))
     message = f"{said.message} ({_witness(fault, grid)}{remark})" if fault.count else said.message
-    return Finding(said.rule, said.severity, message, said.help, *origin.span, related)
+    span = origin.span if origin.is_ptx else sites.statement_at(origin.span).span
+    return Finding(said.rule, said.severity, message, said.help, *span, tuple(related))
+
+
+def _place(sites: Sites, instruction: int, text: str, shows_kernels_line: bool = True) -> Iterator[Related]:
+    """An instruction's site, then the wrappers below it, and then the calls that lead to it."""
+    origin = sites.origins[instruction]
+    if origin.is_ptx:
+        yield from [_related(origin.span, text)] * shows_kernels_line
+        return
+    chain, depth = [sites.statement_at(each).span for each in origin.chain], sites.depth_of(instruction)
+    if depth or shows_kernels_line:
+        yield _related(chain[depth], text)
+    yield from (_related(each, "through", is_brief=True) for each in chain[depth + 1 :])
+    callers = chain[0 if shows_kernels_line else 1 : depth]
+    yield from (_related(each, "called from", is_brief=True) for each in reversed(callers))
+
+
+def _underlined(sites: Sites, instruction: int) -> Span:
+    line = sites.line_of(instruction)
+    return line if sites.origins[instruction].is_ptx else sites.statement_at(line).span
+
+
+def _related(span: Span, text: str, is_brief: bool = False) -> Related:
+    return Related(*span[:3], text, span.length, is_brief)
 
 
 def _witness(fault: Fault, grid: Dimensions) -> str:
@@ -28,15 +66,3 @@ def _witness(fault: Fault, grid: Dimensions) -> str:
 def gap_of(reason: Unsupported, origins: list[Origin]) -> Unanalysed:
     span = origins[reason.instruction or 0].span
     return Unanalysed(span.file, span.line, str(reason), blocking=True)
-
-
-def timeline_of(recorder: Recorder, fault: Fault | None, origins: list[Origin]) -> tuple[Event, ...]:
-    moments, at_fault = list(recorder.moments), recorder.first_fault
-    if fault and at_fault is None:  # The fault stopped the thread before its instruction was recorded.
-        at_fault = len(moments)
-        moments.append(Moment(fault.instruction, "stops here", moments[-1].stages if moments else ()))
-    rules = {at_fault: fault.diagnosis.rule} if fault else {}
-    return tuple(
-        Event(recorder.thread, origins[each.instruction].span.line, each.what, each.stages, rules.get(at))
-        for at, each in enumerate(moments)
-    )

@@ -191,7 +191,7 @@ class Combine(IntEnum):
 
 
 class Mode(IntEnum):
-    """The kinds of shuffle, vote, match and block barrier."""
+    """The kinds of shuffle, vote, match, block barrier and wait."""
 
     UP = auto()
     DOWN = auto()
@@ -204,6 +204,9 @@ class Mode(IntEnum):
     COUNT = auto()
     SYNC = auto()
     ARRIVE = auto()
+    # A trial's wait on an mbarrier, which names the other parity each time:
+    FROM_EVEN = auto()
+    FROM_ODD = auto()
 
 
 class Phase(IntEnum):
@@ -296,5 +299,7 @@ def window(space: int) -> int:
 WRITES, IS_STRONG, IS_COPY, REWRITES = 1, 2, 4, 8
 #: A write of another value than the one that is there now, which such a store must follow.
 SUPERSEDED = 16
+#: The label of a read that several faults leave in doubt.
+ANY_SUSPECT = 255
 #: The ways in which a footprint tells the accesses to global memory apart.
 LOADED, STORED, COPIED_FROM, COPIED_TO = 0, 1, 2, 3

@@ -35,22 +35,23 @@ class Origins:
         own = self._source.span(instruction.start, instruction.end)
         if not self._source.is_saved:
             text = " ".join(decode(self._source.data[instruction.start : instruction.end]).split())
-            return Origin(
-                own, ((own, f"this is `{text}`; build with `-lineinfo` to see the source's lines"),)
-            )
-        outer = list(self._spans(places))[::-1][:_MOST_NOTES]
-        return Origin(own, tuple((span, "compiled from this line") for span in outer))
+            note = f"this is `{text}`; build with `-lineinfo` to see the source's lines"
+            return Origin(own, ((own, note),), is_ptx=True)
+        sources = tuple(self._spans(places))[::-1]
+        notes = tuple((span, "compiled from this line") for span in sources[:_MOST_NOTES])
+        return Origin(own, notes, compiled_from=sources, is_ptx=True)
 
     def _in_source(self, places: tuple[Loc | None, ...]) -> Origin | None:
-        """The kernel's own line, and those that lead on from it: in its file, or else a library's last."""
         spans = list(self._spans(places))
         if not spans:
             return None
-        *inner, outermost = spans
-        beside = [span for span in reversed(inner) if span.file == outermost.file]
-        in_library = [span for span in inner if not is_nvidia_header(span.file)]
-        shown = beside[:_MOST_NOTES] or in_library[:_MOST_NOTES][::-1] or inner[:1]
-        return Origin(outermost, tuple((span, "through this line") for span in shown))
+        outermost, *inner = reversed(spans)
+        own = (
+            inner
+            if is_nvidia_header(outermost.file)
+            else (each for each in inner if not is_nvidia_header(each.file))
+        )
+        return Origin(outermost, calls=tuple(own))
 
     def _spans(self, places: tuple[Loc | None, ...]) -> Iterator[Span]:
         for loc in places:

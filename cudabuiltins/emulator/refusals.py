@@ -3,7 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
-from cudabuiltins.emulator.causes.faults import Faults
+from cudabuiltins.emulator.causes.faults import Fault, Faults
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.execution import Outcome
 from cudabuiltins.emulator.launch import Launch, block_needed
@@ -51,7 +51,7 @@ def refusal_to_cooperate(kernel: Decoded, launch: Launch, arch: Arch) -> Refusal
 
 def _refused(kernel: Decoded, diagnosis: Diagnosis, error: str) -> Refusal:
     faults = Faults(kernel.origins)
-    faults.add(diagnosis, 0, 0, 0)
+    faults.add(Fault(diagnosis, 0, 0, 0))
     return Refusal(Outcome(faults.found, 0, b"", faults.last, None), error)
 
 

@@ -33,6 +33,7 @@ class _Share(NamedTuple):
     traces: Traces
     contents: list[Array]
     uses: dict[int, Use]
+    actions: list[int]
 
 
 class Speculation:
@@ -45,7 +46,7 @@ class Speculation:
         self._end = attempt.scheduler.end
         #: The thread-instructions of the other processes, once they are taken in.
         self.executed = 0
-        self._uses: list[dict[int, Use]] = []
+        self._taken: list[_Share] = []
 
     def consider(self) -> None:
         """Fork, if the time has come and the blocks so far were independent."""
@@ -74,7 +75,7 @@ class Speculation:
         traces = traces_of(self._device)
         contents = contents_of(self._device, traces)
         output, uses = attempt.printer.output, uses_of(self._device)
-        return _Share(attempt.faults, output, scheduler.executed, traces, contents, uses)
+        return _Share(attempt.faults, output, scheduler.executed, traces, contents, uses, attempt.actions())
 
     @property
     def is_spread(self) -> bool:
@@ -93,16 +94,21 @@ class Speculation:
             self._attempt.faults.include(share.faults)
             self._attempt.printer.output += share.output
             self.executed += share.executed
-            self._uses.append(share.uses)
+            self._taken.append(share._replace(contents=[], traces={}))
         self.abandon()
         return is_sound
 
     def uses(self) -> dict[int, Use]:
         """Those of this process, and of the others that were taken in."""
         uses = uses_of(self._device)
-        for base, use in (pair for each in self._uses for pair in each.items()):
+        for base, use in (pair for each in self._taken for pair in each.uses.items()):
             uses[base] = use.joined(uses.get(base, use))
         return uses
+
+    def actions(self) -> list[int]:
+        return list(
+            map(sum, zip(self._attempt.actions(), *(each.actions for each in self._taken), strict=True))
+        )
 
     def abandon(self) -> None:
         while self._forks:

@@ -2,12 +2,13 @@
 
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from cudabuiltins.model.coverage import Counted
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.results import Event, Finding, Site, Unanalysed
 
@@ -29,6 +30,14 @@ class Owner(NamedTuple):
     name: str
 
 
+class Loaded(NamedTuple):
+    """A kernel that the following launches name."""
+
+    key: Hashable
+    sites: tuple[Site, ...]
+    counted: tuple[Counted, ...]
+
+
 class Started(NamedTuple):
     """A launch that no `Ended` follows was cut off."""
 
@@ -39,13 +48,16 @@ class Started(NamedTuple):
 
 class Ended(NamedTuple):
     shape: Shape
+    #: It tells its kernel from others of the same name.
+    key: Hashable = None
     findings: tuple[Finding, ...] = ()
     gap: Unanalysed | None = None
     #: The fault that stopped it.
     halt: Finding | None = None
     is_judged: bool = True
     instructions: int = 0
-    sites: tuple[Site, ...] = ()
+    #: How often each of its kernel's counted operations was done.
+    actions: tuple[int, ...] = ()
     timeline: tuple[Event, ...] = ()
 
 
@@ -56,7 +68,7 @@ class Broken(NamedTuple):
 
 
 #: A finding or a gap by itself is of a call between launches.
-Entry = Owner | Started | Ended | Finding | Unanalysed | Broken
+Entry = Owner | Loaded | Started | Ended | Finding | Unanalysed | Broken
 
 
 def journal_path(folder: str) -> str:

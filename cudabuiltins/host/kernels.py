@@ -1,5 +1,6 @@
 """The modules that a program has loaded on its device, and their kernels."""
 
+import os
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from math import prod
@@ -47,6 +48,8 @@ class Kernel:
         self.module, self.function = module, module.syntax.functions[symbol]
         #: What the program has raised its limit of dynamic shared memory to.
         self.opted_in: int | None = None
+        #: No kernel of another process has the same.
+        self.key = os.urandom(8)
         self.sizes = [each.size or 0 for each in self.function.params]
         self.linked = lru_cache(maxsize=8)(self._link)
 

@@ -6,15 +6,14 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
-from cudabuiltins.emulator.causes.faults import Fault
 from cudabuiltins.emulator.device.memory import Device
-from cudabuiltins.emulator.execution import Execution, Outcome
-from cudabuiltins.emulator.findings import finding_of, gap_of
+from cudabuiltins.emulator.execution import Execution
+from cudabuiltins.emulator.judging import Judged, as_found, judge, timeline_of
 from cudabuiltins.emulator.kernel_names import is_named
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch
 from cudabuiltins.emulator.refusals import Refusal, refusal_of, refusal_to_cooperate
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.host.journal import Ended, Journal, Shape, Started
+from cudabuiltins.host.journal import Ended, Journal, Loaded, Shape, Started
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.replays import Replays
 from cudabuiltins.host.session import Session
@@ -29,6 +28,8 @@ class Result(NamedTuple):
     entry: Ended
     #: What the kernel printed.
     output: bytes = b""
+    #: That of the very fault that stopped it, whatever the cause.
+    halting_rule: str | None = None
 
 
 class Refused(NamedTuple):
@@ -42,7 +43,10 @@ class Launcher:
         self._session, self.journal, self.device = session, journal, device
         self.replays = Replays(device, private_from)
         limit = session.max_instructions or MAX_INSTRUCTIONS
-        self._effort = Effort(job_count(session.jobs), limit, session.seed)
+        jobs = job_count(session.jobs)
+        self._efforts = {
+            is_judged: Effort(jobs, limit, session.seed, is_judged) for is_judged in (False, True)
+        }
         self._is_judged: dict[Kernel, bool] = {}
         #: The timelines that are yet to be drawn: that of a faulty launch, and that of any.
         self._undrawn = {True, False} if session.timeline else set()
@@ -57,7 +61,7 @@ class Launcher:
             return Refused(self._not_modelled(kernel, launch, reason), "NotSupported")
         if refusal is None:
             return None
-        entry = _entry_of(kernel, launch, refusal.outcome, is_judged=True)
+        entry = _entry_of(kernel, launch, as_found(refusal.outcome, kernel.decoded, launch), is_judged=True)
         if entry.halt and (span := place()):
             related = (Related(entry.halt.file, entry.halt.line, entry.halt.column, "the kernel is here"),)
             finding = replace(entry.halt, file=span.file, line=span.line, column=span.column, related=related)
@@ -84,31 +88,33 @@ class Launcher:
         key = (kernel, launch, parameters, kernel.module.variables.constants)
         if entry := self.replays.replay(key):
             return Result(entry)
-        is_first = kernel not in self._is_judged
-        if is_first:
-            only = self._session.only
-            self._is_judged[kernel] = not only or any(is_named(kernel.name, each) for each in only)
-        is_judged = self._is_judged[kernel]
+        is_judged = self._is_judged[kernel] if kernel in self._is_judged else self._load(kernel)
         self.journal.add(Started(_shape_of(kernel, launch), *kernel.decoded.origins[0].span[:2]))
-        execution = Execution(linked, parameters)
-        outcome = execution.run(self._effort._replace(finds_races=is_judged))
-        entry = _entry_of(kernel, launch, outcome, is_judged)
+        execution = Execution(linked, parameters, self._efforts[is_judged])
+        judged = judge(execution)
+        outcome, entry = judged.outcome, _entry_of(kernel, launch, judged, is_judged)
         if outcome.finished and not outcome.output:  # What `printf` reads is not among the uses.
-            self.replays.record(key, outcome.uses, entry._replace(instructions=0))
+            self.replays.record(key, outcome.uses, entry._replace(instructions=0, actions=()))
         for buffer in (address for address, use in outcome.uses.items() if use.is_written):
             self.replays.note_write(buffer)
-        if is_first and is_judged:
-            entry = entry._replace(sites=kernel.decoded.sites())
         if self._undrawn and is_judged:
-            entry = self._with_timeline(entry, execution, outcome)
-        return Result(entry, outcome.output)
+            entry = self._with_timeline(entry, execution, judged)
+        return Result(entry, outcome.output, judged.halting_rule)
 
-    def _with_timeline(self, entry: Ended, execution: Execution, outcome: Outcome) -> Ended:
-        fault = next(filter(_is_problem, outcome.faults.values()), None)
+    def _load(self, kernel: Kernel) -> bool:
+        """Note a kernel's first launch, and tell whether it is to be judged."""
+        only = self._session.only
+        is_judged = self._is_judged[kernel] = not only or any(is_named(kernel.name, each) for each in only)
+        if is_judged:
+            self.journal.add(Loaded(kernel.key, kernel.decoded.sites(), kernel.decoded.counted_places()))
+        return is_judged
+
+    def _with_timeline(self, entry: Ended, execution: Execution, judged: Judged) -> Ended:
+        fault = next((each for each in judged.findings.values() if each.is_problem), None)
         if bool(fault) not in self._undrawn:
             return entry
         self._undrawn -= {False, bool(fault)}
-        return entry._replace(timeline=execution.timeline(self._effort, fault))
+        return entry._replace(timeline=timeline_of(execution, fault))
 
 
 @lru_cache(maxsize=256)
@@ -119,24 +125,20 @@ def _refusal(kernel: Kernel, launch: Launch, arch: Arch, dynamic_limit: int) -> 
     return refusal
 
 
-def _is_problem(fault: Fault) -> bool:
-    return fault.diagnosis.severity is not Severity.NOTE
-
-
 def _shape_of(kernel: Kernel, launch: Launch) -> Shape:
     return Shape(kernel.name, launch.grid, launch.block, launch.smem)
 
 
-def _entry_of(kernel: Kernel, launch: Launch, outcome: Outcome, is_judged: bool) -> Ended:
-    origins = kernel.decoded.origins
-    findings = {key: finding_of(fault, origins, launch.grid) for key, fault in outcome.faults.items()}
+def _entry_of(kernel: Kernel, launch: Launch, judged: Judged, is_judged: bool) -> Ended:
     return Ended(
         _shape_of(kernel, launch),
-        findings=tuple(filter(_concerns_the_user, findings.values())) if is_judged else (),
-        gap=gap_of(outcome.gap, origins) if outcome.gap else None,
-        halt=findings[outcome.halt] if outcome.halt else None,
+        kernel.key,
+        findings=tuple(filter(_concerns_the_user, judged.findings)) if is_judged else (),
+        gap=judged.gap,
+        halt=judged.halt,
         is_judged=is_judged,
-        instructions=outcome.executed,
+        instructions=judged.outcome.executed,
+        actions=judged.outcome.actions,
     )
 
 

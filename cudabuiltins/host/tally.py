@@ -2,16 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from cudabuiltins.host.journal import Broken, Ended, Entry, Owner, Shape, Started
+from cudabuiltins.host.journal import Broken, Ended, Entry, Loaded, Owner, Shape, Started
 from cudabuiltins.host.session import Session
+from cudabuiltins.model.coverage import Counted, Covering
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.launch_text import shortened
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import (
+    Coverage,
     Event,
     Finding,
     FoundIn,
@@ -23,6 +25,7 @@ from cudabuiltins.model.results import (
 from cudabuiltins.model.source import as_written
 from cudabuiltins.project.choice import Choice, RunChoice, stopped_in_silence
 from cudabuiltins.project.configuration import Configuration
+from cudabuiltins.toolchain.toolkit import is_nvidia_header
 
 #: From the best to the worst.
 _VERDICTS = ("unchecked", "clean", "incomplete", "faulty")
@@ -42,6 +45,8 @@ class Tally:
         self._counts: Counter[Shape] = Counter()
         self._verdicts: dict[Shape, str] = {}
         self._owners: list[str] = []
+        self._counted: dict[Hashable, tuple[Counted, ...]] = {}
+        self._actions: Counter[tuple[Hashable, tuple[int, ...]]] = Counter()
         self._running: dict[Shape, Started] = {}
         self._number = 0
         self.instructions = 0
@@ -58,6 +63,9 @@ class Tally:
                 self._note_unfinished()
                 self._owners.append(name)
                 self._number = 0
+            case Loaded(key, sites, counted):
+                self._sites.update(dict.fromkeys(sites))
+                self._counted[key] = counted
             case Started():
                 self._running[entry.shape] = entry
             case Ended():
@@ -78,7 +86,7 @@ class Tally:
     def _add_launch(self, launch: Ended) -> None:
         self._number += 1
         self.instructions += launch.instructions
-        self._sites.update(dict.fromkeys(launch.sites))
+        self._actions[launch.key, launch.actions] += 1
         reported = list(filter(self._reports, launch.findings))
         is_faulty = any(each.severity is not Severity.NOTE for each in reported)
         if launch.timeline and (not self.timeline or (is_faulty and not self.is_faulty)):
@@ -95,11 +103,10 @@ class Tally:
         self._verdicts[launch.shape] = max(verdict, earlier, key=_VERDICTS.index)
 
     def _add_finding(self, finding: Finding, shape: Shape | None) -> None:
-        related = tuple((each.file, each.line, each.column) for each in finding.related)
         call = (
             "" if shape else finding.message.partition(":")[0]
         )  # With no line table, all calls have one place.
-        key = (finding.rule, finding.severity, finding.file, finding.line, finding.column, related, call)
+        key = (finding.identity, finding.severity, call)
         self._showings[key] += 1
         if key not in self._findings:
             owner = self._owners[-1] if self._owners else None
@@ -130,6 +137,17 @@ class Tally:
 
     def sites(self) -> tuple[Site, ...]:
         return tuple(replace(each, file=self._path(each.file)) for each in self._sites)
+
+    def coverage(self) -> Coverage:
+        covering = Covering()
+        for (key, actions), times in self._actions.items():
+            if key in self._counted:
+                covering.add(self._counted[key], [times * each for each in actions])
+        found = covering.result()
+        unreached = (each for each in found.unreached if not is_nvidia_header(each.file))
+        return replace(
+            found, unreached=tuple(replace(each, file=self._path(each.file)) for each in unreached)
+        )
 
     def launches(self) -> tuple[Launches, ...]:
         return tuple(Launches(*shape, count, self._verdicts[shape]) for shape, count in self._counts.items())

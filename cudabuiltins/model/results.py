@@ -20,6 +20,8 @@ class Related:
     column: int
     message: str
     length: int = 1
+    #: Whether it is only a step on the way to the place before it, or follows from the fault.
+    is_brief: bool = False
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -68,6 +70,13 @@ class Finding:
     args: dict[str, int | float] | None = field(default=None, hash=False)
     fix: Fix | None = None
     launch: FoundIn | None = None
+
+    @property
+    def identity(self) -> object:
+        """What it has in common with the same fault in another launch: its rule, and the line to change."""
+        shown = [each for each in self.related if not each.is_brief]
+        last = shown[-1] if shown else self
+        return self.rule, self.file, self.line, last.file, last.line, last.column
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,6 +208,26 @@ class Event:
     fault: str | None = None
 
 
+@dataclass(frozen=True, slots=True, order=True)
+class Unreached:
+    """An asynchronous operation that no thread executed, at its kernel's line."""
+
+    file: str
+    line: int
+    column: int
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """How many of each all threads together executed."""
+
+    copies: int = 0
+    waits: int = 0
+    barriers: int = 0
+    unreached: tuple[Unreached, ...] = ()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Run(Report):
     verdict: str
@@ -208,6 +237,7 @@ class Run(Report):
     assumed: tuple[str, ...] = ()
     #: How many instructions all threads together executed.
     instructions: int = 0
+    coverage: Coverage = Coverage()
     timeline: tuple[Event, ...] = ()
     #: What the kernel printed.
     output: str | None = None
@@ -244,4 +274,5 @@ class ProgramRun(Report):
     launches: tuple[Launches, ...]
     #: How many instructions were executed. A launch that is replayed adds none.
     instructions: int = 0
+    coverage: Coverage = Coverage()
     timeline: tuple[Event, ...] = ()

@@ -84,12 +84,28 @@ class Frame:
         yield from labelled(label, finding.message, width, "bold", indent=2)
         yield from self._excerpt(finding, "^", colour, width)
         for note in finding.related:
+            if note.is_brief:
+                yield self._step(note, width)
+                continue
             yield from labelled(Text.assemble(("note", "bold green"), ": "), note.message, width)
             yield from self._excerpt(note, "-", _GUTTER, width)
         for name, text in (("targets", ", ".join(finding.targets or ())), ("help", finding.help)):
             if text:
                 yield from labelled(Text.assemble(self._gutter("", "="), (name, "bold"), ": "), text, width)
         yield Text()
+
+    def _step(self, note: Related, width: int) -> Text:
+        """One line, with as much of the code as there is room for."""
+        is_beside = note.file == self._finding.file
+        where = printable(f"line {note.line}" if is_beside else f"{note.file}:{note.line}")
+        row = Text.assemble(self._gutter("", "="), f"{note.message} ", where)
+        code = printable(
+            self._lines(note.file, note.line)[note.column - 1 :][: note.length].replace("\t", " ")
+        )
+        room = width - row.cell_len - 2
+        if code and room >= 16:
+            row.append(f": {code if cell_len(code) <= room else _head(code, room - 3) + '...'}", "dim")
+        return row
 
     def _gutter(self, number: object = "", bar: str = "|") -> Text:
         return Text.assemble((f"{number:>{self._margin}} {bar}", _GUTTER), " ")

@@ -21,7 +21,7 @@ _STATES = {
 }
 _LEGEND = "u uncommitted, ~ in flight, c complete for this thread, # complete for all threads"
 _COLOURS = {"clean": "bold green", "faulty": "bold red", "incomplete": "bold yellow"}
-_ROWS, _AFTER_FAULT, _LAUNCH_ROWS = 40, 4, 15
+_AROUND, _LAUNCH_ROWS = 12, 15
 
 
 def show_run(console: Console, run: Run | ProgramRun) -> None:
@@ -74,14 +74,20 @@ def _rows(events: tuple[Event, ...]) -> list[_Row]:
 
 
 def _is_alike(first: Event, second: Event) -> bool:
-    same_action = first.what.split()[0] == second.what.split()[0]
-    return same_action and first.line == second.line and first.stages == second.stages
+    """Accesses to one stage are alike wherever they stand."""
+    if "stage" in first.what:
+        return first.what == second.what and first.stages == second.stages
+    return (
+        first.what.split()[0] == second.what.split()[0]
+        and first.line == second.line
+        and first.stages == second.stages
+    )
 
 
 def _window(rows: list[_Row]) -> slice:
-    """The rows to show: those around the first fault, or else the first ones."""
-    end = next((at + 1 + _AFTER_FAULT for at, row in enumerate(rows) if row.event.fault), _ROWS)
-    return slice(max(end - _ROWS, 0), end)
+    """The rows to show: those with the fault in their middle, or else the first ones."""
+    fault = next((at for at, row in enumerate(rows) if row.event.fault), None)
+    return slice(0, 2 * _AROUND) if fault is None else slice(max(fault - _AROUND, 0), fault + _AROUND + 1)
 
 
 def _show_timeline(console: Console, events: tuple[Event, ...]) -> None:
@@ -94,7 +100,7 @@ def _show_timeline(console: Console, events: tuple[Event, ...]) -> None:
     if len(shown) < len(rows):
         title += f" (rows {window.start + 1} on, of {len(rows)})"
     console.print(Text(title, "bold"), _table(shown, stages))
-    named = ", ".join(f"{at} is {name}" for at, name in enumerate(stages))
+    named = "; ".join(f"{at} is {name}" for at, name in enumerate(stages))
     legend = f"Stages: {named or 'none'}. States: {_LEGEND}."
     print_rows(console, [*labelled(Text(), legend, console.width, "dim"), Text()])
 

@@ -9,6 +9,7 @@ from cudabuiltins.model.results import Finding, ProgramRun, Report, Run, Severit
 
 #: Characters that would steer a terminal, or reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MOST_PLACES = 8
 
 
 def printable(text: str) -> str:
@@ -65,7 +66,22 @@ def coverage(report: Report) -> list[str]:
 
 def verdict_lines(run: Run | ProgramRun) -> list[str]:
     facts = _of_launch(run) if isinstance(run, Run) else _of_program(run)
-    return [*facts, f"Verdict: {run.verdict}."]
+    return [*facts, *_of_coverage(run), f"Verdict: {run.verdict}."]
+
+
+def _of_coverage(run: Run | ProgramRun) -> Iterator[str]:
+    done = run.coverage
+    if not run.instructions:
+        return
+    others = f"{done.waits:,} waits and {done.barriers:,} barriers"
+    if done.copies:
+        yield f"Its threads executed {done.copies:,} asynchronous copies, {others}."
+    else:
+        yield f"No asynchronous copy was executed, so no pipeline was judged; there were {others}."
+    if done.unreached:
+        places = [f"{each.kind} at {each.file}:{each.line}" for each in done.unreached]
+        more = f", and {len(places) - _MOST_PLACES} more" if len(places) > _MOST_PLACES else ""
+        yield f"Never reached: {', '.join(places[:_MOST_PLACES])}{more}."
 
 
 def _of_launch(run: Run) -> Iterator[str]:

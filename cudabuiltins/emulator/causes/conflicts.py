@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from cudabuiltins.emulator.causes.faults import Race
 from cudabuiltins.emulator.native.loading import Inquiry
 from cudabuiltins.emulator.operations import IS_COPY, WRITES, Code, Flag, Op
 from cudabuiltins.model.results import Severity
@@ -61,6 +62,19 @@ class Conflict:
         self._is_remote = earlier.block != later.block
         self._other = f"thread {earlier.thread}" + (f" of block {earlier.block}" if self._is_remote else "")
         self._is_within_warp = not self._is_remote and earlier.thread >> 5 == later.thread >> 5
+
+    def race(self) -> Race:
+        earlier, later = self._earlier, self._later
+        sides = (earlier.writes, later.writes, earlier.is_copy, later.is_copy)
+        race = Race(self._at, earlier.thread, self._place, *sides, self._is_within_warp)
+        if not earlier.is_copy or self._is_remote or self._inquiry.mbarrier_of(earlier.stamp):
+            return race
+        group, wait = self._inquiry.group_of(earlier.stamp), self._inquiry.last_wait(earlier.stamp)
+        return race._replace(
+            newer_groups=self._inquiry.commits_of(earlier.stamp) - group if group else -1,
+            wait=wait and self._ops[wait[0]].instruction,
+            needed=wait[1] - group if wait and 0 < group <= wait[1] else None,
+        )
 
     def unfenced(self, is_shared: bool) -> Diagnosis:
         earlier, later = self._earlier, self._later

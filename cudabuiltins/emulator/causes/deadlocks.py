@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cudabuiltins.emulator.causes.places import nearest, who
+from cudabuiltins.emulator.causes.places import byte_of, nearest, who
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.native.loading import Block, Inquiry, Mbarrier, Warp
 from cudabuiltins.emulator.operations import Code, Op
@@ -37,6 +37,7 @@ class Story(NamedTuple):
     diagnosis: Diagnosis
     instruction: int
     threads: list[int]
+    mbarrier: Mbarrier | None
 
 
 def story_of(linked: Linked, block: Block, inquiry: Inquiry, unstarted: int) -> Story:
@@ -46,7 +47,12 @@ def story_of(linked: Linked, block: Block, inquiry: Inquiry, unstarted: int) -> 
             groups.setdefault(stop, []).append(32 * warp.number + lane)
     stops = sorted(groups, key=lambda each: (each.cause.value, each.instruction))
     stories = [
-        Story(_diagnosis(linked, inquiry, each, groups[each], unstarted), each.instruction, groups[each])
+        Story(
+            _diagnosis(linked, inquiry, each, groups[each], unstarted),
+            each.instruction,
+            groups[each],
+            each.mbarrier,
+        )
         for each in stops
     ]
     story = min(stories, key=lambda each: each.diagnosis.rule == "deadlock")
@@ -78,12 +84,19 @@ def _diagnosis(
     linked: Linked, inquiry: Inquiry, stop: _Stop, threads: list[int], unstarted: int
 ) -> Diagnosis:
     if stop.mbarrier:
-        name = nearest(linked.extents, stop.mbarrier.offset).name
-        start = f"deadlock: phase {stop.mbarrier.phase} of the mbarrier `{name}` holds up {who(threads)}"
+        start = f"deadlock: phase {stop.mbarrier.phase} of {_named(linked, stop.mbarrier)} holds up {who(threads)}"
         return _at_mbarrier(start, stop.mbarrier, inquiry.phases_seen(stop.mbarrier, threads[0]))
     if stop.cause is _Cause.POLL:
         return deadlock.on_memory(who(threads), unstarted)
     return deadlock.in_loop(who(threads)) if stop.cause is _Cause.LOOP else deadlock.deadlock(who(threads))
+
+
+def _named(linked: Linked, mbarrier: Mbarrier) -> str:
+    extent = nearest(linked.extents, mbarrier.offset)
+    is_alone = extent.end - extent.start == 8
+    return (
+        f"the mbarrier `{extent.name}`" if is_alone else f"the mbarrier at {byte_of(extent, mbarrier.offset)}"
+    )
 
 
 def _at_mbarrier(start: str, mbarrier: Mbarrier, seen: int) -> Diagnosis:

@@ -3,19 +3,65 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cudabuiltins.emulator.operations import ANY_SUSPECT
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.source import Span
 from cudabuiltins.rules.base import Diagnosis
 
-_LAST_LABEL = 255
+_LAST_LABEL = ANY_SUSPECT - 1
 
 
 class Origin(NamedTuple):
     """Where an instruction comes from."""
 
+    #: The kernel's own line, or in a file of PTX the instruction itself.
     span: Span
-    #: The lines that it was inlined or compiled from.
     notes: tuple[tuple[Span, str], ...] = ()
+    #: The user's lines that lead on from the kernel's, outermost first.
+    calls: tuple[Span, ...] = ()
+    is_ptx: bool = False
+    #: For PTX, the chain of lines that its line table gives.
+    compiled_from: tuple[Span, ...] = ()
+
+    @property
+    def chain(self) -> tuple[Span, ...]:
+        """All copies that unrolling has made of an instruction have the same."""
+        return self.compiled_from or (self.span, *self.calls)
+
+
+class Race(NamedTuple):
+    """What was known of two accesses when nothing was found to order them."""
+
+    #: The instruction and the thread of the earlier one.
+    earlier: int
+    earlier_thread: int
+    place: str
+    was_written: bool
+    is_written: bool
+    was_copy: bool
+    is_copy: bool
+    is_within_warp: bool
+    #: If the earlier is a copy that a group completes: how many groups were committed after its own, or -1 if
+    #: it is in none. Then its thread's last wait since, and the count with which that would have covered it.
+    newer_groups: int | None = None
+    wait: int | None = None
+    needed: int | None = None
+
+    @property
+    def is_early_read(self) -> bool:
+        return self.was_copy and self.was_written and not self.is_written
+
+    @property
+    def overwrites_read(self) -> bool:
+        return self.is_written and not self.was_written
+
+
+class Counts(NamedTuple):
+    """The state of the mbarrier that a fault is about."""
+
+    made_at: int
+    expected: int
+    pending: int
 
 
 @dataclass(eq=False)
@@ -24,13 +70,29 @@ class Fault:
     instruction: int
     thread: int
     block: int
+    #: How many instructions its block had issued.
+    moment: int = 0
+    race: Race | None = None
+    counts: Counts | None = None
     #: How many threads, of all blocks, meet it.
     count: int = 0
     #: What marks the values that it leaves in doubt, or 0.
     label: int = 0
+    #: An instruction and a rule for each of some faults that follow from it.
+    followers: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def is_problem(self) -> bool:
+        return self.diagnosis.severity is not Severity.NOTE
+
+    def excuse(self) -> None:
+        message = f"{self.diagnosis.message}; no result depends on it"
+        self.diagnosis = self.diagnosis._replace(message=message, severity=Severity.NOTE)
 
 
-Key = tuple[str, Span, Span | None]
+Chain = tuple[Span, ...]
+#: A rule, and the chains of two places.
+Key = tuple[str, Chain, Chain | None]
 
 
 class Faults:
@@ -39,27 +101,28 @@ class Faults:
         self.found: dict[Key, Fault] = {}
         #: The fault that was met last.
         self.last: Key | None = None
-        self._labelled: dict[int, list[Key]] = {}
+        self._labelled: dict[int, list[Key]] = {ANY_SUSPECT: []}
         #: The doubtful reads whose values mattered, and the pairs of which the first answers for the second.
         self._harmful: set[Key] = set()
         self._absorbed: set[tuple[Key, Key]] = set()
 
-    def add(self, diagnosis: Diagnosis, instruction: int, thread: int, block: int) -> Fault:
-        other = self._origins[diagnosis.others[0][0]].span if diagnosis.others else None
-        key = self.last = (diagnosis.rule, self._origins[instruction].span, other)
-        fault = Fault(diagnosis, instruction, thread, block)
-        if key not in self.found and diagnosis.is_doubt:
-            fault.label = min(len(self._labelled) + 1, _LAST_LABEL)
+    def add(self, fault: Fault) -> Fault:
+        """It returns the one that stands for its kind."""
+        said = fault.diagnosis
+        other = self._origins[said.others[0][0]].chain if said.others else None
+        key = self.last = (said.rule, self._origins[fault.instruction].chain, other)
+        if key not in self.found and said.is_doubt:
+            fault.label = min(len(self._labelled), _LAST_LABEL)
             self._labelled.setdefault(fault.label, []).append(key)
+            self._labelled[ANY_SUSPECT] += [key] if fault.race and fault.race.overwrites_read else []
         return self._enter(key, fault)
 
     def _enter(self, key: Key, fault: Fault) -> Fault:
         """The first of its kind stands, unless a later one is graver."""
         first, order = self.found.setdefault(key, fault), list(Severity)
         if order.index(fault.diagnosis.severity) < order.index(first.diagnosis.severity):
-            first.diagnosis = fault.diagnosis
-            first.thread = fault.thread
-            first.block = fault.block
+            first.diagnosis, first.race = fault.diagnosis, fault.race
+            first.thread, first.block, first.moment = fault.thread, fault.block, fault.moment
         return first
 
     def note_harm(self, harmful: set[int], absorbed: set[tuple[int, int]]) -> None:
@@ -75,11 +138,11 @@ class Faults:
         self._harmful |= later._harmful
         self._absorbed |= later._absorbed
 
-    def excuse_harmless_reads(self) -> None:
-        """A doubtful read that nothing depends on, such as a last prefetch, becomes a note."""
+    def excuse_harmless(self, has_followed_suspects: bool) -> None:
+        """A doubt that nothing depends on, such as that about a last prefetch, becomes a note."""
         while more := {second for first, second in self._absorbed if first in self._harmful} - self._harmful:
             self._harmful |= more
         for key, fault in self.found.items():
-            if fault.label and key not in self._harmful:
-                message = f"{fault.diagnosis.message}; no result depends on it"
-                fault.diagnosis = fault.diagnosis._replace(message=message, severity=Severity.NOTE)
+            is_followed = has_followed_suspects or not (fault.race and fault.race.overwrites_read)
+            if fault.label and is_followed and key not in self._harmful:
+                fault.excuse()

@@ -5,12 +5,12 @@ from weakref import ref
 
 from cudabuiltins.emulator.causes.conflicts import Access, Conflict
 from cudabuiltins.emulator.causes.deadlocks import story_of
-from cudabuiltins.emulator.causes.faults import Fault, Faults
+from cudabuiltins.emulator.causes.faults import Counts, Fault, Faults
 from cudabuiltins.emulator.causes.misuses import Misuses
 from cudabuiltins.emulator.causes.places import described
 from cudabuiltins.emulator.causes.redundant_stores import is_redundant
 from cudabuiltins.emulator.device.linking import Linked
-from cudabuiltins.emulator.native.loading import Block, Checks, Inquiry, Region
+from cudabuiltins.emulator.native.loading import Block, Checks, Inquiry, Mbarrier, Region
 from cudabuiltins.emulator.operations import Space
 from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime.in_flight_at_exit import in_flight_at_exit
@@ -33,8 +33,9 @@ class Judge:
         assert isinstance(self._block.listener, Checks)
         return self._block.listener
 
-    def _add(self, diagnosis: Diagnosis, instruction: int, thread: int) -> Fault:
-        return self._faults.add(diagnosis, instruction, thread, self._checks.number)
+    def _add(self, diagnosis: Diagnosis, instruction: int, thread: int, **facts: Any) -> Fault:
+        moment = self._block.issued_earlier + self._block.issued
+        return self._faults.add(Fault(diagnosis, instruction, thread, self._checks.number, moment, **facts))
 
     def conflict(
         self, new: dict[str, int], old: dict[str, int], region: Region, offset: int, is_ordered: bool
@@ -48,7 +49,8 @@ class Judge:
         is_within_warp = earlier.thread >> 5 == later.thread >> 5
         if new["op"] == old["op"] and is_redundant(self._linked.program, new["op"], is_within_warp):
             return Fault(diagnosis, later.op.instruction, later.thread, 0)  # It is counted, and never shown.
-        return self._add(diagnosis, later.op.instruction, later.thread)
+        race = None if is_ordered else conflict.race()
+        return self._add(diagnosis, later.op.instruction, later.thread, race=race)
 
     def unwritten(self, instruction: int, thread: int, offset: int) -> Fault:
         return self._add(
@@ -61,8 +63,16 @@ class Judge:
 
     def misuse(self, kind: int, instruction: int, thread: int, facts: tuple[Any, ...]) -> Fault:
         diagnosis = Misuses(self._linked, self._block, instruction, thread).diagnosis(kind, facts)
-        return self._add(diagnosis, instruction, thread)
+        mbarrier = next((each for each in facts if isinstance(each, Mbarrier)), None)
+        return self._add(diagnosis, instruction, thread, counts=_counts_of(mbarrier))
 
     def deadlock(self, unstarted: int) -> None:
         story = story_of(self._linked, self._block, Inquiry(self._checks), unstarted)
-        self._add(story.diagnosis, story.instruction, story.threads[0]).count += len(story.threads)
+        fault = self._add(
+            story.diagnosis, story.instruction, story.threads[0], counts=_counts_of(story.mbarrier)
+        )
+        fault.count += len(story.threads)
+
+
+def _counts_of(mbarrier: Mbarrier | None) -> Counts | None:
+    return mbarrier and Counts(mbarrier.made_at, mbarrier.expected, mbarrier.pending)

@@ -8,7 +8,7 @@ from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import content_of
 from cudabuiltins.emulator.device.printing import string_at
 from cudabuiltins.emulator.native.loading import Block, Mbarrier, Region
-from cudabuiltins.emulator.operations import REGION_SHIFT, Misuse, Space
+from cudabuiltins.emulator.operations import REGION_SHIFT, Code, Misuse, Space
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.source import decode
@@ -24,6 +24,12 @@ from cudabuiltins.rules.runtime import (
 )
 
 _WARNING = Severity.WARNING
+_AT_AN_EDGE: dict[int, str] = {
+    Code.COPY: "; at a ragged edge, shorten a copy with `src_size`",
+    **dict.fromkeys(
+        (Code.BULK_LOAD, Code.BULK_STORE), "; at a ragged edge, make the copy smaller or skip it"
+    ),
+}
 
 
 class Misuses:
@@ -62,7 +68,19 @@ class Misuses:
         cure = "convert it with `__cvta_generic_to_shared`, or in PTX with `cvta.to.shared`"
         return Diagnosis("generic-shared-address", message, cure, severity=_WARNING)
 
+    def _from_the_wrong_space(self) -> Diagnosis | None:
+        """A conversion of a pointer to another space gives an address that only seems out of bounds."""
+        warp = self._block.warps[self._thread >> 5]
+        for op in (each for each in self._linked.program.ops if each.instruction == self._instruction):
+            source = warp.value_of(op.b, self._thread & 31) >> REGION_SHIFT
+            if op.code in _AT_AN_EDGE and source in (Space.LOCAL, Space.PARAM, Space.CONST):
+                message = f"a copy needs a shared and a global address, but is given {_named(source)} memory"
+                return Diagnosis("wrong-memory-space", message, "use an ordinary assignment for such memory")
+        return None
+
     def overrun(self, region: Region, offset: int, size: int, start: int) -> Diagnosis:
+        if wrong_space := self._from_the_wrong_space():
+            return wrong_space
         if (
             region.space == Space.LOCAL
             and self._linked.program.has_stack
@@ -76,11 +94,13 @@ class Misuses:
         message = (
             f"an access of {size} bytes at {described(self._linked, region, offset, start)} is out of bounds"
         )
-        return Diagnosis(
-            "buffer-overrun",
-            message,
-            "mend the index or the buffer's size; at a ragged edge, shorten a copy with `src_size`",
-        )
+        at_an_edge = _AT_AN_EDGE.get(self._code, "")
+        return Diagnosis("buffer-overrun", message, f"mend the index or the buffer's size{at_an_edge}")
+
+    @property
+    def _code(self) -> int:
+        """That of the instruction's last operation, which is the one that acts."""
+        return [op for op in self._linked.program.ops if op.instruction == self._instruction][-1].code
 
     def misaligned(self, region: Region, offset: int, alignment: int, start: int) -> Diagnosis:
         message = (

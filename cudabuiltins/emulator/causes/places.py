@@ -3,6 +3,7 @@
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.shared_layout import Extent
 from cudabuiltins.emulator.native.loading import Region
+from cudabuiltins.model.elements import in_bytes
 
 
 def nearest(extents: list[Extent], offset: int) -> Extent:
@@ -13,7 +14,11 @@ def described(linked: Linked, region: Region, offset: int, start: int = -1) -> s
     """A byte of the variable at `start`, or else of the nearest."""
     extents = linked.extents_in(region)
     extent = next((each for each in extents if each.start == start), None) or nearest(extents, offset)
-    return f"byte {offset - extent.start} of `{extent.name}` ({extent.end - extent.start} bytes)"
+    return byte_of(extent, offset)
+
+
+def byte_of(extent: Extent, offset: int) -> str:
+    return in_bytes(extent.name, offset - extent.start, extent.end - extent.start)
 
 
 def who(threads: list[int]) -> str:

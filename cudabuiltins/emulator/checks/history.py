@@ -2,7 +2,9 @@
 
 from cudabuiltins.emulator.checks.flag_table import FlagTable
 from cudabuiltins.emulator.checks.footprints import Footprint
-from cudabuiltins.emulator.core.c import bint, cast, cclass, cfunc, declare, final
+from cudabuiltins.emulator.checks.stages import Stages
+from cudabuiltins.emulator.checks.suspects import Suspects
+from cudabuiltins.emulator.core.c import bint, cast, cclass, cfunc, declare, final, i64
 from cudabuiltins.emulator.core.regions import Region
 
 
@@ -14,11 +16,18 @@ class History:
     links_blocks: bint
     has_atomics = declare(bint, visibility="readonly")
     finds_races: bint
+    #: The block whose stages are followed, if there are any to follow.
+    watched: i64
+    stages = declare(Stages, visibility="readonly")
+    suspects = declare(Suspects, visibility="public")
     _shadowed: set[Region]
 
     def __init__(self, has_copies: bint, shadowed: set[Region], finds_races: bint) -> None:
         self.flags, self.links_blocks = FlagTable(), has_copies
         self._shadowed, self.finds_races = shadowed, finds_races
+
+    def follow_stages(self, block: i64, stages: Stages) -> None:
+        self.watched, self.stages = block, stages
 
     @cfunc
     def footprint_of(self, region: Region) -> Footprint:

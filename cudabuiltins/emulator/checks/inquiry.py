@@ -52,6 +52,10 @@ class Inquiry:
         """The number of a copy's group, from 1, or 0 if it is not committed."""
         return self._stream_of(copy).group_of(first_lane(copy.lanes), copy.time)
 
+    def commits_of(self, copy: Stamp) -> int:
+        """How many groups its thread has committed by now."""
+        return self._stream_of(copy).times.commits[first_lane(copy.lanes)]
+
     @cfunc
     def _stream_of(self, copy: Stamp) -> Stream:
         knowledge: Knowledge = self._checks.warps[copy.warp]
@@ -72,9 +76,12 @@ class Inquiry:
         stale = cast(Phases, mbarrier.watch).stale[thread]
         return stale - 1 if stale else None
 
-    def faults_of(self, thread: i32) -> list[Any]:
-        found = []
+    def faults_of(self, thread: i32, since: i32 = 0) -> list[Any]:
+        """It gives none unless the block has met more than `since`."""
+        found: list[Any] = []
         tally: Tally
+        if len(self._checks.tallies.by_fault) <= since:
+            return found
         for tally in self._checks.tallies.by_fault.values():
             if tally.threads[thread >> 5] >> (thread & 31) & 1:
                 found.append(tally.fault)

@@ -21,6 +21,7 @@ from cudabuiltins.emulator.checks.phases import Phases
 from cudabuiltins.emulator.checks.races import Races
 from cudabuiltins.emulator.checks.searches import Search
 from cudabuiltins.emulator.checks.shadow import COARSEST, HOLDS_MBARRIER, SETTLED, WRITTEN, Shadow, cell_in
+from cudabuiltins.emulator.checks.stages import Stages
 from cudabuiltins.emulator.checks.tallies import Tallies
 from cudabuiltins.emulator.core.bits import ALL_LANES, low_bits
 from cudabuiltins.emulator.core.c import (
@@ -68,6 +69,7 @@ class Checks(Listener):
     _history: History
     _races: Races
     _flags: Flags
+    _stages: Stages | None
     #: One for each named barrier, and one for the threads that have exited.
     _meetings: list[Gathering]
     _exits: Gathering
@@ -76,7 +78,7 @@ class Checks(Listener):
     def __init__(self, grid: Grid, history: History, uses_reserved: bint) -> None:
         self.grid, self._history, self.tallies = grid, history, Tallies()
         self._uses_reserved = uses_reserved
-        self._races, self._flags = Races(grid, self.tallies), Flags(history)
+        self._races, self._flags = Races(grid, self.tallies, history.suspects), Flags(history)
         self._meetings = [Gathering() for _ in range(NAMED_BARRIERS)]
         self._exits = Gathering()
         self.mbarriers, self._searches, self.warps = {}, {}, []
@@ -91,6 +93,7 @@ class Checks(Listener):
     @cfunc
     def start(self, number: i64) -> None:
         self.number = number
+        self._stages = self._history.stages if number == self._history.watched else None
         knowledge: Knowledge
         for knowledge in self.warps:
             knowledge.reset(number)
@@ -152,6 +155,10 @@ class Checks(Listener):
             self._races.read(access, stamp, knowledge, lines.shadow, is_copy)
         if not is_copy:
             lines.log(access, stamp)
+        if self._stages is not None:
+            self._stages.read(access)
+        if self._history.suspects is not None:
+            self._races.doubt_suspects(access, self.number)
 
     @cfunc
     def write(self, access: Access) -> None:
@@ -172,6 +179,8 @@ class Checks(Listener):
             shadow = footprint.shadow
         else:
             self._check_alignment(access)
+            if self._stages is not None:
+                self._stages.write(access, stamp.flags & IS_COPY)
         if shadow is not None and self._history.finds_races:
             self._races.write(access, stamp, knowledge, shadow)
 
@@ -209,6 +218,8 @@ class Checks(Listener):
     def wait(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
         knowledge = cast(Knowledge, self.warps[warp.number])
         stream = knowledge.bulk if op.flags & Flag.BULK else knowledge.copies
+        if self._stages is not None:
+            self._stages.waits[warp.number] += 1
         stream.wait(lanes, knowledge.tick(), op, cast(pointer[Op], op) - self.grid.ops)
 
     @cfunc
@@ -247,6 +258,7 @@ class Checks(Listener):
                 knowledge.known.assign(ALL_LANES, clock)
         if is_whole:
             self._races.lines.settle(clock)
+            self._races.barriers += 1
 
     @cfunc
     def exit(self, warp: Warp, lanes: u32) -> None:
@@ -318,6 +330,8 @@ class Checks(Listener):
     @cfunc
     def observe(self, access: Access, mbarrier: Mbarrier) -> None:
         phases = cast(Phases, mbarrier.watch)
+        if self._stages is not None:
+            self._stages.waits[access.warp.number] += 1
         phases.observe(self.warps[access.warp.number], access.op, access.lanes, mbarrier.phase)
 
     @cfunc

@@ -24,6 +24,7 @@ from cudabuiltins.emulator.checks.shadow import (
     cell_in,
     grain_of,
 )
+from cudabuiltins.emulator.checks.suspects import Suspects
 from cudabuiltins.emulator.checks.tallies import Tallies, tally_key
 from cudabuiltins.emulator.core.bits import ALL_LANES, bit
 from cudabuiltins.emulator.core.c import (
@@ -45,6 +46,7 @@ from cudabuiltins.emulator.core.c import (
 )
 from cudabuiltins.emulator.core.state import Access, Grid, Mbarrier
 from cudabuiltins.emulator.operations import (
+    ANY_SUSPECT,
     FIRST_CONTROL,
     IS_COPY,
     IS_STRONG,
@@ -71,6 +73,9 @@ class Races:
     lines: Lines
     #: The mbarriers that shared memory holds, by their offsets.
     mbarriers: dict[int, Mbarrier]
+    #: How many barriers the whole block has passed.
+    barriers: i64
+    _suspects: Suspects | None
     _grid: Grid
     _tallies: Tallies
     #: The access at hand, its stamp, what its warp knows and where it goes.
@@ -80,12 +85,15 @@ class Races:
     _shadow: Shadow
     _is_bulk: bint
     _is_shared: bint
+    #: That of the cell which is being written.
+    _cell_size: i64
     #: The clock of all its lanes if they have one, and the lanes that this was found to cover for some
     #: actors.
     _common: Clock
     _covered = array(Entry, 8)
 
-    def __init__(self, grid: Grid, tallies: Tallies) -> None:
+    def __init__(self, grid: Grid, tallies: Tallies, suspects: Suspects | None) -> None:
+        self._suspects = suspects
         self._grid, self._tallies = grid, tallies
         self.lines, self.mbarriers = Lines(grid.shared_size), {}
 
@@ -93,6 +101,7 @@ class Races:
     def reset(self) -> None:
         self.lines.reset()
         self.mbarriers.clear()
+        self.barriers = 0
 
     @cfunc
     def _begin(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow) -> None:
@@ -181,6 +190,7 @@ class Races:
                 if is_usual and not cell.others and (cell.state == 0 or cell.state == WRITTEN | SETTLED):
                     cell.write, cell.state = stamp, WRITTEN
                 else:
+                    self._cell_size = 1 << page.shift
                     self._write_cell(cell, stamp, lane, offset)
                 if self._is_shared:
                     self.lines.enlist(offset, True)
@@ -202,7 +212,7 @@ class Races:
                 self._shadow.remember(cell, stamp)
                 return
         elif last.lanes and not self._is_covered(last):
-            self._hold_against(last, lane, offset)
+            self._hold_write_against(last, lane, offset)
         self._hold_against_others(cell, lane, offset, is_silent)
         if stamp.flags & IS_STRONG:
             self._shadow.remember(cell, stamp)
@@ -234,7 +244,7 @@ class Races:
         old = self._superseded(cell)
         old.flags = WRITES
         if old.lanes:
-            self._hold_against(address(old), lane, offset)
+            self._hold_write_against(address(old), lane, offset)
 
     @cfunc
     def _hold_against_others(self, cell: ref[Cell], lane: i64, offset: i64, is_silent: bint) -> None:
@@ -243,7 +253,7 @@ class Races:
             old = self._shadow.nodes[node].stamp
             is_same_store = is_silent and old.flags & (WRITES | IS_COPY) == WRITES
             if not (is_same_store or old.flags & SUPERSEDED or self._is_covered(address(old))):
-                self._hold_against(address(old), lane, offset)
+                self._hold_write_against(address(old), lane, offset)
             node = self._shadow.nodes[node].next
 
     @cfunc
@@ -271,6 +281,40 @@ class Races:
         if is_own_warp and self._access.op.flags & Flag.WARP_WIDE and not old.flags & IS_COPY:
             return 0  # Every lane has arrived at this instruction.
         return self._knowledge.unordered(old, lane, 0)
+
+    @cfunc
+    def _hold_write_against(self, old: ref[Stamp], lane: i64, offset: i64) -> None:
+        """A race with a write leaves the cell in doubt, and one with a read the value that was read."""
+        label, access = self._hold_against(old, lane, offset), self._access
+        if not self._grid.labels.needs_following(label):
+            return
+        if not self._is_shared or access.op.code == Code.ATOMIC or access.op.code > Code.BULK_STORE:
+            self._grid.labels.harm(label)
+        elif old.flags & WRITES:
+            access.region.allow_doubts()
+            memset(access.region.doubts + offset, label, self._cell_size)
+        elif self._suspects is not None and not self._suspects.is_following:
+            self._note_suspects(old, self._unordered(old, lane), offset, label)
+
+    @cfunc
+    def _note_suspects(self, read: ref[Stamp], lanes: u32, offset: i64, label: u8) -> None:
+        assert self._suspects is not None
+        for lane in range(32):
+            for word in range(self._cell_size + 3 >> 2 if lanes >> lane & 1 else 0):
+                slot = self._suspects.slot(
+                    read.block, self.barriers, 32 * read.warp + lane, offset + 4 * word
+                )
+                slot[0] = label if slot[0] == 0 or slot[0] == label else ANY_SUSPECT
+
+    @cfunc
+    def doubt_suspects(self, access: Access, block: i64) -> None:
+        assert self._suspects is not None
+        self._access, first = access, 32 * access.warp.number
+        for lane in range(32 if self._suspects.is_following else 0):
+            for word in range(access.size + 3 >> 2 if access.lanes >> lane & 1 else 0):
+                offset: i64 = access.offsets[lane] + 4 * word
+                label = self._suspects.slot(block, self.barriers, first + lane, offset)[0]
+                self._doubt(label, lane, offset, min(access.size, 4))
 
     @cfunc
     def _hold_against(self, old: ref[Stamp], lane: i64, offset: i64) -> u8:
@@ -335,7 +379,7 @@ class Races:
     def _doubt(self, label: u8, lane: i64, offset: i64, size: i64) -> None:
         """Label the bytes that a load got. What a copy or a reduction reads goes straight to memory."""
         access = self._access
-        if not label:
+        if not self._grid.labels.needs_following(label):
             return
         is_exchange = access.op.code == Code.ATOMIC and access.op.mode == Combine.EXCHANGE
         if access.op.code != Code.LOAD and not is_exchange:

@@ -4,7 +4,20 @@ from typing import Any
 
 from cudabuiltins.emulator.checks.listening import Checks
 from cudabuiltins.emulator.core.bits import bit
-from cudabuiltins.emulator.core.c import bint, cast, cclass, cfunc, final, i32, i64, pointer, ref, u32
+from cudabuiltins.emulator.core.c import (
+    array,
+    bint,
+    cast,
+    cclass,
+    cfunc,
+    final,
+    first_lane,
+    i32,
+    i64,
+    pointer,
+    ref,
+    u32,
+)
 from cudabuiltins.emulator.core.state import Access, Mbarrier, Warp
 from cudabuiltins.emulator.operations import Code, Op, Space
 
@@ -16,6 +29,8 @@ class Recording(Checks):
     _block: i64
     _warp: i32
     _lane: i32
+    #: How often each thread has closed a batch of copies.
+    _batches = array(u32, 1024)
 
     def watch(self, recorder: Any, block: i64, thread: i32) -> None:
         self._recorder = recorder
@@ -40,13 +55,39 @@ class Recording(Checks):
             self._recorder.note_access(self, stamp, access.offsets[self._lane])
 
     @cfunc
+    def _note_copy(self, access: Access, writes: bint) -> None:
+        """Every thread's copies make up the stages."""
+        if (
+            self.number != self._block
+            or access.region.space != Space.SHARED
+            or not self._recorder.needs_stages
+        ):
+            return
+        lane = first_lane(access.lanes)
+        batch = (access.op.code, self._batches[32 * access.warp.number + lane], 0)
+        if access.op.code == Code.BULK_LOAD:
+            batch = (access.op.code, access.mbarrier.phase, access.mbarrier.offset)
+        stamp = self.stamp_of(access, writes)
+        stamp.lanes = bit(lane)
+        self._recorder.note_copy(stamp, batch, [access.offsets[each] for each in range(32)], access.size)
+
+    @cfunc
+    def _close_batch(self, warp: Warp, lanes: u32) -> None:
+        for lane in range(32 if self.number == self._block else 0):
+            self._batches[32 * warp.number + lane] += lanes >> lane & 1
+
+    @cfunc
     def read(self, access: Access) -> None:
         Checks.read(self, access)
+        if access.op.code == Code.BULK_STORE:
+            self._note_copy(access, False)
         self._note_access(access, False)
 
     @cfunc
     def write(self, access: Access) -> None:
         Checks.write(self, access)
+        if access.op.code == Code.COPY or access.op.code == Code.BULK_LOAD:
+            self._note_copy(access, True)
         if access.op.code != Code.MBARRIER_INIT and access.op.code != Code.MBARRIER_INVALIDATE:
             self._note_access(access, True)
 
@@ -58,6 +99,7 @@ class Recording(Checks):
     @cfunc
     def commit(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
         Checks.commit(self, warp, op, lanes)
+        self._close_batch(warp, lanes)
         self._note(warp, op, lanes, 0)
 
     @cfunc
@@ -85,6 +127,8 @@ class Recording(Checks):
     @cfunc
     def arrive_on(self, access: Access, mbarrier: Mbarrier, count: i64) -> None:
         Checks.arrive_on(self, access, mbarrier, count)
+        if access.op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
+            self._close_batch(access.warp, access.lanes)
         self._note(access.warp, access.op, access.lanes, 0)
 
     @cfunc

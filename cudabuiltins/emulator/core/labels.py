@@ -1,6 +1,6 @@
 """The labels of doubtful reads, and which of them have mattered."""
 
-from cudabuiltins.emulator.core.c import array, cclass, cfunc, declare, final, u8, u64
+from cudabuiltins.emulator.core.c import array, bint, cclass, cfunc, declare, exceptval, final, u8, u64
 
 MOST_LABELS = 256
 
@@ -29,6 +29,11 @@ class Labels:
                 self._is_harmful[label] = True
                 self.harmful.add(label)
             labels >>= 8
+
+    @cfunc
+    @exceptval(check=False)
+    def needs_following(self, label: u8) -> bint:
+        return label != 0 and not self._is_harmful[label]
 
     @cfunc
     def merged(self, kept: u64, labels: u64) -> u64:

@@ -1,10 +1,10 @@
 """The mbarrier operations. The address is in `a`, and a count, a parity or a state in `b`."""
 
 from cudabuiltins.emulator.core.addressing import begin_access, locate_first, refuse_access
-from cudabuiltins.emulator.core.bits import ALL_BITS, bit, fill_lanes, fill_words, lanes_equal_to
-from cudabuiltins.emulator.core.c import cast, cfunc, count_ones, first_lane, i32, i64, ref, u32, u64
+from cudabuiltins.emulator.core.bits import ALL_BITS, ALL_LANES, bit, fill_lanes, fill_words, lanes_equal_to
+from cudabuiltins.emulator.core.c import cast, cfunc, count_ones, first_lane, i32, i64, pointer, ref, u32, u64
 from cudabuiltins.emulator.core.state import Access, Block, Mbarrier, Warp
-from cudabuiltins.emulator.operations import Code, Flag, Misuse, Op, Space
+from cudabuiltins.emulator.operations import Code, Flag, Misuse, Mode, Op, Space
 
 MBARRIER_LIMIT = (1 << 20) - 1
 #: A state holds its phase's number, whether it came from `.noComplete`, and the pending count.
@@ -141,8 +141,13 @@ def try_wait(block: Block, access: Access, mbarrier: Mbarrier) -> None:
     warp, op = access.warp, access.op
     shift = 0 if op.flags & Flag.PARITY else PHASE_SHIFT
     failed = access.lanes & lanes_equal_to(warp.row(op.b), mbarrier.phase << shift, cast(u64, 1) << shift)
+    if op.mode:
+        odd = mbarrier.odd_waiters[warp.number] ^ (ALL_LANES if op.mode == Mode.FROM_ODD else 0)
+        failed = access.lanes & (odd if mbarrier.phase & 1 else ~odd)
     passed = access.lanes & ~failed
+    mbarrier.odd_waiters[warp.number] ^= passed
     if failed:
+        block.grid.actions[cast(pointer[Op], op) - block.grid.ops] -= count_ones(failed)
         fill_lanes(warp.row(op.d), False, failed)
         fill_words(warp.failed_wait, op.instruction + 1, failed)
         fill_words(warp.awaited, mbarrier.offset, failed)

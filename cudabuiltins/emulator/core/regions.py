@@ -94,6 +94,20 @@ class Region:
         for page in range(self._page_count()):
             self._copy_saved(page, self.data + (page << JOURNAL_SHIFT))
 
+    def changed_pages(self) -> dict[int, bytes]:
+        """What each page that may have changed since `save` holds now."""
+        pages: dict[int, bytes] = {}
+        for page in range(self._page_count()):
+            if self._states[page]:
+                pages[page] = (self.data + (page << JOURNAL_SHIFT))[: self._length_of(page)]
+        return pages
+
+    def put_pages(self, pages: dict[int, bytes]) -> None:
+        page: i64
+        content: bytes
+        for page, content in pages.items():
+            memcpy(self.data + (page << JOURNAL_SHIFT), cast(pointer[u8], content), len(content))
+
     def as_saved(self, start: i64, end: i64) -> Any:
         """A copy of some bytes as they were at `save`."""
         first, last = start >> JOURNAL_SHIFT, end - 1 >> JOURNAL_SHIFT

@@ -23,7 +23,7 @@ from cudabuiltins.emulator.core.collectives import execute_collective
 from cudabuiltins.emulator.core.dispatch import compute, note_loop, take_control, take_effect
 from cudabuiltins.emulator.core.doubts import follow_arithmetic, follow_effect
 from cudabuiltins.emulator.core.labels import Labels
-from cudabuiltins.emulator.core.state import Block, Warp
+from cudabuiltins.emulator.core.state import APART, Block, Warp
 from cudabuiltins.emulator.operations import FIRST_COLLECTIVE, FIRST_CONTROL, FIRST_EFFECT, Code, Op, Phase
 
 #: After this many instructions a turn ends, at the next loop.
@@ -103,7 +103,7 @@ def lowest_lanes(warp: Warp, among: u32) -> u32:
 @cfunc
 def run_lanes(block: Block, warp: Warp, lanes: u32, rival: i64, last: i64) -> bint:
     """Run lanes until they part, wait or catch up with those at `rival`. False ends the warp's turn."""
-    ops = block.grid.ops
+    ops, actions, visitors = block.grid.ops, block.grid.actions, block.grid.visitors
     place: i64 = warp.places[first_lane(lanes)]
     threads = count_ones(lanes)
     while place < rival:
@@ -118,11 +118,15 @@ def run_lanes(block: Block, warp: Warp, lanes: u32, rival: i64, last: i64) -> bi
         place += 1
         if warp.doubts:
             follow_doubts(block.grid.labels, warp, op, lanes, active)
+        if op.code < FIRST_EFFECT:
+            if active:
+                compute(warp, op, active)
+            continue
+        actions[place - 1] += count_ones(active)
+        visitors[place - 1] |= bit(warp.number) | cast(u64, lanes != warp.alive) << APART
         if not active:
             continue
-        if op.code < FIRST_EFFECT:
-            compute(warp, op, active)
-        elif op.code < FIRST_COLLECTIVE:
+        if op.code < FIRST_COLLECTIVE:
             take_effect(block, warp, op, active)
         elif op.code < FIRST_CONTROL and active == warp.alive:
             execute_collective(block, warp, op, active)

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 NAMED_BARRIERS = 16
 #: A block that looks at global memory in vain this often lets other blocks run.
 MOST_POLLS = 4096
+APART = 32
 
 
 @struct
@@ -75,6 +76,10 @@ class Grid:
     labels = declare(Labels, visibility="public")
     #: Counts the changes of global memory.
     changes = declare(u64, visibility="readonly")
+    #: For each operation that is no arithmetic: how often a thread has done it, and which warps have come to
+    #: it. The bit `APART` is set if one came without all its lanes.
+    actions: pointer[u64]
+    visitors: pointer[u64]
     #: Why each `REFUSE` refuses.
     reasons: list[str]
     #: It is called with a block, a thread and the two arguments of `vprintf`.
@@ -94,6 +99,8 @@ class Grid:
         self._arena, self.printer = Arena(), printer
         self.ops = cast(pointer[Op], self._arena.take(len(program.ops) * sizeof(Op)))
         memcpy(self.ops, cast(pointer[u8], numbers), len(numbers))
+        self.actions = cast(pointer[u64], self._arena.take(len(program.ops) * sizeof(u64)))
+        self.visitors = cast(pointer[u64], self._arena.take(len(program.ops) * sizeof(u64)))
         self.lists = cast(pointer[i32], self._arena.take(len(program.lists) * sizeof(i32)))
         for at, number in enumerate(program.lists):
             self.lists[at] = number
@@ -107,6 +114,13 @@ class Grid:
         self.register_count = program.registers.count
         self.local_size = program.local_size
         self.threads, self.regions, self.labels = threads, regions, Labels()
+
+    def actions_at(self, ops: list[int]) -> list[int]:
+        return [self.actions[op] for op in ops]
+
+    def is_uniform(self, op: i64) -> bool:
+        """Whether all threads come to an operation, each warp as one."""
+        return self.visitors[op] == low_bits(self.threads + 31 >> 5)
 
     @cfunc
     @exceptval(check=False)
@@ -209,6 +223,9 @@ class Warp:
         """A lane's next operation, the wait that it last failed or else -1, and what that waits on."""
         return self.places[lane], cast(i64, self.failed_wait[lane]) - 1, self.awaited[lane]
 
+    def value_of(self, register: i64, lane: i32) -> int:
+        return self.row(register)[lane]
+
     def fingerprint(self, registers: list[int]) -> int:
         """A hash of where its lanes are, and of these registers."""
         parts = [cast(pointer[u8], self.places)[:128], self.alive, self.parked, self.is_at_barrier]
@@ -233,6 +250,8 @@ class Mbarrier:
     expected_at = declare(i64, visibility="readonly")
     copied_at = declare(i64, visibility="readonly")
     waited_at = declare(i64, visibility="readonly")
+    #: For each warp, the lanes that have passed an odd number of waits on it.
+    odd_waiters = array(u32, 32)
     #: What the checks know of it.
     watch = declare(object, visibility="readonly")
 
@@ -301,6 +320,8 @@ class Block:
     #: How many instructions its warps have issued, and how many its threads have executed.
     issued = declare(i64, visibility="public")
     executed = declare(i64, visibility="public")
+    #: How many its warps had issued before `issued` was last set back.
+    issued_earlier = declare(i64, visibility="public")
     #: The state of the generator that shuffles the schedule, or 0 for the usual one.
     seed = declare(u64, visibility="public")
 
@@ -325,7 +346,7 @@ class Block:
         self.mbarriers.clear()
         memset(self.meetings, 0, NAMED_BARRIERS * sizeof(Meeting))
         self.live_warps = cast(u32, low_bits(len(self.warps)))
-        self.idle_rounds = self.global_polls = 0
+        self.idle_rounds = self.global_polls = self.issued_earlier = 0
         self.listener.start(number)
 
     @cfunc

@@ -1,5 +1,6 @@
 """Numbers a program's registers. Each constant, address and special register is one too."""
 
+from copy import copy
 from typing import NamedTuple
 
 from cudabuiltins.emulator.operations import SINK, ZERO
@@ -24,6 +25,11 @@ class Registers:
         self.presets: dict[int, Preset] = {}
         self._numbers: dict[object, int] = {0: ZERO}
         self._temporaries: list[int] = []
+
+    def copied(self) -> "Registers":
+        twin = copy(self)
+        twin.presets, twin._numbers = self.presets.copy(), self._numbers.copy()
+        return twin
 
     def fresh(self, count: int = 1) -> int:
         self.count += count

@@ -50,6 +50,9 @@ class Linked:
         self.stalls = Stalls(program)
         self._packed_ops = program.packed_ops
 
+    def with_kernel(self, kernel: Decoded) -> "Linked":
+        return Linked(self.device, self._variables, kernel, self.launch)
+
     def pass_parameters(self, parameters: bytes) -> None:
         content_of(self._parameters).data[: len(parameters)] = parameters
 

@@ -81,6 +81,7 @@ class Scheduler:
         while state is State.RUNNING:
             state = cluster.advance(min(_SLICE, self._limit))
             self._issued += block.issued
+            block.issued_earlier += block.issued
             block.issued = 0
             if state is State.DEADLOCKED:
                 raise Deadlock(block)

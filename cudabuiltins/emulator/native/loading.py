@@ -18,6 +18,8 @@ __all__ = [
     "Mbarrier",
     "Recording",
     "Region",
+    "Stages",
+    "Suspects",
     "Warp",
     "read_text",
     "run_rounds",
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
     from cudabuiltins.emulator.checks.inquiry import Inquiry
     from cudabuiltins.emulator.checks.listening import Checks
     from cudabuiltins.emulator.checks.recording import Recording
+    from cudabuiltins.emulator.checks.stages import Stages
+    from cudabuiltins.emulator.checks.suspects import Suspects
     from cudabuiltins.emulator.core.accesses import read_text
     from cudabuiltins.emulator.core.regions import Region
     from cudabuiltins.emulator.core.rounds import run_rounds

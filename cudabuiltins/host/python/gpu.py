@@ -14,7 +14,7 @@ from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.native.loading import Region
 from cudabuiltins.host.journal import JOURNAL_VARIABLE, Journal, Owner, journal_path
 from cudabuiltins.host.kernels import Kernel
-from cudabuiltins.host.launcher import Launcher
+from cudabuiltins.host.launcher import Launcher, Result
 from cudabuiltins.host.python.setting import arch, session
 from cudabuiltins.model.results import Unanalysed
 
@@ -63,9 +63,8 @@ class Gpu:
         with self._lock:
             self._free_ended()
             refused = self._launcher.refuse(kernel, launch, arch())
-            entry, output = (
-                (refused.entry, b"") if refused else self._launcher.launch(kernel, launch, parameters)
-            )
+            result = Result(refused.entry) if refused else self._launcher.launch(kernel, launch, parameters)
+        entry, output = result.entry, result.output
         if output:
             sys.stdout.flush()
             with open(1, "wb", closefd=False) as stream:

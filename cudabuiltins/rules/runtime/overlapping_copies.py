@@ -2,7 +2,7 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Wording, run_rule
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def overlapping_copies(place: str, issuer: str, copy: int) -> Wording:
     """Two copies to the same bytes may be in flight at once, and either may land last.
 

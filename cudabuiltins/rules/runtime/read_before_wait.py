@@ -1,6 +1,8 @@
 from cudabuiltins.model.results import Severity
-from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
+from cudabuiltins.rules.base import Diagnosis, Remark, Wording, run_rule
 from cudabuiltins.rules.runtime import ISSUED
+
+BARE_BARRIER = "this barrier has no wait before it, and completes no copy"
 
 
 @run_rule(Severity.ERROR, is_doubt=True)
@@ -29,4 +31,10 @@ def before_phase(place: str, copy: int) -> Diagnosis:
     message = f"{place} is read before the barrier's phase that completes its copy is waited for"
     return read_before_wait.saying(
         message, "wait on the mbarrier first, in a loop until the wait succeeds", (copy, ISSUED)
+    )
+
+
+def missing(place: str, copy: int, *barrier: Remark) -> Diagnosis:
+    return read_before_wait.saying(
+        f"{place} is read before anything waits for its copy", "", (copy, ISSUED), *barrier
     )

@@ -3,7 +3,7 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 from cudabuiltins.rules.runtime import ISSUED
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def read_without_barrier(place: str, issuer: str, copy: int, wait: int) -> Wording:
     """One thread has waited for a copy, and another reads it with no barrier after the wait.
 

@@ -2,7 +2,7 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Wording, run_rule
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def refill_while_read(place: str, user: str, use: int, is_written: bool) -> Wording:
     """A copy refills a stage that another thread may still be using.
 

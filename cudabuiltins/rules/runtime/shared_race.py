@@ -2,7 +2,7 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
 
-@run_rule(Severity.ERROR)
+@run_rule(Severity.ERROR, is_doubt=True)
 def shared_race(place: str, other: str, earlier: int, was_written: bool, is_written: bool) -> Wording:
     """Two threads use the same shared memory, one of them writes it, and nothing orders the two.
 

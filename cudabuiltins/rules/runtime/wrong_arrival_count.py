@@ -32,3 +32,8 @@ def too_few(deadlock: str, pending: int, expected: int, arrived_at: int, made_at
     return wrong_arrival_count.saying(
         message, cure, (arrived_at, "the last arrival is here"), (made_at, "it is initialised here")
     )
+
+
+def leads_to(symptom: str, expected: int, made_at: int) -> Diagnosis:
+    message = f"an mbarrier's count of {expected} is wrong, and so {symptom}"
+    return wrong_arrival_count.saying(message, "", (made_at, "it is initialised here"))

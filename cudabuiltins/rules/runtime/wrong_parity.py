@@ -39,3 +39,9 @@ def never_returns(deadlock: str, missed: int, arrived_at: int) -> Diagnosis:
     message = f"{deadlock}, which missed phase {missed}: the wait names the wrong parity"
     cure = "wait for parity 0 first, then flip it for each phase"
     return wrong_parity.saying(message, cure, (arrived_at, "the last arrival is here"))
+
+
+def leads_to(symptom: str, wait: int) -> Diagnosis:
+    return wrong_parity.saying(
+        f"a wait names the wrong parity, and so {symptom}", "", (wait, "this is that wait")
+    )

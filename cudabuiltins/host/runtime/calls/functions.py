@@ -59,16 +59,16 @@ def _run(c: Context, kernel: Kernel, launch: Launch, parameters: bytes) -> None:
         return  # After a fault, a GPU runs nothing more.
     c.print_output()
     c.memory.registered.fill_mirrors()
-    entry, c.output = c.launcher.launch(kernel, launch, parameters)
+    entry, c.output, halting_rule = c.launcher.launch(kernel, launch, parameters)
     c.memory.registered.write_back()
-    c.pending_error = _error_after(entry) or c.pending_error
+    c.pending_error = _error_after(entry, halting_rule) or c.pending_error
 
 
-def _error_after(entry: Ended) -> str:
+def _error_after(entry: Ended, halting_rule: str | None) -> str:
     if entry.halt is None:
         return "NotSupported" if entry.gap else ""
     is_assertion = entry.halt.message.startswith(ASSERTION)
-    return "Assert" if is_assertion else _ERRORS.get(entry.halt.rule, "LaunchFailure")
+    return "Assert" if is_assertion else _ERRORS.get(halting_rule or "", "LaunchFailure")
 
 
 def _launch(c: Context, is_cooperative: bool, function: int, grid: bytes, block: bytes, *more: int) -> None:

@@ -1,0 +1,97 @@
+"""Makes one finding of the faults that share a cause."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from cudabuiltins.emulator.causes.faults import Fault, Key
+from cudabuiltins.emulator.diagnosis.sites import Sites
+from cudabuiltins.model.elements import variables_in
+from cudabuiltins.rules.base import Diagnosis
+
+_MOST_FOLLOWERS = 5
+#: What a copy to the wrong place leaves unwritten follows from it.
+_MISPLACING = ("overlapping-copies", "wrong-stage")
+
+
+class Cause(NamedTuple):
+    #: The first stands for all.
+    faults: dict[Key, Fault]
+    #: What a trial has shown, if one has.
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def lead(self) -> Fault:
+        return next(iter(self.faults.values()))
+
+
+def joined(causes: list[Cause], sites: Sites) -> list[Cause]:
+    """Where no trial has told, faults of one rule share a cause if they share a site."""
+    kept: list[Cause] = []
+    owners: dict[Hashable, Cause] = {}
+    for cause in causes:
+        marks = list(_marks(cause, sites))
+        owner = next((owners[mark] for mark in (*marks, *_consequences(cause)) if mark in owners), None)
+        if owner is None:
+            kept.append(cause)
+        else:
+            owner.faults.update(cause.faults)
+        for mark in (*marks, *_effects(cause)):
+            owners.setdefault(mark, owner or cause)
+    return kept
+
+
+def _marks(cause: Cause, sites: Sites) -> Iterator[Hashable]:
+    fault, said = cause.lead, cause.diagnosis or cause.lead.diagnosis
+    kind = (said.rule, fault.is_problem)
+    if cause.diagnosis and cause.diagnosis.is_tried:
+        yield kind, said.help
+        return
+    yield kind, sites.site_of(fault.instruction)
+    if said.others:
+        yield kind, "other", sites.site_of(said.others[-1][0])
+    if said.rule == "unwritten-read" or not fault.is_problem:
+        yield kind, frozenset(variables_in(said.message))
+
+
+def _effects(cause: Cause) -> Iterator[Hashable]:
+    said = cause.diagnosis or cause.lead.diagnosis
+    if said.rule in _MISPLACING:
+        yield from (("misplaced", name) for name in variables_in(said.message))
+    if cause.lead.is_problem and cause.lead.counts:
+        yield "mbarrier", cause.lead.counts.made_at
+
+
+def _consequences(cause: Cause) -> Iterator[Hashable]:
+    fault = cause.lead
+    if fault.diagnosis.rule == "unwritten-read":
+        yield from (("misplaced", name) for name in variables_in(fault.diagnosis.message))
+    if fault.counts and not cause.diagnosis:
+        yield "mbarrier", fault.counts.made_at
+
+
+def as_one(cause: Cause, sites: Sites) -> Fault:
+    lead, *others = cause.faults.values()
+    said = cause.diagnosis or lead.diagnosis
+    graver = next(
+        (each.diagnosis.severity for each in cause.faults.values() if each.diagnosis.severity == "error"),
+        None,
+    )
+    shown = {sites.line_of(each) for each in (lead.instruction, *(at for at, _ in said.others))}
+    followers: dict[object, tuple[int, str]] = {}
+    for fault in others:
+        line = sites.line_of(fault.instruction)
+        if line not in shown:
+            followers.setdefault(line, (fault.instruction, fault.diagnosis.rule))
+    count = max(each.count for each in cause.faults.values())
+    severity = graver or (
+        said.severity
+        if cause.diagnosis and cause.diagnosis.rule != lead.diagnosis.rule
+        else lead.diagnosis.severity
+    )
+    return replace(
+        lead,
+        diagnosis=said._replace(severity=severity),
+        count=count,
+        followers=tuple(followers.values())[:_MOST_FOLLOWERS],
+    )

@@ -1,0 +1,62 @@
+"""Tells from the fates of copied data whether a ring of stages is indexed wrongly."""
+
+from typing import NamedTuple
+
+from cudabuiltins.emulator.causes.places import byte_of, nearest
+from cudabuiltins.emulator.device.linking import Linked
+from cudabuiltins.emulator.native.loading import Stages
+from cudabuiltins.emulator.operations import Code
+
+
+class Waste(NamedTuple):
+    """Copied data that nothing reads, in a ring whose reads get something else."""
+
+    place: str
+    copy: int
+    #: The copy that replaces it, unless it lasts to the end.
+    replacer: int | None
+    #: A load that reads old data again.
+    stale_reader: int | None
+    #: All copies to the ring.
+    ring: frozenset[int]
+
+
+def waste_in(linked: Linked, stages: Stages | None, lacks_data: bool = False) -> Waste | None:
+    """With `lacks_data`, reads are known to get something else, or the block stopped before they could.
+
+    Unread data alone is no sign, as kernels copy padding and tiles that they then skip.
+    """
+    losses = stages.losses() if stages else {}
+    if not (stages and losses):
+        return None
+    ops, rings = linked.program.ops, _rings(linked, stages)
+    for (copy, replacer, is_used), offset in sorted(
+        losses.items(), key=lambda pair: (pair[0][1] < 0, not pair[0][2])
+    ):
+        fates = [stages.fate_of(op) for op in rings[copy]]
+        fresh, stale, blank = (sum(fate[name] for fate in fates) for name in ("fresh", "stale", "blank"))
+        is_skipped = replacer >= 0 and is_used and (stale or blank or lacks_data)
+        is_stuck = 0 < fresh <= stale
+        if is_skipped or is_stuck:
+            readers = (ops[fate["stale_reader"]].instruction for fate in fates if fate["stale"])
+            return Waste(
+                byte_of(nearest(linked.extents, offset), offset),
+                ops[copy].instruction,
+                ops[replacer].instruction if replacer >= 0 else None,
+                next(readers, None),
+                frozenset(ops[each].instruction for each in rings[copy]),
+            )
+    return None
+
+
+def _rings(linked: Linked, stages: Stages) -> dict[int, set[int]]:
+    """For each copy, those that fill the same bytes or come from the same line."""
+    ops, origins = linked.program.ops, linked.kernel.origins
+    rings = {number: {number} for number, op in enumerate(ops) if op.code in (Code.COPY, Code.BULK_LOAD)}
+    first_of: dict[object, int] = {}
+    twins = [(each, first_of.setdefault(origins[ops[each].instruction].chain, each)) for each in rings]
+    for one, other in (*twins, *stages.successions):
+        if rings[one] is not rings[other]:
+            joined = rings[one] | rings[other]
+            rings.update(dict.fromkeys(joined, joined))
+    return rings
