@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from cudabuiltins.commands.one_file import single_build, source_of, with_stated_arch
 from cudabuiltins.commands.request import Request, header_of
 from cudabuiltins.commands.run_results import Results
+from cudabuiltins.commands.written_parameters import has_kernel_template, matched_to_parameters
 from cudabuiltins.emulator.arguments import Argument, parse_arguments, sweep
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.linking import Linked
@@ -80,6 +81,8 @@ class _Running:
         self._kernel = Decoded(module, self._function_in(module), Origins(source, module, is_compiled))
         self._name = kernel_names([self._kernel.function.name])[0]
         self._arch = (options.arches or (module.arch or Arch(80),))[0]
+        if not self._symbol and "<" not in self._name and has_kernel_template(self._text):
+            self._assumed += (f"the kernel to be `{self._name}`, as no template is instantiated",)
         self._layouts = cache(self._read_layouts)
 
     def _compiled(self, build: Options) -> str:
@@ -142,7 +145,7 @@ class _Running:
             from cudabuiltins.commands.memref_arguments import with_descriptors
 
             return with_descriptors(self._text, function.name, arguments)
-        return arguments
+        return matched_to_parameters(arguments, self._text, self._name) if self._cuda else arguments
 
     @contextmanager
     def _showing_usage(self, launch: Launch) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -72,9 +73,8 @@ class Build:
             installing.result()
         output = Path(folder, "bin", Path(sources[0]).stem)
         output.parent.mkdir()
-        self._link(
-            sources[0], objects, [os.path.abspath(each) for each in paths if each not in sources], output
-        )
+        main = next((each for each in sources if programs.is_relocatable(self._dialect_of(each))), sources[0])
+        self._link(main, objects, [os.path.abspath(each) for each in paths if each not in sources], output)
         return str(output)
 
     def _object(self, path: str) -> bytes:
@@ -98,11 +98,11 @@ class Build:
             kind = _kind_of(Source.read(path))
             try:
                 built = programs.compile_object(path, kind, self._arch, dialect)
-            except tools.Failure:
+            except tools.Failure as failure:
                 found, uses_builtins = run_job("cudabuiltins.readers.cuda.scan.includes:scan", path, dialect)
                 needs_clang = uses_builtins and kind is Kind.CUDA
                 if found == dialect and not needs_clang:
-                    raise
+                    found = _as_nvcc_has_it(dialect, failure)
                 dialect = found
                 built = programs.compile_object(
                     path, Kind.BUILTINS if needs_clang else kind, self._arch, dialect
@@ -135,6 +135,13 @@ class Build:
             raise Error(f"cannot link the program: {cause}; name all of its sources") from None
         if not any(flag.startswith(("-l", "-L", "--l", "-Xlinker")) for flag in dialect.user_flags):
             entry.store(_Program(output.read_bytes(), calls))  # A library that the linker finds may change.
+
+
+def _as_nvcc_has_it(dialect: Dialect, failure: tools.Failure) -> Dialect:
+    """Our default is C++20 and nvcc's C++17, and a few programs are valid only in that."""
+    if dialect.std or not re.search(r'char8_t|"(?:concept|requires)"', failure.errors):
+        raise failure
+    return dialect._replace(std="c++17")
 
 
 def _kind_of(source: Source) -> Kind:

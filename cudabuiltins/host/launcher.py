@@ -141,5 +141,6 @@ def _entry_of(kernel: Kernel, launch: Launch, outcome: Outcome, is_judged: bool)
 
 
 def _concerns_the_user(finding: Finding) -> bool:
-    """Advice on a kernel of CUB's or Thrust's own does not."""
-    return finding.severity is not Severity.NOTE or not is_nvidia_header(finding.file)
+    """Advice on a kernel of CUB's or Thrust's own does not, nor do its reads past what it has written."""
+    is_remark = finding.severity is Severity.NOTE or finding.rule == "unwritten-read"
+    return not (is_remark and is_nvidia_header(finding.file))

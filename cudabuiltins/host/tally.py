@@ -26,6 +26,8 @@ from cudabuiltins.project.configuration import Configuration
 
 #: From the best to the worst.
 _VERDICTS = ("unchecked", "clean", "incomplete", "faulty")
+#: Wrong data alone can cause these.
+_OF_DATA = ("trap", "buffer-overrun", "misaligned-address")
 
 
 class Tally:
@@ -44,6 +46,8 @@ class Tally:
         self._owners: list[str] = []
         self._running: dict[Shape, Started] = {}
         self._number = 0
+        #: Whether work of this process was left undone, so that its memory is not as on a GPU.
+        self._has_gap = False
         self.instructions = 0
         self.timeline: tuple[Event, ...] = ()
         for entry in entries:
@@ -57,17 +61,18 @@ class Tally:
             case Owner(name):
                 self._note_unfinished()
                 self._owners.append(name)
-                self._number = 0
+                self._number, self._has_gap = 0, False
             case Started():
                 self._running[entry.shape] = entry
             case Ended():
                 self._running.pop(entry.shape, None)
-                self._add_launch(entry)
+                self._add_launch(_excused(entry) if self._has_gap else entry)
+                self._has_gap |= bool(entry.gap)
             case Finding():
                 if self._reports(entry):
                     self._add_finding(entry, None)
             case Unanalysed():
-                self._gaps[entry] = None
+                self._gaps[entry], self._has_gap = None, True
 
     def _note_unfinished(self) -> None:
         for shape, file, line in self._running.values():
@@ -136,3 +141,17 @@ class Tally:
 
     def _spelling_of(self, path: str) -> str:
         return self._named.get(os.path.realpath(path)) or as_written(path, os.curdir)
+
+
+def _excused(launch: Ended) -> Ended:
+    """A launch is not blamed for the data that an earlier one did not get to write."""
+    doubtful = [each for each in launch.findings if each.rule in _OF_DATA]
+    if not doubtful:
+        return launch
+    first = doubtful[0]
+    reason = f"{first.message}, which may only follow from what was not modelled before"
+    return launch._replace(
+        findings=tuple(each for each in launch.findings if each not in doubtful),
+        halt=None if launch.halt in doubtful else launch.halt,
+        gap=Unanalysed(first.file, first.line, reason, blocking=True),
+    )

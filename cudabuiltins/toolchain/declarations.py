@@ -38,6 +38,10 @@ class Declaration(NamedTuple):
         return bool(_ON_DEVICE.search(self.code))
 
     @property
+    def is_any_kernel(self) -> bool:
+        return bool(_KERNEL.search(self.code))
+
+    @property
     def kernel_template(self) -> str | None:
         """If it is one, its name and its parameters, as in `gemm<int TILE, class T>`."""
         head = self.code.partition("{")[0]

@@ -27,6 +27,10 @@ _LAUNCH = re.compile(r"([\w:]+\s*<[^;{}]*?>)\s*<<<")
 #: What such headers bring in, and kernels count on.
 _USUAL_HEADERS = ("cstdint", "cstdio", "cfloat", "cassert", "limits", "type_traits", "algorithm", "vector")
 _USUAL_TOOLKIT_HEADERS = ("cuda_fp16.h", "cuda_bf16.h")
+_CLASS_SPECIALISATION = re.compile(r"template\s*<[^{(]*>\s*(?:struct|class)\s+[\w:]+\s*<")
+#: A body that stops a run which reaches it, as the instruction is unknown.
+_HOLLOW_START = "asm volatile( "
+_HOLLOW = f'{{{_HOLLOW_START}"code_that_needs_an_absent_header;");}}'
 _MOST_ABSENT, _MOST_PASSES = 100, 20
 #: A header's name may climb this many folders.
 _NESTING = ("in",) * 8
@@ -109,8 +113,22 @@ class Excerpting:
             if not leaving:
                 raise self._failure(broken[needed[0]] if needed else str(failure))
             self._device_errors += (broken[each] for each in leaving)
-        for declaration in leaving:
-            self._blank(declaration)
+        for declaration in sorted(leaving, reverse=True):
+            if not self._hollow(declaration):
+                self._blank(declaration)
+
+    def _hollow(self, declaration: Declaration) -> bool:
+        """Take out only its body, so that no other overload or template is silently chosen in its place."""
+        code = declaration.code
+        head, brace, body = code.partition("{")
+        is_specialisation = bool(_CLASS_SPECIALISATION.match(head))
+        is_function = declaration.is_for_device and not declaration.is_any_kernel and code.endswith("}")
+        if not (brace and (is_specialisation or is_function)) or body.startswith(_HOLLOW_START):
+            return False
+        start, end = declaration.start + len(head), declaration.end
+        filling = ";" if is_specialisation else _HOLLOW
+        self.text = self.text[:start] + filling + _blanked(self.text[start:end]) + self.text[end:]
+        return True
 
     def _failure(self, cause: str) -> Error:
         earlier = (f"left out before it: {each[:300]}" for each in self._device_errors[:5] if each != cause)
@@ -120,9 +138,7 @@ class Excerpting:
     def _blank(self, declaration: Declaration) -> None:
         """The templates that it launches stay instantiated, if their arguments are known outside it."""
         start, end = declaration.start, declaration.end
-        lines = self.text[start:end].split("\n")
-        kept = "\n".join(line if line.startswith("# ") else blank(line) for line in lines)
-        self.text = self.text[:start] + kept + self.text[end:]
+        self.text = self.text[:start] + _blanked(self.text[start:end]) + self.text[end:]
         for launch in _LAUNCH.findall(declaration.code):
             name = f"{_LAUNCHED}_{len(self.text)}"
             self.text += _pointer(name, " ".join(launch.split()), declaration.namespaces, name)
@@ -133,8 +149,13 @@ class Excerpting:
     def _assumed(self) -> Iterator[str]:
         if self._absent:
             yield f"{self._absent_in_words()} to be empty (not found)"
-        if places := dict.fromkeys(each.partition(": ")[0] for each in self._device_errors):
-            yield f"no need of the device's code at {', '.join(list(places)[:5])} (it then fails to compile)"
+        if places := sorted({each.partition(": ")[0] for each in self._device_errors}):
+            yield f"no need of the device's code at {', '.join(places[:5])} (it then fails to compile)"
+
+
+def _blanked(text: str) -> str:
+    """Its line markers stay."""
+    return "\n".join(line if line.startswith("# ") else blank(line) for line in text.split("\n"))
 
 
 def _pointer(name: str, kernel: str, namespaces: tuple[str, ...], file: str) -> str:

@@ -65,7 +65,7 @@ def _command(source: str, kind: Kind, arch: Arch, dialect: Dialect, scratch: str
     clang = [tools.require("clang"), "--driver-mode=g++"]
     if kind is Kind.CPP:
         return [*clang, "-g1", "-w", *cuda.dialect_for_clang(dialect), *toolkit]
-    if "-rdc=true" in (*dialect.build_flags, *dialect.user_flags):
+    if is_relocatable(dialect):
         raise Error("a program whose device code is linked across files needs nvcc")
     fatbin = Path(scratch, "kernels.fatbin")
     listing = dialect._replace(user_flags=(*dialect.user_flags, "-MD", "-MF", f"{scratch}/device.d"))
@@ -74,6 +74,12 @@ def _command(source: str, kind: Kind, arch: Arch, dialect: Dialect, scratch: str
     )
     host = ["--cuda-host-only", "-gdwarf-4", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fatbin)]
     return [*clang, *cuda.clang_flags(arch, scratch), *host, *cuda.dialect_for_clang(dialect)]
+
+
+def is_relocatable(dialect: Dialect) -> bool:
+    """Whether its device code is linked across files."""
+    flags = (*dialect.build_flags, *dialect.user_flags)
+    return any(flag.endswith(("rdc=true", "device-code=true")) for flag in flags)
 
 
 def _only_ptx(arch: Arch) -> str:
@@ -87,10 +93,7 @@ def link(inputs: Sequence[str], runtime: str, arch: Arch, dialect: Dialect, outp
     libraries = [f"-L{runtime}", "-lcudart", "-lcuda", "-lpthread", "-ldl"]
     if nvcc := cuda.nvcc_if_preferred(dialect):
         cuda.check_for_nvcc(output, *inputs)
-        is_linked = any(
-            flag.endswith(("rdc=true", "device-code=true")) for flag in (*dialect.build_flags, *flags)
-        )
-        device = ["-rdc=true", "-no-compress"] if is_linked else ["--no-device-link"]
+        device = ["-rdc=true", "-no-compress"] if is_relocatable(dialect) else ["--no-device-link"]
         command = [nvcc, _only_ptx(arch), *device, "--cudart=shared", "--cudadevrt=none"]
     else:
         command = [tools.require("clang"), "--driver-mode=g++"]

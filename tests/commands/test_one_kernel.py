@@ -129,3 +129,45 @@ def test_declarations_are_found_whole():
             for each in declarations.at("a.cu", line)
         ]
         assert found == chosen
+
+
+SCALE = "__global__ void scale(const float *x, float *y, float by, int n) { y[threadIdx.x] = by * x[n]; }"
+
+
+def test_arguments_with_the_parameters_names_go_by_name(write):
+    args = {"n": 3, "y": np.zeros(32, "f"), "by": 2.0, "x": np.arange(32, dtype="f")}
+    assert cudabuiltins.run(write(SCALE, "k.cu"), block=32, args=args).buffers["y"][0] == 6
+
+
+def test_doubles_are_refused_for_floats(write):
+    with pytest.raises(cudabuiltins.Error, match="holds float64"):
+        cudabuiltins.run(write(SCALE, "k.cu"), args={"x": np.zeros(8), "y": np.zeros(8), "by": 1.0, "n": 0})
+
+
+def test_a_specialisation_that_needs_an_absent_header_is_not_passed_over(write):
+    source = """
+        #include <absent.h>
+        template <class T> __device__ T act(T x) { return x; }
+        template <> __device__ float act<float>(float x) { return x * FROM_THE_HEADER; }
+        __global__ void k(float *y) { y[threadIdx.x] = act(y[threadIdx.x]); }
+    """
+    result = cudabuiltins.run(write(source, "k.cu"), arch="sm_80", block=32, args={"y": np.zeros(32, "f")})
+    assert result.verdict == "incomplete" and "absent_header" in result.unanalysed[0].reason
+
+
+@pytest.mark.parametrize(
+    ("members", "verdict"),
+    [("double a; int b;", "clean"), ("char a; double b;", "clean"), ("int a, b, c;", "faulty")],
+)
+def test_padding_may_be_copied_unwritten_but_a_member_may_not(write, members, verdict):
+    source = f"""
+        struct S {{ {members} }};
+        __global__ void k(S *out) {{
+          __shared__ S s[32];
+          s[threadIdx.x].a = 1, s[threadIdx.x].b = 2;
+          __syncthreads();
+          out[threadIdx.x] = s[31 - threadIdx.x];
+        }}
+    """
+    result = cudabuiltins.run(write(source, "k.cu"), arch="sm_80", block=32, args=["out:u8[512]=0"])
+    assert result.verdict == verdict

@@ -209,3 +209,13 @@ def test_a_cutlass_example(run, tmp_path):
     folders = [f"-I{home / each}" for each in ("include", "tools/util/include", "examples/common")]
     ran = run(example, *folders, "--std=c++17", "--", "--m=128", "--n=128", "--k=96")
     assert ran.status == 0 and "Passed" in ran.output, ran
+
+
+def test_a_launch_is_not_blamed_for_what_an_unmodelled_one_left_undone(run, write):
+    source = """
+        __global__ void make(int **p) { *p = new int; }
+        __global__ void use(int **p) { **p = 1; }
+        int main() { int **p; cudaMalloc(&p, 8); make<<<1, 1>>>(p); use<<<1, 1>>>(p); }
+    """
+    ran = run(write(source, "new.cu"))
+    assert (ran.status, ran.problems) == (3, []) and "may only follow" in ran.reasons, ran

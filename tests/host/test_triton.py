@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 from importlib.util import find_spec
 
 import margins
@@ -89,3 +90,19 @@ def test_a_comment_silences_a_finding(run, write):
     head = HEAD.replace("at < n)\n", "at < n)  # cudabuiltins: ignore[buffer-overrun]\n")
     ran = run("--", write("double[(1,)](torch.ones(2).cuda(), 3, 4)", "it.py", head=head))
     assert (ran.verdict, ran.findings) == ("incomplete", []) and "CUDA error" in ran.output
+
+
+def test_torch_behaves_as_on_a_gpu_in_autocast_hooks_and_loading(run, write):
+    script = """
+        with torch.autocast("cuda"):
+            assert torch.full((100,), 1000.0, device="cuda").half().sum() == 100000
+        x, seen = torch.ones(4, device="cuda", requires_grad=True), []
+        x.register_hook(lambda gradient: seen.append(gradient.is_cuda))
+        torch.utils.checkpoint.checkpoint(torch.compile(torch.sin), x, use_reentrant=False).sum().backward()
+        torch.save(x, "x.pt")
+        assert seen == [True] and torch.load("x.pt", map_location="cuda").is_cuda
+        double[(1,)](x, 4, 4)
+    """
+    write(HEAD + "import torch.utils.checkpoint\n" + textwrap.dedent(script), "script.py")
+    ran = run("--", sys.executable, "script.py")
+    assert ran.status == 0, ran

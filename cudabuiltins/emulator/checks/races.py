@@ -13,6 +13,7 @@ from cudabuiltins.emulator.checks.clocks import (
 )
 from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
 from cudabuiltins.emulator.checks.lines import Lines
+from cudabuiltins.emulator.checks.padding import looks_like_padding
 from cudabuiltins.emulator.checks.phases import Phases
 from cudabuiltins.emulator.checks.shadow import (
     CROWDED,
@@ -329,6 +330,9 @@ class Races:
                 key, self._tallies.judge.unwritten(instruction, 32 * warp + lane, offset)
             )
         tally.count(warp, bit(lane))
+        if self._grid.labels.may_be_padding(tally.label):
+            is_padding = looks_like_padding(self._shadow, self._access, lane, offset, self._grid.shared_size)
+            self._grid.labels.note_nature(tally.label, is_padding)
         return tally.label
 
     @cfunc

@@ -190,7 +190,7 @@ def store_doubts(block: Block, access: Access, registers: pointer[i32]) -> None:
         if is_doubted and region.space == Space.GLOBAL:
             for lane in range(32):
                 if access.lanes >> lane & 1:
-                    block.grid.labels.harm(labels[lane] & low_bits(width))
+                    block.grid.labels.note_result(labels[lane] & low_bits(width))
         elif is_doubted or region.doubts:
             region.allow_doubts()
             scatter(access, region.doubts + at * (width >> 3), labels)

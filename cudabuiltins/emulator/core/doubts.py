@@ -5,7 +5,7 @@ reaches a result, a branch or an address.
 """
 
 from cudabuiltins.emulator.core.bits import ALL_BITS, copy_lanes, low_bits
-from cudabuiltins.emulator.core.c import array, cfunc, exceptval, i64, pointer, ref, u32, u64
+from cudabuiltins.emulator.core.c import array, bint, cfunc, exceptval, i64, pointer, ref, u32, u64
 from cudabuiltins.emulator.core.integers import compute_integers
 from cudabuiltins.emulator.core.labels import Labels
 from cudabuiltins.emulator.core.state import Warp
@@ -106,6 +106,17 @@ def label_result(labels: Labels, warp: Warp, op: ref[Op], result: pointer[u64]) 
         else:
             label = labels.merged(labels.merged(labels.merged(0, a[lane]), b[lane]), c[lane])
             result[lane] = spread(label, bits)
+            if not only_moves(op):
+                labels.note_computing(label)
+
+
+@cfunc
+@exceptval(check=False)
+def only_moves(op: ref[Op]) -> bint:
+    """Compilers take structs apart and put them together with these."""
+    if op.code in (Code.SHIFT_LEFT, Code.SHIFT_RIGHT, Code.AND, Code.OR):
+        return True
+    return op.code in (Code.MOVE, Code.EXTEND, Code.PACK, Code.PERMUTE, Code.SELECT)
 
 
 @cfunc

@@ -35,6 +35,8 @@ def call(d: Decoder) -> None:
         d.emit(Code.TRAP, a=_loaded(d, found.arguments[0]))
     elif found.callee in d.unit.module.functions:
         raise Unsupported("arguments that are passed in registers are not modelled")
+    elif found.callee.startswith(("malloc", "free", "cuda", "__cuda")):
+        raise Unsupported(f"`{found.callee}` is not modelled on the device")
     else:
         raise Unsupported(f"`{found.callee}` is external, and not modelled, unless `-rdc=true` links it")
 

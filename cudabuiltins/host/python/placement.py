@@ -14,6 +14,8 @@ import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device
 
+from cudabuiltins.host.python.autocasting import runs_in_float32, widened
+
 CUDA, _CPU = torch.device("cuda", 0), torch.device("cpu")
 _Tensor = torch.Tensor
 
@@ -139,6 +141,9 @@ class Placement(TorchFunctionMode):
             return placed(func(*args, **kwargs | {"pin_memory": False}), Place.PINNED)
         if device is not None and (place := place_named(device)):
             return _made_at(place, func, args, kwargs)
+        if runs_in_float32(func, kwargs) and any(map(_is_on_gpu, tensors_in(args))):
+            args, kwargs = map(widened, args), {name: widened(each) for name, each in kwargs.items()}
+            return func(*args, **kwargs)
         result = func(*args, **kwargs)
         if next(tensors_in((result,)), None) is not None:
             _inherit(result, [*args, *kwargs.values()])

@@ -1,5 +1,6 @@
 """Gives torch a `torch.cuda` that has one GPU. Its own operations run on the CPU."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 import torch
 
+from cudabuiltins.host.python.autocasting import autocast_on_the_cpu
 from cudabuiltins.host.python.placement import CUDA, Place, Placement, place_named, placed, tracked
 from cudabuiltins.host.python.setting import arch
 from cudabuiltins.host.python.torch_operators import serve_cuda_operators
@@ -145,27 +147,20 @@ def _generate_on_the_cpu() -> None:
     torch.Generator = Generator
 
 
-def _autocast_on_the_cpu() -> None:
-    """Autocast for CUDA sets its own flags, which libraries read, and also turns on that for the CPU."""
-    enter, leave = torch.autocast.__enter__, torch.autocast.__exit__
+def _load_on_the_cpu() -> None:
+    def restore(storage: Any, location: str) -> Any:
+        return storage if place_named(location) is Place.DEVICE else None
 
-    def enter_both(self: Any) -> Any:
-        if self.device == "cuda":
-            twin = torch.autocast("cpu", self.fast_dtype, self._enabled)
-            self.__dict__.setdefault("_twins", []).append(enter(twin))
-        return enter(self)
-
-    def leave_both(self: Any, *error: Any) -> Any:
-        leave(self, *error)
-        return self.device == "cuda" and leave(self._twins.pop(), *error)
-
-    torch.autocast.__enter__, torch.autocast.__exit__ = enter_both, leave_both
+    torch.serialization.register_package(0, lambda storage: None, restore)
 
 
 def install() -> None:
     for name, replacement in _replacements().items():
         setattr(torch.cuda, name, replacement)
     torch.cuda.CUDAGraph.__new__ = _not_modelled("`torch.cuda.CUDAGraph`")
+    torch.library.opcheck = _not_modelled("`torch.library.opcheck`")
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"  # `torch.compile` leaves a function as it is.
+    torch.autograd._engine_run_backward = tracked(torch.autograd._engine_run_backward)
     for name in ("push", "pop"):
         setattr(torch.cuda.nvtx, f"range_{name}", _giving(0))
     from_numpy = torch.from_numpy
@@ -175,6 +170,7 @@ def install() -> None:
         setattr(backward, name, tracked(getattr(backward, name)))
     threading.Thread._bootstrap_inner = tracked(threading.Thread._bootstrap_inner)  # type: ignore[attr-defined]
     _generate_on_the_cpu()
-    _autocast_on_the_cpu()
+    _load_on_the_cpu()
+    autocast_on_the_cpu()
     serve_cuda_operators()
     Placement().__enter__()

@@ -113,3 +113,9 @@ def take_error(c: Context) -> int:
     code = peek_at_error(c)
     c.last_errors.pop(c.thread, None)
     return code
+
+
+@serves("cudaDeviceGetPCIBusId cuDeviceGetPCIBusId", needs_device=False)
+def bus(c: Context, result: int, room: int, device: int) -> None:
+    check_device(c, device)
+    c.put_bytes(result, b"0000:00:00.0"[: max(room - 1, 0)] + b"\0")
