@@ -40,9 +40,10 @@ class Expectations:
             found = _from_bf16(buffer) if is_bf16 else buffer
             usual = _TOLERANCES.get("bf16" if is_bf16 else buffer.dtype.str[1:], 0)
             rtol, atol = (usual if each is None else each for each in (self._rtol, self._atol))
-            wide = (each.astype(np.result_type(each, np.float64)) for each in (found, wanted))
             agrees = (found == wanted) | (found != found) & (wanted != wanted)
-            differing = np.flatnonzero(~(np.isclose(*wide, rtol, atol) | agrees if rtol or atol else agrees))
+            if rtol or atol:
+                agrees |= np.isclose(found.astype(float), wanted.astype(float), rtol, atol)
+            differing = np.flatnonzero(~agrees)
             if len(differing):
                 first = np.unravel_index(differing[0], found.shape)
                 element = name + "".join(f"[{at}]" for at in first)

@@ -51,8 +51,7 @@ class Attempt:
         self._counted = linked.kernel.counted
         grid = self.grid = linked.new_grid(self.printer)
         linked.device.forget_accesses()
-        self.history = History(linked.program.has_copies, shadowed, effort.finds_races)
-        self.history.suspects = probes.suspects
+        self.history = History(linked.program.has_copies, shadowed, effort.finds_races, probes.suspects)
         if linked.program.has_copies and effort.finds_races:
             self.history.follow_stages(probes.block, Stages(grid, len(linked.program.ops)))
         self._clusters = _Clusters(linked, grid, self.history, self.faults, probes)

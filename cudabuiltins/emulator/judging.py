@@ -57,7 +57,7 @@ def as_found(outcome: Outcome, kernel: Decoded, launch: Launch, remark: str = ""
 def _judged(
     outcome: Outcome, kernel: Decoded, findings: dict[Finding, Fault], halt: Finding | None
 ) -> Judged:
-    gap = outcome.gap and gap_of(outcome.gap, kernel.origins)
+    gap = gap_of(outcome.gap, kernel.origins) if outcome.gap else None
     return Judged(outcome, findings, halt, outcome.halt and outcome.halt[0], gap)
 
 

@@ -19,10 +19,13 @@ class History:
     #: The block whose stages are followed, if there are any to follow.
     watched: i64
     stages = declare(Stages, visibility="readonly")
-    suspects = declare(Suspects, visibility="public")
+    suspects: Suspects | None
     _shadowed: set[Region]
 
-    def __init__(self, has_copies: bint, shadowed: set[Region], finds_races: bint) -> None:
+    def __init__(
+        self, has_copies: bint, shadowed: set[Region], finds_races: bint, suspects: Suspects | None
+    ) -> None:
+        self.suspects = suspects
         self.flags, self.links_blocks = FlagTable(), has_copies
         self._shadowed, self.finds_races = shadowed, finds_races
 

@@ -85,7 +85,8 @@ def edited(kernel: Decoded, edits: Iterable[Edit]) -> Decoded:
 
 def _apply(program: Program, edit: Edit) -> None:
     ops: list[Op] = []
-    old, places = program.ops, []
+    places: list[int] = []
+    old = program.ops
     while len(places) < len(old):
         start = end = len(places)
         instruction = old[start].instruction

@@ -117,8 +117,8 @@ class Search:
 
     def _blame_the_stage(self, waste: Waste, masking: _Tried | None) -> None:
         """A cure that leaves a stage unread only hides the fault."""
-        hidden = (lambda key: key not in masking.left) if masking else (lambda _: False)
-        keys = [key for key, each in self._open.items() if _is_in_ring(each, waste) or hidden(key)]
+        hidden = self._open.keys() - masking.left.keys() if masking else set()
+        keys = [key for key, each in self._open.items() if _is_in_ring(each, waste) or key in hidden]
         faults = {
             key: self._open.pop(key)
             for key in sorted(keys, key=lambda key: not _is_early_read(self._open[key]))
