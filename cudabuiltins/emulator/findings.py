@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from cudabuiltins.emulator.causes.faults import Fault, Origin
 from cudabuiltins.emulator.decode.specials import Dimensions, position
 from cudabuiltins.emulator.diagnosis.sites import Sites
+from cudabuiltins.emulator.diagnosis.stage_indices import stage_lines
 from cudabuiltins.emulator.operations import Code
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.model.results import Finding, Related, Unanalysed
 from cudabuiltins.model.source import Span
+from cudabuiltins.rules.runtime.wrong_stage import wrong_stage
 
 _NOUNS: dict[int, str] = {
     Code.LOAD: "the read",
@@ -27,8 +29,11 @@ def finding_of(fault: Fault, sites: Sites, grid: Dimensions, remark: str = "") -
     related += _place(sites, fault.instruction, f"{noun} is here", shows_kernels_line=False)
     for instruction, text in said.others:
         related += _place(sites, instruction, text)
-    for instruction, rule in fault.followers:
-        related.append(_related(_underlined(sites, instruction), f"`{rule}` follows at", is_brief=True))
+    if said.rule == wrong_stage.name and not origin.is_ptx:
+        for line in stage_lines(sites, [*(instruction for instruction, _ in said.others), fault.instruction]):
+            related.append(_related(sites.statement_at(line).span, "its stage depends on", is_brief=True))
+    for instruction in fault.followers:
+        related.append(_related(_underlined(sites, instruction), "it also affects", is_brief=True))
     message = f"{said.message} ({_witness(fault, grid)}{remark})" if fault.count else said.message
     span = origin.span if origin.is_ptx else sites.statement_at(origin.span).span
     return Finding(said.rule, said.severity, message, said.help, *span, tuple(related))

@@ -78,8 +78,8 @@ class Fault:
     count: int = 0
     #: What marks the values that it leaves in doubt, or 0.
     label: int = 0
-    #: An instruction and a rule for each of some faults that follow from it.
-    followers: tuple[tuple[int, str], ...] = ()
+    #: The instructions of some faults that follow from it.
+    followers: tuple[int, ...] = ()
 
     @property
     def is_problem(self) -> bool:

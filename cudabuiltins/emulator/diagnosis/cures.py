@@ -20,6 +20,8 @@ class Cure(NamedTuple):
     edits: list[Edit]
     #: It words the cause, given the fault that is to stand for all those which the edits cure.
     diagnosis: Callable[[Fault], Diagnosis]
+    #: Whether it can end a deadlock merely by letting a wait pass too early.
+    may_loosen: bool = False
 
 
 class Case(NamedTuple):
@@ -64,27 +66,47 @@ def barriers(case: Case) -> Iterator[Cure]:
     waits = [] if race.wait is None else [race.wait]
     if last_wait is not None and last_wait > (last_barrier or -1):
         waits.insert(0, case.before[last_wait].instruction)
+    if (misplaced := _barrier_before_wait(case)) is not None:
+        yield _moved_barrier(sites, *misplaced)
     for wait in list({sites.site_of(each): each for each in reversed(waits)}.values())[::-1]:
         yield _after_wait(sites, wait, spelt)
     cure = f"put {spelt} between the two, before {sites.named(case.fault.instruction)}"
     yield Cure([edits.before(case.ahead_of_access(), edits.barrier())], lambda fault: helped(fault, cure))
 
 
-def _after_wait(sites: Sites, wait: int, spelt: str) -> Cure:
-    cure = f"a wait serves its own thread only; put {spelt} after the wait at {sites.named(wait)}"
+def _barrier_before_wait(case: Case) -> tuple[int, int] | None:
+    """The last barrier, and a wait that comes straight after it."""
+    barrier = case.last(Code.BLOCK_BARRIER)
+    following = [] if barrier is None else case.trace[barrier + 1 : barrier + 3]
+    wait = next((op for op in following if op.code != Code.COMMIT), None)
+    if barrier is None or wait is None or wait.code != Code.WAIT:
+        return None
+    return case.before[barrier].instruction, wait.instruction
 
+
+def _moved_barrier(sites: Sites, barrier: int, wait: int) -> Cure:
+    cure = f"move the barrier at {sites.named(barrier)} after the wait at {sites.named(wait)}"
+    changes = [edits.removed(sites.at_site_of(barrier)), edits.after(sites.at_site_of(wait), edits.barrier())]
+    return Cure(changes, _unshared_wait(wait, cure, (barrier, "this barrier comes before the wait")))
+
+
+def _after_wait(sites: Sites, wait: int, spelt: str) -> Cure:
+    cure = f"put {spelt} after the wait at {sites.named(wait)}"
+    return Cure([edits.after(sites.at_site_of(wait), edits.barrier())], _unshared_wait(wait, cure))
+
+
+def _unshared_wait(wait: int, cure: str, *remarks: Remark) -> Callable[[Fault], Diagnosis]:
     def diagnosis(fault: Fault) -> Diagnosis:
         race = fault.race
         if not (race and race.is_early_read):
-            return helped(
-                fault, f"put {spelt} after the wait at {sites.named(wait)}", (wait, "the wait is here")
-            )
+            return helped(fault, cure, (wait, "the wait is here"), *remarks)
         issuer = f"thread {race.earlier_thread}"
-        return read_without_barrier.read_without_barrier(race.place, issuer, race.earlier, wait)._replace(
-            help=cure
+        said = read_without_barrier.read_without_barrier(race.place, issuer, race.earlier, wait)
+        return said._replace(
+            help=f"a wait serves its own thread only; {cure}", others=(*said.others, *remarks)
         )
 
-    return Cure([edits.after(sites.at_site_of(wait), edits.barrier())], diagnosis)
+    return diagnosis
 
 
 def parities(case: Case) -> Iterator[Cure]:
@@ -99,7 +121,7 @@ def parities(case: Case) -> Iterator[Cure]:
     for first, mode in enumerate((Mode.FROM_EVEN, Mode.FROM_ODD)):
         for wait in list(by_site.values())[:_MOST_WAITS]:
             edit = edits.changed(sites.at_site_of(wait), Code.MBARRIER_WAIT, mode=mode)
-            yield Cure([edit], _wrong_parity(wait, sites.named(wait), first))
+            yield Cure([edit], _wrong_parity(wait, sites.named(wait), first), may_loosen=True)
 
 
 def _wrong_parity(wait: int, line: str, first: int) -> Callable[[Fault], Diagnosis]:

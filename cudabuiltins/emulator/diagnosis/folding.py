@@ -78,11 +78,11 @@ def as_one(cause: Cause, sites: Sites) -> Fault:
         None,
     )
     shown = {sites.line_of(each) for each in (lead.instruction, *(at for at, _ in said.others))}
-    followers: dict[object, tuple[int, str]] = {}
+    followers: dict[object, int] = {}
     for fault in others:
         line = sites.line_of(fault.instruction)
         if line not in shown:
-            followers.setdefault(line, (fault.instruction, fault.diagnosis.rule))
+            followers.setdefault(line, fault.instruction)
     count = max(each.count for each in cause.faults.values())
     severity = graver or (
         said.severity

@@ -175,42 +175,35 @@ class GroupCures:
         )
         if barrier is not None and not is_issued_since:
             at = case.before[barrier].instruction
-            yield from self._waits_at(
-                set(sites.at_site_of(at)), at, "the barrier", newer - commits, adds_barrier=False
-            )
+            at_site, in_function = set(sites.at_site_of(at)), set(sites.in_function_with(at))
+            yield from self._waits_at(at_site, f"the barrier at {sites.named(at)}", newer - commits, at)
+            if in_function > at_site:
+                place = f"the barrier at {sites.named(at, innermost=True)}"
+                yield from self._waits_at(in_function, place, newer - commits, at)
+        access = f"the access at {sites.named(case.fault.instruction)}"
         if is_own:
-            yield from self._waits_at(
-                set(sites.unrolled([case.fault.instruction])),
-                case.fault.instruction,
-                "the access",
-                newer,
-                adds_barrier=False,
-            )
-        yield from self._waits_at(
-            case.ahead_of_access(), case.fault.instruction, "the access", newer, adds_barrier=True
-        )
+            yield from self._waits_at(set(sites.unrolled([case.fault.instruction])), access, newer)
+        yield from self._waits_at(case.ahead_of_access(), access, newer, adds_barrier=True)
 
     def _waits_at(
-        self, places: set[int], shown: int, what: str, newer: int, adds_barrier: bool
+        self, places: set[int], place: str, newer: int, barrier: int | None = None, adds_barrier: bool = False
     ) -> Iterator[Cure]:
         """With a `newer` below 0, the copy is in no group yet."""
         spelling = self._spelling
-        for count in dict.fromkeys((max(newer, 0), 0)):
+        is_last = not any(op.code == Code.COMMIT for op in self._all[len(self._before) + 1 :])
+        remarks = [] if barrier is None else [(barrier, read_before_wait.BARE_BARRIER)]
+
+        def of_read(race: Race) -> Diagnosis:
+            return read_before_wait.missing(race.place, race.earlier, *remarks)
+
+        for count in dict.fromkeys((0 if is_last else max(newer, 0), 0)):
             steps = [(edits.commit(self._flags), spelling.commit())] if newer < 0 else []
             steps += [(edits.wait(self._flags, count), spelling.wait(count))]
             steps += [(edits.barrier(), spelling.barrier())] if adds_barrier else []
-            cure = (
-                f"put {', then '.join(text for _, text in steps)} before {what} at {self._sites.named(shown)}"
-            )
-            remarks = (
-                [(shown, read_before_wait.BARE_BARRIER)] if shown != self._case.fault.instruction else []
-            )
-            yield self._cure(
-                [edits.before(places, *(op for op, _ in steps))],
-                cure,
-                lambda race, remarks=remarks: read_before_wait.missing(race.place, race.earlier, *remarks),  # type: ignore[misc]
-                *remarks,
-            )
+            cure = f"put {', then '.join(text for _, text in steps)} before {place}"
+            if newer < 0 and not is_last and self._race.is_early_read:
+                cure += "; or, if that is to read the old data, issue the copy after it"
+            yield self._cure([edits.before(places, *(op for op, _ in steps))], cure, of_read, *remarks)
 
     def _counts(self) -> Iterator[Cure]:
         sites, race = self._sites, self._race

@@ -88,6 +88,9 @@ class Search:
             trial = self._trials.run([*self._edits, *cure.edits], case.fault.block, moment)
             tried = _Tried(cure, trial, self._problems_in(trial))
             breaks_more = trial.halt not in (None, case.trial.halt) or tried.badness[0] > len(known)
+            breaks_more |= cure.may_loosen and any(
+                each.race and at[1:] not in known for at, each in tried.left.items()
+            )
             if key in tried.left or breaks_more:
                 continue
             best = tried if best is None or tried.badness < best.badness else best

@@ -24,20 +24,20 @@ _CALL = re.compile(r"(?:return )?((?:[\w:.]|->)+(?:<[^;]*?>(?=::))?[\w:]*) ?(<.*
 
 class Sites:
     def __init__(self, kernel: Decoded) -> None:
-        self._kernel, self.origins = kernel, kernel.origins
+        self.kernel, self.origins = kernel, kernel.origins
         self._statements = Statements()
         self.depth_of = cache(self._find_depth)
 
     @cached_property
     def _acting(self) -> dict[int, Op]:
         """The last operation of each instruction that does more than compute."""
-        return {op.instruction: op for op in self._kernel.program.ops if op.code >= Code.LOAD}
+        return {op.instruction: op for op in self.kernel.program.ops if op.code >= Code.LOAD}
 
     def op_of(self, instruction: int) -> Op:
         return self._acting.get(instruction) or Op(Code.MOVE)
 
     def having(self, code: int) -> list[int]:
-        return list(dict.fromkeys(op.instruction for op in self._kernel.program.ops if op.code == code))
+        return list(dict.fromkeys(op.instruction for op in self.kernel.program.ops if op.code == code))
 
     def statement_at(self, place: Span) -> Statement:
         return self._statements.at(place)
@@ -71,6 +71,11 @@ class Sites:
         site, code = self.site_of(instruction), self.op_of(instruction).code
         return [each for each in self.having(code) if self.site_of(each) == site]
 
+    def in_function_with(self, instruction: int) -> list[int]:
+        """Those that come from its innermost line, through whichever calls."""
+        line = self.chain_of(instruction)[-1]
+        return [each for each in self.having(self.op_of(instruction).code) if self.chain_of(each)[-1] == line]
+
     def unrolled(self, instructions: Iterable[int]) -> list[int]:
         """These, and the others that the compiler has made of them."""
         return [twin for each in set(instructions) for twin in self._by_chain[self._twin_key(each)]]
@@ -90,10 +95,11 @@ class Sites:
         text = "" if self.origins[instruction].is_ptx else self.statement_at(self.line_of(instruction)).text
         return "" if _ASM.match(text) else text
 
-    def named(self, instruction: int) -> str:
-        line, first = self.line_of(instruction), self.origins[0].span
-        return f"line {line.line}" + (
-            "" if line.file == first.file else f" of {line.file.rpartition('/')[2]}"
+    def named(self, instruction: int, innermost: bool = False) -> str:
+        line = self.chain_of(instruction)[-1] if innermost else self.line_of(instruction)
+        is_kernels_file = line.file == self.origins[0].span.file
+        return (
+            f"line {line.line}" if is_kernels_file else f"line {line.line} of {line.file.rpartition('/')[2]}"
         )
 
     def spelt_like(self, instruction: int, count: int | None = None) -> str | None:

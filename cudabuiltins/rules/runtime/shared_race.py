@@ -28,7 +28,10 @@ def shared_race(place: str, other: str, earlier: int, was_written: bool, is_writ
     else:
         message = f"a store changes {place} while it may still be read by {other}"
     note = "it is written here" if was_written else "it is read here"
-    return Wording(message, "put a barrier between the two", (earlier, note))
+    cure = (
+        "put a barrier between the two; where one lane signals for its warp, put `__syncwarp()` before that"
+    )
+    return Wording(message, cure, (earlier, note))
 
 
 def within_warp(race: Diagnosis) -> Diagnosis:
