@@ -1,6 +1,7 @@
 """Plants faults in pipelines of CUTLASS and FlashInfer, and judges what `run` says of each.
 
-Name some pipelines to try only those, with no timing. The programs are kept under build/, as building them takes most of the time.
+Name some pipelines to try only those, with no timing. The programs are kept under build/, as building them
+takes most of the time.
 """
 
 import hashlib
@@ -160,7 +161,10 @@ def signature(finding: dict[str, Any]) -> tuple[str, str, int]:
 
 @cache
 def own_findings(subject: Subject) -> list[tuple[str, str, int]]:
-    """Those with no fault planted. FlashInfer's prefill kernel lacks a `__syncwarp()` where it writes its output."""
+    """Those with no fault planted.
+
+    FlashInfer's prefill kernel lacks a `__syncwarp()` where it writes its output.
+    """
     return list(map(signature, alarms_in(report_of(subject, subject.file.read_text()))))
 
 

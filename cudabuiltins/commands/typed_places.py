@@ -1,4 +1,4 @@
-"""Gives the bytes that a run's findings name as elements, such as `tile[2][17]`, where their types can be read."""
+"""Gives the bytes that findings name as elements, such as `tile[2][17]`, where their types can be read."""
 
 from collections import defaultdict
 from collections.abc import Mapping

@@ -23,6 +23,11 @@ COUNTED: dict[int, str] = {
 }
 
 
+def counted_in(program: Program) -> list[int]:
+    """The numbers of its copies, commits, waits, arrivals and barriers."""
+    return [number for number, op in enumerate(program.ops) if op.code in COUNTED]
+
+
 class Decoded:
     def __init__(self, module: Module, function: Function, origin_of: Origins) -> None:
         self.function = function
@@ -32,8 +37,7 @@ class Decoded:
         self.provenance = provenance_of(self.program)
         self.variables = self.program.variables()
         self.static_shared = static_size(self.variables)
-        #: The numbers of its copies, commits, waits, arrivals and barriers.
-        self.counted = [number for number, op in enumerate(self.program.ops) if op.code in COUNTED]
+        self.counted = counted_in(self.program)
 
     def counted_places(self) -> tuple[Counted, ...]:
         ops = (self.program.ops[number] for number in self.counted)

@@ -57,7 +57,7 @@ class Execution:
         return self._with_restarts(self.linked, lambda: self._once(progress))
 
     def rerun(self, linked: Linked, probes: Probes, blocks: range, limit: int) -> Rerun:
-        """Run some blocks from the same memory, of this kernel or an edited one, for `limit` instructions each."""
+        """Run some blocks of this kernel or an edited one from the same memory, `limit` instructions each."""
 
         def once() -> Rerun:
             if probes.recorder:

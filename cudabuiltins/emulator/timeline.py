@@ -1,7 +1,7 @@
 """Records one thread's copies, groups, waits and barriers around a fault, with the state of each stage.
 
-A **stage** is what the block's threads copy in one group, or in one phase of an mbarrier. A later group that goes
-to the same bytes is the same stage.
+A **stage** is what the block's threads copy in one group, or in one phase of an mbarrier. A later group that
+goes to the same bytes is the same stage.
 """
 
 from collections import deque
@@ -66,9 +66,9 @@ class Recorder:
         self._by_granule: dict[int, _Stage] = {}
 
     def note_copy(self, stamp: dict[str, int], batch: object, offsets: list[int], size: int) -> None:
-        if batch not in self._by_batch:
-            self._by_batch[batch] = self._by_granule.get(offsets[0] // _GRANULE) or self._new_stage()
-        stage, extent = self._by_batch[batch], nearest(self._linked.extents, offsets[0])
+        known = self._by_granule.get(offsets[0] // _GRANULE) or self._by_batch.get(batch)
+        stage = self._by_batch[batch] = known or self._new_stage()
+        extent = nearest(self._linked.extents, offsets[0])
         start = min(offsets) - extent.start
         stage.starts[extent.name] = min(start, stage.starts.get(extent.name, start))
         stage.copy = stage.copy if stage.is_own else stamp

@@ -20,7 +20,7 @@ def variables_in(text: str) -> set[str]:
 
 
 def with_elements(text: str, declared: Declared) -> str:
-    """Each place that `in_bytes` has worded gets its element, if all declarations of its name and size agree."""
+    """A place that `in_bytes` worded gets its element, if all declarations of its name and size agree."""
 
     def worded(match: re.Match[str]) -> str:
         offset, name, size = int(match[1]), match[2], int(match[3])

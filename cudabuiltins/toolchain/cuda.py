@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,11 +11,11 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import decode
 from cudabuiltins.toolchain import tools
+from cudabuiltins.toolchain.inlining import with_inlined_calls
 from cudabuiltins.toolchain.toolkit import installed_headers
 
 #: What Clang's wrapper includes, and NVIDIA's wheels leave out.
 _MISSING_HEADER = "curand_mtgp32_kernel.h"
-_LOCATION = re.compile(r"\n(!\d+) = (?:distinct )?!DILocation(.*)")
 _CLANG_PTX = PtxVersion(8, 8)
 _SHELL_CHARACTERS = set('$`"\\\n') - {os.sep}
 #: The nearest standard that every nvcc of CUDA 12 and 13 takes.
@@ -93,7 +94,7 @@ class Compiler:
         feature = ["-Xclang", "-target-feature", "-Xclang", _feature(self._arch)]
         target = ["--target=nvptx64-nvidia-cuda", f"-march={self._arch}", *feature]
         backend = ["-O2", "-Xclang", "-disable-llvm-passes", "-nogpulib", "-w", "-S", "-o", "-", "-xir", "-"]
-        return tools.run([tools.require("clang"), *target, *backend], _at_outermost_calls(module))
+        return with_inlined_calls(module, partial(tools.run, [tools.require("clang"), *target, *backend]))
 
 
 def nvcc_if_preferred(dialect: Dialect) -> str | None:
@@ -132,19 +133,6 @@ def dialect_for_clang(dialect: Dialect) -> list[str]:
 
 def _feature(arch: Arch) -> str:
     return max(_CLANG_PTX, oldest_ptx(arch)).feature
-
-
-def _at_outermost_calls(module: str) -> str:
-    """Give inlined code the place of its outermost call, since Clang's PTX does not say what was inlined."""
-    places = dict(_LOCATION.findall(module))
-
-    def outermost(location: re.Match[str]) -> str:
-        place = location[2]
-        while (caller := re.search(r"inlinedAt: (!\d+)", place)) and caller[1] in places:
-            place = places[caller[1]]
-        return f"\n{location[1]} = !DILocation{place}"
-
-    return _LOCATION.sub(outermost, module)
 
 
 def run_compiler(command: list[str]) -> None:

@@ -94,7 +94,10 @@ def test_correct_idioms(module, body, seed):
         ("COPY WAIT bar.warp.sync -1; READ", "read-without-barrier"),
         ("COPY st.shared.u32 [own], t; WAIT", "write-in-flight"),
         ("COPY st.global.u32 [from], t; WAIT", "source-changed"),
-        ("cp.async.ca.shared.global [tile], [from], 4; WAIT", "overlapping-copies"),
+        (
+            "cp.async.ca.shared.global [tile], [from], 4; WAIT SYNC ld.shared.u32 x, [tile];",
+            "overlapping-copies",
+        ),
         ("READ", "unwritten-read"),
         ("st.shared.u32 [own], t; READ", "shared-race"),
         ("COPY WAIT SYNC READ st.shared.u32 [own], t;", "shared-race"),
@@ -126,11 +129,6 @@ def test_correct_idioms(module, body, seed):
         ("and.b32 y, t, 32; and.b32 x, t, 1; mad.lo.u32 y, x, 32, 32; bar.sync 1, y;", "mismatched-barrier"),
         ("and.b32 y, t, 1; bar.sync y;", "deadlock"),
         (
-            "@first st.shared.u32 [tile], 1; st.shared.u32 [own], 2; setp.eq.u32 p, t, 32; @p "
-            "st.shared.u32 [tile], 2;",
-            "shared-race",
-        ),
-        (
             "st.shared.u32 [own], 0; SYNC setp.eq.u32 p, t, 1; @p st.shared.u32 [own], t; "
             "fence.acq_rel.cta; PUBLISH",
             "shared-race",
@@ -154,6 +152,13 @@ def test_faults(module, body, rule):
         [rule],
     )
     assert {cudabuiltins.run(module(body), seed=seed).verdict for seed in range(1, 9)} == {"faulty"}
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_a_store_of_the_same_value_races_with_the_value_before(module, seed):
+    stores = "@first st.shared.u32 [tile], 1; st.shared.u32 [own], 2; setp.eq.u32 p, t, 32; "
+    result = cudabuiltins.run(module(stores + "@p st.shared.u32 [tile], 2;"), seed=seed)
+    assert [(each.rule, each.severity) for each in result.findings] == [("shared-race", "note")]
 
 
 def test_a_prefetch_that_is_never_used_is_a_note(module):

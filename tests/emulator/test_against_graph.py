@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cudabuiltins
 
 THREADS, WORDS, CHANNELS, CASES = (0, 1, 32, 33, 64), 2, 16, 1500
+NO_RACES = ("unwritten-read", "unread-copy", "in-flight-at-exit")
 HEAD = f"""
 .version 8.0
 .target sm_90
@@ -178,10 +179,9 @@ def test_verdicts(tmp_path):
         kernel = generated(rng)
         path.write_text(HEAD + "\n".join(kernel.lines) + "\n}")
         result = cudabuiltins.run(path, block=96, args=f"in:i32[{WORDS}]=iota out:i32[96]=0", seed=case % 9)
-        assert result.verdict == ("faulty" if kernel.has_race() else "clean"), (
-            case,
-            kernel.lines,
-            result.findings,
-        )
+        # A race that no result depends on is a note.
+        races = [each for each in result.findings if each.rule not in NO_RACES]
+        assert bool(races) == kernel.has_race(), (case, kernel.lines, result.findings)
+        assert result.verdict != "incomplete"
         verdicts[result.verdict] += 1
     assert min(verdicts["clean"], verdicts["faulty"]) > CASES // 4

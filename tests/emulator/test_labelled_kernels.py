@@ -68,5 +68,6 @@ def test_run(name, compiler, monkeypatch):
         assert result.verdict == "clean", (result.findings, result.unanalysed)
         assert hashlib.sha256(result.buffers["out"].tobytes()).hexdigest() == label["out_sha256"]
     else:
-        found = [each for each in result.findings if each.rule == CAUSES[label["kind"]]]
+        found = [each for each in result.findings if each.severity != "note"]
+        assert [each.rule for each in found] == [CAUSES[label["kind"]]]
         assert lines_of(found, name) & set(label["lines"]), result.findings

@@ -55,8 +55,7 @@ def spoilt(path, folder):
 def verdicts(launch, path, folder, *size):
     results = ((what, launch(mutant, *size)[0]) for what, mutant in spoilt(path, folder))
     return [
-        (what, *sorted({each.rule for each in run.findings if each.severity == "error"}))
-        for what, run in results
+        (what, *(each.rule for each in run.findings if each.severity == "error")) for what, run in results
     ]
 
 
@@ -77,7 +76,7 @@ def test_spoilt_triton_matmul(tmp_path):
     wait, barrier = ("wait_group",), ("bar.sync",)
     assert verdicts(triton, TRITON, tmp_path, 128, 128, 192) == [
         *(lax, unshared, wait, barrier, ("bar.sync", "refill-while-read"), wait, wait, unshared),
-        *(wait, (*race, "write-in-flight"), *[race] * 7),
+        *(wait, ("bar.sync", "write-in-flight"), *[race] * 7),
     ]
 
 
@@ -89,7 +88,7 @@ def test_cutlass_gemm(cutlass_ptx, tmp_path):
     # The last wait and barrier make room for an epilogue in shared memory, and this kernel has none.
     assert [each[1:] for each in verdicts(cutlass, cutlass_ptx, tmp_path, 64, 64, 256)] == [
         *[("wait-too-lax",), ("read-without-barrier",)],
-        *[("wait-too-lax",), ("read-without-barrier", "refill-while-read")],
+        *[("wait-too-lax",), ("read-without-barrier",)],
         *[(), ()],
     ]
 

@@ -46,11 +46,17 @@ def test_manual_examples(write, tmp_path):
     found, wanted = {}, {}
     for rule, example in examples:
         name, smem = name_of(rule, example), re.search(r"smem=(\d+)", example.code)
+        expect = {"out": range(64)} if "expected to equal" in example.code else None
+        args = "in:i32[128]=iota out:i32[64]=0"
         result = cudabuiltins.run(
-            compiled, kernel=name, block=64, smem=smem and smem[1], args="in:i32[128]=iota out:i32[64]=0"
+            compiled, kernel=name, block=64, smem=smem and smem[1], args=args, expect=expect
         )
-        found[name] = (result.verdict, {each.rule for each in result.findings if each.severity != "note"})
-        wanted[name] = ("clean", set()) if example.good else ("faulty", {rule.name})
+        is_note = rule.severity == "note"
+        found[name] = (
+            result.verdict,
+            {each.rule for each in result.findings if each.severity != "note" or is_note},
+        )
+        wanted[name] = ("clean", set()) if example.good else ("clean" if is_note else "faulty", {rule.name})
     assert found == wanted
 
 

@@ -84,7 +84,10 @@ def _diagnosis(
     linked: Linked, inquiry: Inquiry, stop: _Stop, threads: list[int], unstarted: int
 ) -> Diagnosis:
     if stop.mbarrier:
-        start = f"deadlock: phase {stop.mbarrier.phase} of {_named(linked, stop.mbarrier)} holds up {who(threads)}"
+        start = (
+            f"deadlock: phase {stop.mbarrier.phase} of {_named(linked, stop.mbarrier)} holds up "
+            f"{who(threads)}"
+        )
         return _at_mbarrier(start, stop.mbarrier, inquiry.phases_seen(stop.mbarrier, threads[0]))
     if stop.cause is _Cause.POLL:
         return deadlock.on_memory(who(threads), unstarted)

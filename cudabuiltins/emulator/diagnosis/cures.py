@@ -125,7 +125,10 @@ def parities(case: Case) -> Iterator[Cure]:
 
 
 def _wrong_parity(wait: int, line: str, first: int) -> Callable[[Fault], Diagnosis]:
-    cure = f"at {line}, name parity {first} in a thread's first wait on each mbarrier, and flip it only for its next on the same one"
+    cure = (
+        f"at {line}, name parity {first} in a thread's first wait on each mbarrier, and flip it only for "
+        "its next on the same one"
+    )
 
     def diagnosis(fault: Fault) -> Diagnosis:
         if fault.diagnosis.rule == wrong_parity.wrong_parity.name:
@@ -150,7 +153,10 @@ def arrival_counts(case: Case) -> Iterator[Cure]:
 
 
 def _wrong_count(made_at: int, line: str, expected: int, count: int) -> Callable[[Fault], Diagnosis]:
-    cure = f"{count} arrivals come in each phase; initialise it with that count at {line}, or make {expected} come"
+    cure = (
+        f"{count} arrivals come in each phase; initialise it with that count at {line}, or make "
+        f"{expected} come"
+    )
 
     def diagnosis(fault: Fault) -> Diagnosis:
         if fault.diagnosis.rule == wrong_arrival_count.wrong_arrival_count.name:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cudabuiltins.emulator.decode.program import Program
 from cudabuiltins.emulator.decode.registers import Registers
-from cudabuiltins.emulator.decoded import Decoded
+from cudabuiltins.emulator.decoded import Decoded, counted_in
 from cudabuiltins.emulator.operations import Code, Mode, Op, Phase
 
 #: It gives the operations that take the place of one instruction's.
@@ -79,7 +79,7 @@ def edited(kernel: Decoded, edits: Iterable[Edit]) -> Decoded:
     program.registers = kernel.program.registers.copied()
     for edit in edits:
         _apply(program, edit)
-    result.counted = []
+    result.counted = counted_in(program)
     return result
 
 

@@ -77,10 +77,10 @@ def as_one(cause: Cause, sites: Sites) -> Fault:
         (each.diagnosis.severity for each in cause.faults.values() if each.diagnosis.severity == "error"),
         None,
     )
-    shown = {sites.line_of(each) for each in (lead.instruction, *(at for at, _ in said.others))}
+    shown = {sites.line_of(each)[:2] for each in (lead.instruction, *(at for at, _ in said.others))}
     followers: dict[object, int] = {}
     for fault in others:
-        line = sites.line_of(fault.instruction)
+        line = sites.line_of(fault.instruction)[:2]
         if line not in shown:
             followers.setdefault(line, fault.instruction)
     count = max(each.count for each in cause.faults.values())

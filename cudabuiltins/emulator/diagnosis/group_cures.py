@@ -1,7 +1,7 @@
 """The cures for copies that groups complete: a commit, a wait, or another count.
 
-Several may work, as a lower count makes up for a missing commit. So they come in the order in which the thread's
-trace speaks for them, and the first that cures all names the cause.
+Several may work, as a lower count makes up for a missing commit. So they come in the order in which the
+thread's trace speaks for them, and the first that cures all names the cause.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,6 +44,7 @@ class GroupCures:
         return op.code in (*_COPIES, Code.COMMIT, Code.WAIT) and op.flags & Flag.BULK == self._flags
 
     def cures(self) -> Iterator[Cure]:
+        yield from self._whole_wait()
         yield from self._commits()
         yield from self._skipped_commit()
         yield from self._commits_before_the_loop()
@@ -63,6 +64,15 @@ class GroupCures:
             return helped(fault, cure, *remarks)
 
         return Cure(changes, diagnosis)
+
+    def _whole_wait(self) -> Iterator[Cure]:
+        sites, wait = self._sites, self._race.wait
+        if wait is not None and self._race.was_written and sites.op_of(wait).flags & Flag.SOURCES_ONLY:
+            yield self._cure(
+                [edits.changed(sites.at_site_of(wait), Code.WAIT, flags=self._flags)],
+                f"leave `.read` out of the wait at {sites.named(wait)}",
+                lambda race: wait_too_lax.for_sources_only(race.place, race.earlier, wait),
+            )
 
     def _crossings(self) -> Iterator[_Crossing]:
         copy = None
@@ -150,7 +160,10 @@ class GroupCures:
                 )
                 ends.setdefault(a.instruction, depth)
         for copy in sorted(ends, key=ends.__getitem__)[:_MOST_GUESSES]:
-            cure = f"put {self._spelling.commit()} after the copies that end at {sites.named(copy)}, for each stage"
+            cure = (
+                f"put {self._spelling.commit()} after the copies that end at {sites.named(copy)}, "
+                "for each stage"
+            )
             edit = edits.after(sites.unrolled([copy]), edits.commit(self._flags))
             yield self._missing_commit(edit, cure, copy, wait.instruction)
 

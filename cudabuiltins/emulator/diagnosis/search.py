@@ -88,10 +88,7 @@ class Search:
             trial = self._trials.run([*self._edits, *cure.edits], case.fault.block, moment)
             tried = _Tried(cure, trial, self._problems_in(trial))
             breaks_more = trial.halt not in (None, case.trial.halt) or tried.badness[0] > len(known)
-            breaks_more |= cure.may_loosen and any(
-                each.race and at[1:] not in known for at, each in tried.left.items()
-            )
-            if key in tried.left or breaks_more:
+            if key in tried.left or breaks_more or (cure.may_loosen and _only_loosens(case, tried, known)):
                 continue
             best = tried if best is None or tried.badness < best.badness else best
             if not tried.left:
@@ -149,6 +146,17 @@ class Search:
                 else None
             )
             self._causes.append(Cause({each: fault}, said))
+
+
+def _only_loosens(case: Case, tried: _Tried, known: set[Pair]) -> bool:
+    """Any deadlock ends if its wait passes at once.
+
+    That is no cure if it brings races, or no further work.
+    """
+    if any(each.race and key[1:] not in known for key, each in tried.left.items()):
+        return True
+    is_other_misuse = case.fault.diagnosis.rule in _OF_MBARRIERS[1:]
+    return is_other_misuse and tried.trial.progress <= case.trial.progress
 
 
 def _may_have_cure(key: Key, fault: Fault) -> bool:

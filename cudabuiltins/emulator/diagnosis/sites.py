@@ -1,7 +1,7 @@
 """Tells which instructions stand for one statement of the source, and how its author spelt them.
 
-An instruction's **site** is the line that one would change: the innermost of its chain, leaving out wrappers that
-only pass an operation on.
+An instruction's **site** is the line that one would change: the innermost of its chain, leaving out wrappers
+that only pass an operation on.
 """
 
 import re

@@ -19,7 +19,7 @@ _FAMILIES = (
     _Family(
         "cuda::memcpy_async", "pipeline.producer_commit()", "cuda::pipeline_consumer_wait_prior<{}>(pipeline)"
     ),
-    _Family("::memcpy_async", "", "cooperative_groups::wait_prior<{}>(group)"),
+    _Family("::memcpy_async", "__pipeline_commit()", "cooperative_groups::wait_prior<{}>(group)"),
 )
 
 
@@ -46,7 +46,7 @@ class Spelling:
         return next((text for text in spelt if any(word in text.lower() for word in sign.split())), None)
 
     def commit(self) -> str:
-        return f"`{self._elsewhere(Code.COMMIT, 'commit fence') or self._family.commit or 'cp.async.commit_group'}`"
+        return f"`{self._elsewhere(Code.COMMIT, 'commit fence') or self._family.commit}`"
 
     def wait(self, count: int, in_place_of: int | None = None) -> str:
         own = None if in_place_of is None else self._sites.spelt_like(in_place_of, count)

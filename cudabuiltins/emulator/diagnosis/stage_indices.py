@@ -1,4 +1,4 @@
-"""Finds the lines that move a ring on to its next stage: those that carry a part of an address round a loop."""
+"""Finds the lines that move a ring on to its next stage: they carry a part of an address round a loop."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -42,7 +42,7 @@ def _behind(registers: Iterable[int], sources: dict[int, set[int]]) -> dict[int,
 
 
 def _line_of(maker: int, access: int, sites: Sites) -> Iterator[Span]:
-    """Its innermost line in the file in which it parts from the access, and not one in an iterator's header."""
+    """Its innermost line in the file in which it parts from the access, and not in an iterator's header."""
     chain = sites.chain_of(maker)
     pairs = zip_longest(chain, sites.chain_of(access))
     if parting := next((own for own, other in pairs if own != other), None):

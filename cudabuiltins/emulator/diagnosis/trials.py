@@ -5,6 +5,7 @@ from functools import cached_property
 
 from cudabuiltins.emulator.attempt import Probes
 from cudabuiltins.emulator.causes.faults import Fault, Key
+from cudabuiltins.emulator.decoded import COUNTED
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.diagnosis.edits import Edit, edited
 from cudabuiltins.emulator.diagnosis.waste import Waste, waste_in
@@ -59,6 +60,13 @@ class Trial:
             if self.halt
             else waste_in(self._linked, self._attempt.history.stages, self.is_cut or reads_unwritten)
         )
+
+    @property
+    def progress(self) -> int:
+        """How many copies and arrivals were made."""
+        ops = self._linked.program.ops
+        counts = zip(self._linked.kernel.counted, self._attempt.actions(), strict=True)
+        return sum(count for op, count in counts if COUNTED[ops[op].code] in ("copy", "arrival"))
 
     def uniform_place(self, instruction: int) -> int:
         """The nearest instruction, at or before this one, that all threads come to together."""

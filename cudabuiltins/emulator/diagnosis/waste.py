@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cudabuiltins.emulator.causes.places import byte_of, nearest
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.native.loading import Stages
-from cudabuiltins.emulator.operations import Code
+from cudabuiltins.emulator.operations import Code, Op
 
 
 class Waste(NamedTuple):
@@ -51,12 +51,18 @@ def waste_in(linked: Linked, stages: Stages | None, lacks_data: bool = False) ->
 
 def _rings(linked: Linked, stages: Stages) -> dict[int, set[int]]:
     """For each copy, those that fill the same bytes or come from the same line."""
-    ops, origins = linked.program.ops, linked.kernel.origins
+    ops = linked.program.ops
     rings = {number: {number} for number, op in enumerate(ops) if op.code in (Code.COPY, Code.BULK_LOAD)}
     first_of: dict[object, int] = {}
-    twins = [(each, first_of.setdefault(origins[ops[each].instruction].chain, each)) for each in rings]
+    twins = [(each, first_of.setdefault(_source_of(linked, ops[each]), each)) for each in rings]
     for one, other in (*twins, *stages.successions):
         if rings[one] is not rings[other]:
             joined = rings[one] | rings[other]
             rings.update(dict.fromkeys(joined, joined))
     return rings
+
+
+def _source_of(linked: Linked, copy: Op) -> object:
+    """With no line table, the copies of an unrolled loop are told by their variable."""
+    origin = linked.kernel.origins[copy.instruction]
+    return copy.low if origin.is_ptx and not origin.compiled_from and copy.home else origin.chain

@@ -11,6 +11,7 @@ def overlapping_copies(place: str, issuer: str, copy: int) -> Wording:
     __pipeline_memcpy_async(tile + t, in + 64 + t, 4);
     __pipeline_commit();
     __pipeline_wait_prior(0);
+    out[t] = tile[t];
     ```
     ```cuda good
     __pipeline_memcpy_async(tile + t, in + t, 4);
@@ -19,6 +20,7 @@ def overlapping_copies(place: str, issuer: str, copy: int) -> Wording:
     __pipeline_memcpy_async(tile + t, in + 64 + t, 4);
     __pipeline_commit();
     __pipeline_wait_prior(0);
+    out[t] = tile[t];
     ```
     """
     cure = "give each copy its own bytes, or complete the first before the second is issued"

@@ -10,7 +10,8 @@ _COMMITTED_ONLY = "this wait covers committed groups only"
 def read_before_commit(place: str, copy: int, wait: int, name: str) -> Wording:
     """A copy's destination is read after a wait that does not cover the copy, for want of a commit.
 
-    The commit is missing, or comes after the wait. It is a note if the value reaches no result, branch or address.
+    The commit is missing, or comes after the wait. It is a note if the value reaches no result, branch or
+    address.
 
     ```cuda bad
     __pipeline_memcpy_async(tile + t, in + t, 4);
