@@ -112,13 +112,14 @@ _SYNC = r"`[^`]*sync[^`]*`"
 SAYINGS = {
     "lax count": r"make the wait at",
     "missing wait": r": put `[^`]*wait",
-    "missing commit": r": put `[^`]*(commit|fence)[^`]*` after",
+    "missing commit": r": put `[^`]*(commit|fence)[^`]*` (after|before the wait at [^;]*every)",
     "commit after wait": r"move the commit at",
     "missing barrier after wait": rf"put {_SYNC} after the wait",
     "barrier before wait": r"move the barrier at",
     "missing barrier before refill": rf"refill-while-read: put {_SYNC} between",
     "wrong stage": r"^wrong-stage",
 }
+_TIMED = ("missing commit", "wrong stage")
 #: Why a fault goes unreported, by its pipeline, its kind and its line.
 MISSES: dict[str, list[tuple[str, str, int]]] = {}
 
@@ -178,7 +179,8 @@ def grade(subject: Subject, fault: Fault) -> list[str]:
         print(f"{case}: {report['verdict']}, as {why}", flush=True)
         return [why]
     first = alarms[0]
-    shown = {at["line"] for at in (first, *first["related"]) if Path(at["file"]).name == subject.file.name}
+    places = (first, *(at for at in first["related"] if at["message"] != "it also affects"))
+    shown = {at["line"] for at in places if Path(at["file"]).name == subject.file.name}
     lines = fault.text.split("\n")
     # A statement is shown at its first line.
     shown |= {line + 1 for line in shown if lines[line - 1].endswith(("(", ","))}
@@ -220,8 +222,6 @@ def main(names: list[str]) -> bool:
     slowest = max((slowdown(*case) for key, case in timed.items() if key[1] in _TIMED), default=1)
     return all([*met, judged("the slowest faulty run, against the clean one", slowest, 5)])
 
-
-_TIMED = ("missing commit", "wrong stage")
 
 if __name__ == "__main__":
     sys.exit(not main(sys.argv[1:]))

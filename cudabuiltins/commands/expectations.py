@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cudabuiltins.emulator.arguments import Argument, load_array
+from cudabuiltins.emulator.arguments import Argument, buffers_among, load_array
 from cudabuiltins.emulator.device.memory import Array
 from cudabuiltins.model.errors import Error
 from cudabuiltins.rules.base import Diagnosis
@@ -29,10 +29,10 @@ class Expectations:
     ) -> None:
         if not all(each is None or (isinstance(each, int | float) and each >= 0) for each in (rtol, atol)):
             raise Error("a tolerance is a number of 0 or more")
+        if not expect and (rtol, atol) != (None, None):
+            raise Error("a tolerance needs an output to expect")
         self._rtol, self._atol = rtol, atol
-        buffers = {
-            each.name: each for argument in arguments for each in argument.parts() if each.buffer is not None
-        }
+        buffers = buffers_among(arguments)
         self._expected = [_expected(name, given, buffers) for name, given in expect.items()]
 
     def unmet(self) -> Iterator[Diagnosis]:
@@ -59,6 +59,8 @@ def _expected(name: str, given: Any, buffers: dict[str, Argument]) -> _Expected:
         raise Error(f"'{name}' and what is expected of it must both hold numbers")
     if wanted.size != buffer.size:
         raise Error(f"'{name}' has {buffer.size} elements, and {wanted.size} are expected")
+    if min(buffer.ndim, wanted.ndim) > 1 and buffer.shape != wanted.shape:
+        raise Error(f"'{name}' has the shape {buffer.shape}, and {wanted.shape} is expected")
     if is_bf16 and wanted.dtype == np.uint16:  # As `--save` writes it.
         wanted = _from_bf16(wanted)
     shape = max(buffer.shape, wanted.shape, key=len) or (1,)

@@ -41,7 +41,9 @@ class Request(NamedTuple):
 
     @property
     def describes_launch(self) -> bool:
-        return bool(self.expect) or any(getattr(self, name) is not None for name in _OF_A_LAUNCH)
+        return bool(self.expect) or any(
+            getattr(self, name) is not None for name in (*_OF_A_LAUNCH, "rtol", "atol")
+        )
 
 
 def header_of(text: str) -> dict[str, str]:

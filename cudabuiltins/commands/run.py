@@ -6,19 +6,20 @@ from functools import cache, partial
 from math import prod
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from cudabuiltins.commands.expectations import Expectations
 from cudabuiltins.commands.one_file import single_build, source_of, with_stated_arch
 from cudabuiltins.commands.request import Request, header_of
 from cudabuiltins.commands.run_results import Results, numbers_among
 from cudabuiltins.commands.typed_places import with_types
 from cudabuiltins.commands.written_parameters import has_kernel_template, matched_to_parameters
-from cudabuiltins.emulator.arguments import Argument, parse_arguments, sweep
+from cudabuiltins.emulator.arguments import Argument, buffers_among, parse_arguments, sweep
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.device.variables import Variables
 from cudabuiltins.emulator.execution import Execution
-from cudabuiltins.emulator.judging import as_found, judge, timeline_of
 from cudabuiltins.emulator.kernel_names import find_kernel
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch, complete_launch
 from cudabuiltins.emulator.origins import Origins
@@ -26,6 +27,7 @@ from cudabuiltins.emulator.parameters import packed
 from cudabuiltins.emulator.passing import Passing
 from cudabuiltins.emulator.refusals import refusal_of
 from cudabuiltins.emulator.stops import Unsupported
+from cudabuiltins.emulator.verdict import as_found, judge, timeline_of
 from cudabuiltins.isa.chips import chip_of
 from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.errors import Error
@@ -113,8 +115,7 @@ class _Running:
         request, kernel, device, launch = self._request, self._kernel, Device(), self._launch()
         with self._showing_usage(launch):
             arguments = self._arguments()
-            parts = (part for argument in arguments for part in argument.parts())
-            buffers = {each.name: each.buffer for each in parts if each.buffer is not None}
+            buffers = {name: np.asarray(each.buffer) for name, each in buffers_among(arguments).items()}
             addresses = {name: device.allocate(name, buffer).base for name, buffer in buffers.items()}
             passing = Passing(kernel.function, self._layouts, addresses)
             sweeps = [(scalars, passing.parameters(arguments, scalars)) for scalars in sweep(arguments)]

@@ -6,8 +6,8 @@ from typing import Any
 
 from cudabuiltins.emulator.causes.faults import Fault
 from cudabuiltins.emulator.decoded import Decoded
-from cudabuiltins.emulator.judging import Judged
 from cudabuiltins.emulator.launch import Launch
+from cudabuiltins.emulator.verdict import Judged
 from cudabuiltins.model.coverage import Covering
 from cudabuiltins.model.results import Event, Finding, Run, Severity, Unanalysed
 from cudabuiltins.model.source import decode

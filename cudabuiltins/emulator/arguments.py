@@ -46,6 +46,10 @@ class Argument(NamedTuple):
         yield from (part for member in self.members or () for part in member.parts())
 
 
+def buffers_among(arguments: Iterable[Argument]) -> dict[str, Argument]:
+    return {each.name: each for argument in arguments for each in argument.parts() if each.buffer is not None}
+
+
 def parse_arguments(given: Mapping[str, Any] | Iterable[Any] | str) -> list[Argument]:
     if isinstance(given, Mapping):
         return [_from_value(str(name), value) for name, value in given.items()]

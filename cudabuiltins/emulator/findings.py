@@ -33,9 +33,13 @@ def finding_of(fault: Fault, sites: Sites, grid: Dimensions, remark: str = "") -
         for line in stage_lines(sites, [*(instruction for instruction, _ in said.others), fault.instruction]):
             related.append(_related(sites.statement_at(line).span, "its stage depends on", is_brief=True))
     for instruction in fault.followers:
-        related.append(_related(_underlined(sites, instruction), "it also affects", is_brief=True))
+        related.append(
+            _related(
+                _underlined(sites, instruction, sites.line_of(instruction)), "it also affects", is_brief=True
+            )
+        )
     message = f"{said.message} ({_witness(fault, grid)}{remark})" if fault.count else said.message
-    span = origin.span if origin.is_ptx else sites.statement_at(origin.span).span
+    span = _underlined(sites, fault.instruction, origin.span)
     return Finding(said.rule, said.severity, message, said.help, *span, tuple(related))
 
 
@@ -43,7 +47,8 @@ def _place(sites: Sites, instruction: int, text: str, shows_kernels_line: bool =
     """An instruction's site, then the wrappers below it, and then the calls that lead to it."""
     origin = sites.origins[instruction]
     if origin.is_ptx:
-        yield from [_related(origin.span, text)] * shows_kernels_line
+        if shows_kernels_line:
+            yield _related(origin.span, text)
         return
     chain, depth = [sites.statement_at(each).span for each in origin.chain], sites.depth_of(instruction)
     if depth or shows_kernels_line:
@@ -53,8 +58,7 @@ def _place(sites: Sites, instruction: int, text: str, shows_kernels_line: bool =
     yield from (_related(each, "called from", is_brief=True) for each in reversed(callers))
 
 
-def _underlined(sites: Sites, instruction: int) -> Span:
-    line = sites.line_of(instruction)
+def _underlined(sites: Sites, instruction: int, line: Span) -> Span:
     return line if sites.origins[instruction].is_ptx else sites.statement_at(line).span
 
 

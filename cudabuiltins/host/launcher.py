@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.execution import Execution
-from cudabuiltins.emulator.judging import Judged, as_found, judge, timeline_of
 from cudabuiltins.emulator.kernel_names import is_named
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch
 from cudabuiltins.emulator.refusals import Refusal, refusal_of, refusal_to_cooperate
 from cudabuiltins.emulator.stops import Unsupported
+from cudabuiltins.emulator.verdict import Judged, as_found, judge, timeline_of
 from cudabuiltins.host.journal import Ended, Journal, Loaded, Shape, Started
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.replays import Replays

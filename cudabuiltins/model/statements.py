@@ -13,6 +13,8 @@ _CONTROL = re.compile(r"(?:if|for|while|else|do|switch)\b")
 _HEAD = re.compile(
     r"(?:\s*(?:else\b|(?:if|for|while)(?:\s+constexpr)?\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)))*\s*"
 )
+#: What follows the head of a function whose body starts on the same line.
+_ON_ONE_LINE = re.compile(r"\s*\{\s*(?=\w)")
 _LONGEST = 2000
 
 
@@ -50,6 +52,9 @@ class Statements:
                 text.strip(),
             )
         start, end = _bounds(file.code, at)
+        if body := _ON_ONE_LINE.match(file.code, end, last):
+            at = body.end()
+            start, end = _bounds(file.code, at)
         left = max(start, first + len(file.code[first:last]) - len(file.code[first:last].lstrip()))
         span = place._replace(column=left - first + 1, length=max(min(end, last) - left, 1))
         return Statement(
@@ -93,5 +98,9 @@ def _bounds(code: str, at: int) -> tuple[int, int]:
 
 def _is_alone(code: str, start: int, end: int) -> bool:
     before, after = code[max(start - _LONGEST, 0) : start].rstrip(), code[end : end + _LONGEST]
-    opener = re.split(r"[;{}]", before[:-1])[-1].strip()
-    return before.endswith("{") and not _CONTROL.match(opener) and bool(re.match(r"\s*;\s*}", after))
+    if not (before.endswith("{") and re.match(r"\s*;\s*}", after)):
+        return False
+    head = before[:-1]
+    while head != (head := re.sub(r"\([^()]*\)", "", head)):  # A `for` has semicolons of its own.
+        pass
+    return not _CONTROL.match(re.split(r"[;{}]", head)[-1].strip())

@@ -172,10 +172,21 @@ class _Parser:
     def _location(self) -> None:
         numbers = [int(digits[:9]) for digits in self._take(_LOC, "three numbers").groups() if digits]
         file, line, column, *outer = numbers
-        caller = None
-        if outer:
-            caller = self._locs.get(tuple(outer)) or Loc(outer[0], outer[1], outer[2])
+        caller = self._latest(Loc(outer[0], outer[1], outer[2])) if outer else None
         self._loc = self._locs[file, line, column] = Loc(file, line, column, caller)
+
+    def _latest(self, call: Loc) -> Loc:
+        """A call, with the caller that each level was last given: nvcc repeats only those that change."""
+        levels: dict[tuple[int, int, int], Loc] = {}
+        level: Loc | None = call
+        while level and (place := level[:3]) not in levels:
+            level = levels[place] = self._locs.get(place, level)
+            level = level.inlined_at
+        level = None
+        for place, known in reversed(levels.items()):
+            level = self._locs[place] = known if known.inlined_at is level else Loc(*place, level)
+        assert level
+        return level
 
     # function = ("(" variables ")")? name ("(" variables ")")? directive* (body | ";")
     def _function(self, entry: bool) -> None:

@@ -84,8 +84,6 @@ class Diagnosis(NamedTuple):
     severity: Severity = Severity.ERROR
     #: Whether it only leaves a read's value in doubt, and so does harm only if that value matters.
     is_doubt: bool = False
-    #: Whether a trial has shown that its cure works.
-    is_tried: bool = False
 
 
 class Wording:

@@ -63,6 +63,7 @@ def test_expect(write, command, tmp_path):
         ({"expect": {"out": "absent.npy"}}, "no such file"),
         ({"expect": {"out": ["text"]}}, "must both hold numbers"),
         ({"rtol": -1}, "0 or more"),
+        ({"rtol": 1}, "needs an output"),
     ],
 )
 def test_bad_expectations(options, message):

@@ -23,7 +23,7 @@ ANSWERS = {
     "fence_only_in_loop": ("missing-proxy-fence", 28, "`fence.proxy.async`"),
     "init_not_published": ("uninitialised-barrier", 33, "`__syncthreads()`"),
     "layered_lax_wait": ("wait-too-lax", 18, "line 18 `__pipeline_wait_prior(1)`"),
-    "layered_no_commit": ("read-before-commit", 27, "`__pipeline_commit()` after"),
+    "layered_no_commit": ("read-before-commit", 27, "`__pipeline_commit()` before the wait at line 18"),
     "layered_stage_index": ("wrong-stage", 27, "more waiting would only hide"),
     "loop_parity_on_own_barriers": ("wrong-parity", 33, "line 33, name parity 0"),
     "loop_wait_no_barrier": ("read-without-barrier", 34, "`__syncthreads()` after the wait"),
@@ -33,13 +33,13 @@ ANSWERS = {
     "phase_laps_slow_waiter": ("lagging-waiter", 64, "arrive too"),
     "refill_hoisted_over_read": ("read-before-wait", 21, "issue the copy after it"),
     "refill_overtakes_reads": ("missing-proxy-fence", 57, "before they arrive"),
-    "reload_under_pending_store": ("source-changed", 53, "`cp.async.bulk.wait_group.read 0`"),
+    "reload_under_pending_store": ("source-changed", 53, "`bulk_wait_read<0>()`"),
     "ring_longer_than_row": ("buffer-overrun", 24, "`src_size`"),
     "ring_parity_on_lone_barrier": ("wrong-parity", 56, "line 56, name parity 0"),
     "signal_before_store_lands": ("wait-too-lax", 26, "without `.read`"),
-    "stage_announced_too_soon": ("wait-too-lax", 32, "`cp.async.wait_group 1`"),
+    "stage_announced_too_soon": ("wait-too-lax", 32, "`wait_groups<1>()`"),
     "too_much_shared": ("invalid-launch", 6, "use less"),
-    "trailing_zero_fill": ("write-in-flight", 36, "`cp.async.wait_group 0` before the barrier at line 34"),
+    "trailing_zero_fill": ("write-in-flight", 36, "`wait_groups<0>()` before the barrier at line 34"),
     "wait_before_commit": ("read-before-commit", 33, "move the commit at line 33"),
 }
 LAYERED = (FOLDER / "layered_ok.cu").read_text()
@@ -66,7 +66,9 @@ def layered(write):
     return run
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.cu")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted([*FOLDER.glob("*_bug.cu"), *FOLDER.glob("*_ok.cu")]), ids=lambda path: path.stem
+)
 def test_kernel(path):
     result = cudabuiltins.run(path)
     if path.stem.endswith("_ok"):
@@ -115,3 +117,51 @@ def test_the_timeline_has_the_programs_stages(layered):
     timeline = layered((COMMIT, "\n    consume"), timeline=True).timeline
     assert [name for name, _ in timeline[-1].stages] == [f"left[{at}], right[{at}]" for at in range(3)]
     assert [each.fault for each in timeline if each.fault] == ["read-before-commit"]
+
+
+FULL, EMPTY, ARRIVE = "bar_wait(&full[s], ph);", "bar_wait(&empty[s], ph ^ 1);", "bar_arrive(&empty[s]);"
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "answers"),
+    [
+        ("handoff", {FULL: ""}, [("read-before-wait", "mbarrier in `full` before line 36")]),
+        ("handoff", {EMPTY: ""}, [("refill-while-read", "mbarrier in `empty`")]),
+        ("handoff", {FULL: FULL.replace("[s]", "[0]")}, [("read-before-wait", "this stage completes on")]),
+        (
+            "handoff",
+            {ARRIVE: "", FULL: FULL + ARRIVE},
+            [("refill-while-read", "move the arrival at line 35")],
+        ),
+        ("block_pipeline", {"pipe.consumer_wait();": ""}, [("read-before-wait", "`pipe.consumer_wait`")]),
+        ("block_pipeline", {"pipe.consumer_release();": ""}, [("deadlock", "`pipe.consumer_release`")]),
+        (
+            "shared_loader",
+            {"__pipeline_commit();  // loop": ""},
+            [("read-before-commit", "before the wait at line 20")],
+        ),
+        ("shared_loader", {"__pipeline_commit();  // pro": "//"}, [("read-before-commit", "end at line 15")]),
+        ("shared_loader", {"As[k % S]": "As[0]", "i32=8": "i32=3"}, [("unread-copy", "stage of each copy")]),
+        (
+            "shared_loader",
+            {"S - 2": "S - 1", "__syncthreads();": ""},
+            [
+                ("wait-too-lax", "`__pipeline_wait_prior(1)`"),
+                ("read-without-barrier", "after the wait at line 20"),
+            ],
+        ),
+    ],
+)
+def test_planted(name, changes, answers, write):
+    text = (FOLDER / f"{name}_ok.cu").read_text()
+    for old, new in changes.items():
+        assert old in text
+        text = text.replace(old, new)
+    findings = cudabuiltins.run(write(text, head="")).findings
+    assert [each.rule for each in findings] == [rule for rule, _ in answers]
+    assert all(cure in each.help for each, (_, cure) in zip(findings, answers, strict=True)), findings
+
+
+def test_a_race_between_blocks_is_not_taken_for_cured():
+    findings = cudabuiltins.run(FOLDER / "two_causes.cu").findings
+    assert [each.rule for each in findings] == ["read-without-barrier", "source-changed"]

@@ -67,14 +67,31 @@ class Conflict:
         earlier, later = self._earlier, self._later
         sides = (earlier.writes, later.writes, earlier.is_copy, later.is_copy)
         race = Race(self._at, earlier.thread, self._place, *sides, self._is_within_warp)
-        if not earlier.is_copy or self._is_remote or self._inquiry.mbarrier_of(earlier.stamp):
+        if not earlier.is_copy:
+            return race._replace(early_release=self._early_release())
+        if self._is_remote or self._inquiry.mbarrier_of(earlier.stamp):
             return race
         group, wait = self._inquiry.group_of(earlier.stamp), self._inquiry.last_wait(earlier.stamp)
         return race._replace(
-            newer_groups=self._inquiry.commits_of(earlier.stamp) - group if group else -1,
+            needs_group=True,
+            is_uncommitted=not group,
+            newer_groups=self._inquiry.commits_of(earlier.stamp) - group if group else 0,
             wait=wait and self._ops[wait[0]].instruction,
             needed=wait[1] - group if wait and 0 < group <= wait[1] else None,
         )
+
+    def _early_release(self) -> int | None:
+        signal = None if self._is_remote else self._inquiry.signal_before(self._earlier.stamp)
+        if signal is None or self._ops[signal[1]].code == Code.MBARRIER_WAIT:
+            return None
+        is_known = self._inquiry.has_seen(self._later.thread, self._earlier.thread >> 5, signal[0])
+        return self._ops[signal[1]].instruction if is_known else None
+
+    def last_wait(self) -> int | None:
+        """That of the later access's warp, unless it has arrived on an mbarrier since."""
+        signal = self._inquiry.signal_before(self._later.stamp | {"time": 2**32 - 1})
+        op = self._ops[signal[1]] if signal else None
+        return op.instruction if op and op.code == Code.MBARRIER_WAIT else None
 
     def unfenced(self, is_shared: bool) -> Diagnosis:
         earlier, later = self._earlier, self._later

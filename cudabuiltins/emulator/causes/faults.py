@@ -41,11 +41,16 @@ class Race(NamedTuple):
     was_copy: bool
     is_copy: bool
     is_within_warp: bool
-    #: If the earlier is a copy that a group completes: how many groups were committed after its own, or -1 if
-    #: it is in none. Then its thread's last wait since, and the count with which that would have covered it.
-    newer_groups: int | None = None
+    #: Whether the earlier is a copy that a group is to complete, and whether it is in none yet.
+    needs_group: bool = False
+    is_uncommitted: bool = False
+    #: How many groups were committed after its own.
+    newer_groups: int = 0
+    #: Its thread's last wait since, and the count with which that would have covered it.
     wait: int | None = None
     needed: int | None = None
+    #: The arrival with which the earlier one's thread gave its bytes up before it had used them.
+    early_release: int | None = None
 
     @property
     def is_early_read(self) -> bool:
@@ -62,6 +67,9 @@ class Counts(NamedTuple):
     made_at: int
     expected: int
     pending: int
+    is_deadlock: bool
+    #: The variable of mbarriers that nothing has waited on, if there is just one other such.
+    unwatched: str | None
 
 
 @dataclass(eq=False)
@@ -74,6 +82,10 @@ class Fault:
     moment: int = 0
     race: Race | None = None
     counts: Counts | None = None
+    #: The variable or the buffer that it is about, if it is about one.
+    variable: str = ""
+    #: Its warp's last wait on an mbarrier, if it has not arrived on one since.
+    last_wait: int | None = None
     #: How many threads, of all blocks, meet it.
     count: int = 0
     #: What marks the values that it leaves in doubt, or 0.
@@ -91,8 +103,13 @@ class Fault:
 
 
 Chain = tuple[Span, ...]
-#: A rule, and the chains of two places.
-Key = tuple[str, Chain, Chain | None]
+#: The chain of a fault's own instruction, and that of the other which takes part.
+Places = tuple[Chain, Chain | None]
+
+
+class Key(NamedTuple):
+    rule: str
+    places: Places
 
 
 class Faults:
@@ -110,7 +127,7 @@ class Faults:
         """It returns the one that stands for its kind."""
         said = fault.diagnosis
         other = self._origins[said.others[0][0]].chain if said.others else None
-        key = self.last = (said.rule, self._origins[fault.instruction].chain, other)
+        key = self.last = Key(said.rule, (self._origins[fault.instruction].chain, other))
         if key not in self.found and said.is_doubt:
             fault.label = min(len(self._labelled), _LAST_LABEL)
             self._labelled.setdefault(fault.label, []).append(key)

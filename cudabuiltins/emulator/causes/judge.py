@@ -7,7 +7,7 @@ from cudabuiltins.emulator.causes.conflicts import Access, Conflict
 from cudabuiltins.emulator.causes.deadlocks import story_of
 from cudabuiltins.emulator.causes.faults import Counts, Fault, Faults
 from cudabuiltins.emulator.causes.misuses import Misuses
-from cudabuiltins.emulator.causes.places import described
+from cudabuiltins.emulator.causes.places import byte_of, described, nearest
 from cudabuiltins.emulator.causes.redundant_stores import is_redundant
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.native.loading import Block, Checks, Inquiry, Mbarrier, Region
@@ -50,12 +50,15 @@ class Judge:
         if new["op"] == old["op"] and is_redundant(self._linked.program, new["op"], is_within_warp):
             return Fault(diagnosis, later.op.instruction, later.thread, 0)  # It is counted, and never shown.
         race = None if is_ordered else conflict.race()
-        return self._add(diagnosis, later.op.instruction, later.thread, race=race)
+        facts = {
+            "variable": nearest(self._linked.extents_in(region), offset).name,
+            "last_wait": conflict.last_wait(),
+        }
+        return self._add(diagnosis, later.op.instruction, later.thread, race=race, **facts)
 
     def unwritten(self, instruction: int, thread: int, offset: int) -> Fault:
-        return self._add(
-            unwritten_read(described(self._linked, self._block.shared, offset)), instruction, thread
-        )
+        extent = nearest(self._linked.extents, offset)
+        return self._add(unwritten_read(byte_of(extent, offset)), instruction, thread, variable=extent.name)
 
     def in_flight(self, stamp: dict[str, int]) -> Fault:
         copy = Access.of(stamp, self._ops)
@@ -64,15 +67,22 @@ class Judge:
     def misuse(self, kind: int, instruction: int, thread: int, facts: tuple[Any, ...]) -> Fault:
         diagnosis = Misuses(self._linked, self._block, instruction, thread).diagnosis(kind, facts)
         mbarrier = next((each for each in facts if isinstance(each, Mbarrier)), None)
-        return self._add(diagnosis, instruction, thread, counts=_counts_of(mbarrier))
+        return self._add(diagnosis, instruction, thread, counts=self._counts_of(mbarrier))
 
     def deadlock(self, unstarted: int) -> None:
         story = story_of(self._linked, self._block, Inquiry(self._checks), unstarted)
         fault = self._add(
-            story.diagnosis, story.instruction, story.threads[0], counts=_counts_of(story.mbarrier)
+            story.diagnosis, story.instruction, story.threads[0], counts=self._counts_of(story.mbarrier, True)
         )
         fault.count += len(story.threads)
 
-
-def _counts_of(mbarrier: Mbarrier | None) -> Counts | None:
-    return mbarrier and Counts(mbarrier.made_at, mbarrier.expected, mbarrier.pending)
+    def _counts_of(self, mbarrier: Mbarrier | None, is_deadlock: bool = False) -> Counts | None:
+        if mbarrier is None:
+            return None
+        names = {
+            each: nearest(self._linked.extents, each.offset).name for each in self._block.mbarriers.values()
+        }
+        watched = {name for each, name in names.items() if each.waited_at != each.made_at or each is mbarrier}
+        others = set(names.values()) - watched
+        unwatched = others.pop() if len(others) == 1 else None
+        return Counts(mbarrier.made_at, mbarrier.expected, mbarrier.pending, is_deadlock, unwatched)

@@ -33,6 +33,19 @@ class Inquiry:
             )
         return count
 
+    def signal_before(self, access: Stamp) -> tuple[int, int] | None:
+        """The time and the operation of its warp's last arrival or wait on an mbarrier before an access."""
+        last = None
+        for signal in cast(Knowledge, self._checks.warps[access.warp]).signals:
+            if signal[0] <= access.time:
+                last = signal
+        return last
+
+    def has_seen(self, thread: i32, warp: i32, time: i32) -> bool:
+        """Whether a thread knows that a warp has got as far as a time."""
+        knowledge: Knowledge = self._checks.warps[thread >> 5]
+        return bool(knowledge.known.of(thread & 31).has_seen(warp, time))
+
     def knows_issue(self, thread: i32, copy: Stamp) -> bool:
         """Whether a thread is ordered after the instruction that issued a copy."""
         copy.actor = copy.warp << CHANNEL_BITS | PLAIN

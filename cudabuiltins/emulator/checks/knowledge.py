@@ -1,5 +1,7 @@
 """What each lane of a warp knows to have happened."""
 
+from collections import deque
+
 from cudabuiltins.emulator.checks.clocks import (
     BULK_READ,
     BULK_WRITTEN,
@@ -36,6 +38,8 @@ from cudabuiltins.emulator.core.c import (
     u32,
 )
 from cudabuiltins.emulator.operations import Flag, Space
+
+MOST_SIGNALS = 64
 
 
 @struct
@@ -109,12 +113,15 @@ class Knowledge:
     has_fenced: bint
     #: Whether some lane has acquired a flag since all last met.
     has_acquired: bint
+    #: The time and the operation of its last arrivals on mbarriers, and of its last waits that passed.
+    signals: deque[tuple[int, int]]
     _scratch: Gathering
     _searches: dict[Link, Search]
 
     def __init__(self, warp: u32, present: u32, scratch: Gathering, searches: dict[Link, Search]) -> None:
         self.warp = warp
         self.present = present
+        self.signals = deque(maxlen=MOST_SIGNALS)
         self._scratch = scratch
         self._searches = searches
         self.known, self.copies, self.bulk = LaneClocks(), Stream(), Stream()
@@ -131,6 +138,7 @@ class Knowledge:
             self.fenced_near.reset()
             self.fenced_far.reset()
         self.has_fenced = self.has_acquired = False
+        self.signals.clear()
         self.copies.reset()
         self.bulk.reset()
 

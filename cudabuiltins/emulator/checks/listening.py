@@ -313,6 +313,7 @@ class Checks(Listener):
             self.refuse(Misuse.EXTRA_ARRIVAL, access.warp, access.op, access.lanes, (mbarrier,))
         if access.op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
             knowledge.copies.hand_over(access.lanes, knowledge.now, mbarrier.offset)
+        self._note_signal(access)
         phases.arrive(knowledge, access.op, access.lanes)
 
     @cfunc
@@ -332,7 +333,14 @@ class Checks(Listener):
         phases = cast(Phases, mbarrier.watch)
         if self._stages is not None:
             self._stages.waits[access.warp.number] += 1
+        self._note_signal(access)
         phases.observe(self.warps[access.warp.number], access.op, access.lanes, mbarrier.phase)
+
+    @cfunc
+    def _note_signal(self, access: Access) -> None:
+        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge.tick()
+        knowledge.signals.append((knowledge.now, cast(pointer[Op], access.op) - self.grid.ops))
 
     @cfunc
     def misuse(self, kind: i32, warp: Warp, op: ref[Op], lanes: u32, facts: tuple[Any, ...]) -> None:

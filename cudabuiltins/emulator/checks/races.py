@@ -311,7 +311,9 @@ class Races:
     def doubt_suspects(self, access: Access, block: i64) -> None:
         assert self._suspects is not None
         self._access, first = access, 32 * access.warp.number
-        for lane in range(32 if self._suspects.is_following else 0):
+        if not self._suspects.is_following:
+            return
+        for lane in range(32):
             for word in range(access.size + 3 >> 2 if access.lanes >> lane & 1 else 0):
                 offset: i64 = access.offsets[lane] + 4 * word
                 label = self._suspects.slot(block, self.barriers, first + lane, offset)[0]

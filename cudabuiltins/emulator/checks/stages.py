@@ -53,9 +53,8 @@ class Fate:
     fresh: i64
     stale: i64
     blank: i64
-    #: The last operation that read it again, and where.
+    #: The last operation that read it again.
     stale_reader: i64
-    stale_offset: i64
 
 
 @final
@@ -113,7 +112,7 @@ class Stages:
                 granule.was_ever_read = True
                 if granule.state == READ_DATA:
                     if granule.reader == warp and granule.reader_waits != self.waits[warp]:
-                        self._read_again(granule, access, at)
+                        self._read_again(granule, access)
                 elif granule.state == UNREAD_DATA:
                     granule.state, granule.reader, granule.reader_waits = READ_DATA, warp, self.waits[warp]
                     self._fates[granule.filler - 1].fresh += 1
@@ -122,11 +121,11 @@ class Stages:
                     self._fates[granule.filler - 1].blank += 1
 
     @cfunc
-    def _read_again(self, granule: ref[Granule], access: Access, at: i64) -> None:
+    def _read_again(self, granule: ref[Granule], access: Access) -> None:
         fate: ref[Fate] = address(self._fates[granule.filler - 1])
         granule.reader_waits = self.waits[granule.reader]
         fate.stale += 1
-        fate.stale_reader, fate.stale_offset = cast(pointer[Op], access.op) - self._ops, at << GRANULE_SHIFT
+        fate.stale_reader = cast(pointer[Op], access.op) - self._ops
 
     def fate_of(self, op: i64) -> Any:
         return self._fates[op]

@@ -84,7 +84,9 @@ def edited(kernel: Decoded, edits: Iterable[Edit]) -> Decoded:
 
 
 def _apply(program: Program, edit: Edit) -> None:
+    """A jump to an edited instruction goes to its new first operation. One into it follows its old ones."""
     ops: list[Op] = []
+    #: The new number of each old operation.
     places: list[int] = []
     old = program.ops
     while len(places) < len(old):
@@ -95,7 +97,8 @@ def _apply(program: Program, edit: Edit) -> None:
         own = old[start:end]
         if instruction in edit.instructions:
             new = [replace(op, instruction=instruction) for op in edit.rewrite(own, program.registers)]
-            shift = max(len(new) - len(own), 0) * (new[0].code != own[0].code)
+            is_prefixed = len(new) > len(own) and new[0].code != own[0].code
+            shift = len(new) - len(own) if is_prefixed else 0
             places += [len(ops), *(len(ops) + shift + at for at in range(1, len(own)))]
             own = new
         else:

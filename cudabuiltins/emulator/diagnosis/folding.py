@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from cudabuiltins.emulator.causes.faults import Fault, Key
 from cudabuiltins.emulator.diagnosis.sites import Sites
-from cudabuiltins.model.elements import variables_in
 from cudabuiltins.rules.base import Diagnosis
 
 _MOST_FOLLOWERS = 5
@@ -17,8 +16,10 @@ _MISPLACING = ("overlapping-copies", "wrong-stage")
 class Cause(NamedTuple):
     #: The first stands for all.
     faults: dict[Key, Fault]
-    #: What a trial has shown, if one has.
+    #: What is said of it, unless that is just what was said of the first.
     diagnosis: Diagnosis | None = None
+    #: The instructions that its cure changes, if it has one that was tried.
+    edited: frozenset[int] = frozenset()
 
     @property
     def lead(self) -> Fault:
@@ -44,20 +45,20 @@ def joined(causes: list[Cause], sites: Sites) -> list[Cause]:
 def _marks(cause: Cause, sites: Sites) -> Iterator[Hashable]:
     fault, said = cause.lead, cause.diagnosis or cause.lead.diagnosis
     kind = (said.rule, fault.is_problem)
-    if cause.diagnosis and cause.diagnosis.is_tried:
-        yield kind, said.help
+    if cause.edited:
+        yield kind, frozenset(map(sites.site_of, cause.edited))
         return
     yield kind, sites.site_of(fault.instruction)
     if said.others:
         yield kind, "other", sites.site_of(said.others[-1][0])
-    if said.rule == "unwritten-read" or not fault.is_problem:
-        yield kind, frozenset(variables_in(said.message))
+    if fault.variable and (said.rule == "unwritten-read" or not fault.is_problem):
+        yield kind, fault.variable
 
 
 def _effects(cause: Cause) -> Iterator[Hashable]:
     said = cause.diagnosis or cause.lead.diagnosis
     if said.rule in _MISPLACING:
-        yield from (("misplaced", name) for name in variables_in(said.message))
+        yield "misplaced", cause.lead.variable
     if cause.lead.is_problem and cause.lead.counts:
         yield "mbarrier", cause.lead.counts.made_at
 
@@ -65,7 +66,7 @@ def _effects(cause: Cause) -> Iterator[Hashable]:
 def _consequences(cause: Cause) -> Iterator[Hashable]:
     fault = cause.lead
     if fault.diagnosis.rule == "unwritten-read":
-        yield from (("misplaced", name) for name in variables_in(fault.diagnosis.message))
+        yield "misplaced", fault.variable
     if fault.counts and not cause.diagnosis:
         yield "mbarrier", fault.counts.made_at
 

@@ -5,12 +5,12 @@ thread's trace speaks for them, and the first that cures all names the cause.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from cudabuiltins.emulator.causes.faults import Fault, Race
 from cudabuiltins.emulator.diagnosis import edits
-from cudabuiltins.emulator.diagnosis.cures import Case, Cure, helped
+from cudabuiltins.emulator.diagnosis.cure import Case, Cure, helped
 from cudabuiltins.emulator.diagnosis.spelling import Spelling
 from cudabuiltins.emulator.operations import Code, Flag, Op
 from cudabuiltins.rules.base import Diagnosis, Remark
@@ -78,11 +78,11 @@ class GroupCures:
         copy = None
         for at, op in enumerate(self._all):
             if op.code == Code.WAIT and copy is not None:
-                following = next((each for each in self._all[at : at + 8] if each.code != Code.WAIT), None)
-                is_late = following and following.code == Code.COMMIT
-                yield _Crossing(
-                    copy, op.instruction, following.instruction if following and is_late else None, at
+                following = next(
+                    (each for each in islice(self._all, at, None) if each.code != Code.WAIT), None
                 )
+                late = following.instruction if following and following.code == Code.COMMIT else None
+                yield _Crossing(copy, op.instruction, late, at)
             elif op.code != Code.WAIT:
                 copy = None if op.code == Code.COMMIT else op.instruction
 
@@ -91,7 +91,7 @@ class GroupCures:
         earlier = [each for each in crossings if each.at < len(self._before)]
         if not earlier:
             return
-        copy, wait, late, _ = earlier[-1] if self._race.newer_groups == -1 else earlier[0]
+        copy, wait, late, _ = earlier[-1] if self._race.is_uncommitted else earlier[0]
         alike = [each for each in crossings if sites.chain_of(each.copy) == sites.chain_of(copy)]
         commit = edits.commit(self._flags)
         before_waits = edits.before(sites.unrolled(each.wait for each in alike), commit)
@@ -103,11 +103,19 @@ class GroupCures:
                 lambda race: read_before_commit.too_late(race.place, race.earlier, wait, late),
                 (late, read_before_commit.LATE),
             )
-        cure = (
-            f"put {self._spelling.commit()} after the copies that end at {sites.named(copy)}, for each stage"
+        text = f"put {self._spelling.commit()} before the wait at {sites.named(wait)}, in every iteration"
+        cures = [self._missing_commit(before_waits, text, copy, wait), self._commit_after(copy, wait, wait)]
+        is_of_prologue = all(op.code != Code.WAIT for op in self._all[: alike[-1].at])
+        yield from reversed(cures) if is_of_prologue else cures
+
+    def _commit_after(self, copy: int, following: int, wait: int) -> Cure:
+        """It names the call in which a stage's last copy parts from the operation that is `following` it."""
+        sites = self._sites
+        line = sites.named(copy, min(sites.parting(copy, following), sites.depth_of(copy)))
+        text = f"put {self._spelling.commit()} after the copies that end at {line}, for each stage"
+        return self._missing_commit(
+            edits.after(sites.unrolled([copy]), edits.commit(self._flags)), text, copy, wait
         )
-        for edit in (before_waits, edits.after(sites.unrolled([copy]), commit)):
-            yield self._missing_commit(edit, cure, copy, wait)
 
     def _missing_commit(self, edit: edits.Edit, cure: str, copy: int, wait: int) -> Cure:
         def of_read(race: Race) -> Diagnosis:
@@ -137,35 +145,33 @@ class GroupCures:
 
     def _commits_before_the_loop(self) -> Iterator[Cure]:
         """If only the first stages are read too early, two of them share a group."""
-        sites = self._sites
         first_wait = next((at for at, op in enumerate(self._all) if op.code == Code.WAIT), None)
-        if first_wait is None:
+        if first_wait is None or not self._is_loop_sound(self._all[first_wait:]):
             return
-        prologue, rest, wait = self._all[:first_wait], self._all[first_wait:], self._all[first_wait]
-        later = {sites.chain_of(op.instruction) for op in rest if op.code in _COPIES}
+        for copy, following in self._seams(self._all[:first_wait])[:_MOST_GUESSES]:
+            yield self._commit_after(copy, following, self._all[first_wait].instruction)
+
+    def _is_loop_sound(self, loop: list[Op]) -> bool:
+        """Whether its own copies race with nothing, though it ran long enough to show a lax wait."""
+        sites, wait = self._sites, loop[0]
+        groups = sum(op.code in _COPIES and following.code == Code.COMMIT for op, following in pairwise(loop))
+        iterations = sum(sites.site_of(op.instruction) == sites.site_of(wait.instruction) for op in loop)
+        copies = {sites.chain_of(op.instruction) for op in loop if op.code in _COPIES}
         raced = (each.race.earlier for each in self._case.others if each.race and each.race.was_copy)
-        steady = sum(a.code in _COPIES and b.code == Code.COMMIT for a, b in pairwise(rest))
-        repeats = sum(
-            op.code == Code.WAIT and sites.site_of(op.instruction) == sites.site_of(wait.instruction)
-            for op in rest
+        return min(groups, iterations) > wait.size + 1 and copies.isdisjoint(map(sites.chain_of, raced))
+
+    def _seams(self, prologue: list[Op]) -> list[tuple[int, int]]:
+        """Each copy that one from another line follows with no commit.
+
+        Those that part furthest out come first.
+        """
+        pairs = (
+            (op.instruction, following.instruction)
+            for op, following in pairwise(prologue)
+            if op.code in _COPIES and following.code in _COPIES
         )
-        if min(steady, repeats) < wait.size + 2 or any(sites.chain_of(each) in later for each in raced):
-            return
-        ends: dict[int, int] = {}
-        for a, b in pairwise(prologue):
-            chains = sites.chain_of(a.instruction), sites.chain_of(b.instruction)
-            if a.code in _COPIES and b.code in _COPIES and chains[0] != chains[1]:
-                depth = next(
-                    (at for at, pair in enumerate(zip(*chains, strict=False)) if pair[0] != pair[1]), 0
-                )
-                ends.setdefault(a.instruction, depth)
-        for copy in sorted(ends, key=ends.__getitem__)[:_MOST_GUESSES]:
-            cure = (
-                f"put {self._spelling.commit()} after the copies that end at {sites.named(copy)}, "
-                "for each stage"
-            )
-            edit = edits.after(sites.unrolled([copy]), edits.commit(self._flags))
-            yield self._missing_commit(edit, cure, copy, wait.instruction)
+        seams = (pair for pair in pairs if self._sites.chain_of(pair[0]) != self._sites.chain_of(pair[1]))
+        return sorted(seams, key=lambda pair: self._sites.parting(*pair))
 
     def _lacks_wait(self) -> bool:
         """Whether the barrier before the fault has no wait of its own."""
@@ -175,33 +181,45 @@ class GroupCures:
         return any(op.code in (Code.COMMIT, Code.BLOCK_BARRIER) for op in self._case.before[wait:barrier])
 
     def _waits(self) -> Iterator[Cure]:
+        """A wait goes before the last barrier if the copy was issued by then, or else before the access."""
         case, sites, race = self._case, self._sites, self._race
-        barrier = case.last(Code.BLOCK_BARRIER)
-        since = case.before[barrier or 0 :]
-        is_own = race.earlier_thread == case.fault.thread
-        commits = sum(op.code == Code.COMMIT and self._is_of_groups(op) for op in since)
-        newer = race.newer_groups or 0
-        is_issued_since = (
-            newer < commits
-            and any(op.instruction == race.earlier for op in since)
-            and (newer >= 0 or not commits)
-        )
-        if barrier is not None and not is_issued_since:
-            at = case.before[barrier].instruction
-            at_site, in_function = set(sites.at_site_of(at)), set(sites.in_function_with(at))
-            yield from self._waits_at(at_site, f"the barrier at {sites.named(at)}", newer - commits, at)
-            if in_function > at_site:
-                place = f"the barrier at {sites.named(at, innermost=True)}"
-                yield from self._waits_at(in_function, place, newer - commits, at)
-        access = f"the access at {sites.named(case.fault.instruction)}"
-        if is_own:
+        newer = None if race.is_uncommitted else race.newer_groups
+        yield from self._waits_at_barrier(newer)
+        if race.earlier_thread == case.fault.thread:
+            access = f"the access at {sites.named(case.fault.instruction)}"
             yield from self._waits_at(set(sites.unrolled([case.fault.instruction])), access, newer)
-        yield from self._waits_at(case.ahead_of_access(), access, newer, adds_barrier=True)
+        if (
+            race.needed is None or self._lacks_wait()
+        ):  # Otherwise a lax count and a missing barrier are two bugs.
+            access = f"the access at {case.place_ahead()}"
+            yield from self._waits_at(case.ahead_of_access(), access, newer, adds_barrier=True)
+
+    def _waits_at_barrier(self, newer: int | None) -> Iterator[Cure]:
+        sites, last = self._sites, self._case.last(Code.BLOCK_BARRIER)
+        if last is None:
+            return
+        since, barrier = self._case.before[last:], self._case.before[last].instruction
+        commits = sum(op.code == Code.COMMIT and self._is_of_groups(op) for op in since)
+        is_in_later_group = not commits if newer is None else newer < commits
+        if is_in_later_group and any(op.instruction == self._race.earlier for op in since):
+            return
+        newer_then = None if newer is None or newer < commits else newer - commits
+        at_site, in_function = set(sites.at_site_of(barrier)), set(sites.in_function_with(barrier))
+        yield from self._waits_at(at_site, f"the barrier at {sites.named(barrier)}", newer_then, barrier)
+        if in_function > at_site:
+            yield from self._waits_at(
+                in_function, f"the barrier at {sites.named(barrier, -1)}", newer_then, barrier
+            )
 
     def _waits_at(
-        self, places: set[int], place: str, newer: int, barrier: int | None = None, adds_barrier: bool = False
+        self,
+        places: set[int],
+        place: str,
+        newer: int | None,
+        barrier: int | None = None,
+        adds_barrier: bool = False,
     ) -> Iterator[Cure]:
-        """With a `newer` below 0, the copy is in no group yet."""
+        """`newer` is how many groups follow the copy's own there, or None if it is in no group yet."""
         spelling = self._spelling
         is_last = not any(op.code == Code.COMMIT for op in self._all[len(self._before) + 1 :])
         remarks = [] if barrier is None else [(barrier, read_before_wait.BARE_BARRIER)]
@@ -209,34 +227,35 @@ class GroupCures:
         def of_read(race: Race) -> Diagnosis:
             return read_before_wait.missing(race.place, race.earlier, *remarks)
 
-        for count in dict.fromkeys((0 if is_last else max(newer, 0), 0)):
-            steps = [(edits.commit(self._flags), spelling.commit())] if newer < 0 else []
+        for count in dict.fromkeys((0 if is_last else newer or 0, 0)):
+            steps = [(edits.commit(self._flags), spelling.commit())] if newer is None else []
             steps += [(edits.wait(self._flags, count), spelling.wait(count))]
             steps += [(edits.barrier(), spelling.barrier())] if adds_barrier else []
             cure = f"put {', then '.join(text for _, text in steps)} before {place}"
-            if newer < 0 and not is_last and self._race.is_early_read:
+            if newer is None and not is_last and self._race.is_early_read:
                 cure += "; or, if that is to read the old data, issue the copy after it"
             yield self._cure([edits.before(places, *(op for op, _ in steps))], cure, of_read, *remarks)
 
     def _counts(self) -> Iterator[Cure]:
-        sites, race = self._sites, self._race
+        """The thread's own last wait comes first, and then that of the copy's thread."""
+        sites = self._sites
         own = [op.instruction for op in reversed(self._before) if op.code == Code.WAIT][:1]
         everywhere = (each for each in sites.having(Code.WAIT) if self._is_of_groups(sites.op_of(each)))
-        by_site: dict[object, int] = {}
-        for wait in (*own, *filter(None, [race.wait]), *everywhere):
-            if sites.op_of(wait).size > 0:
-                by_site.setdefault(sites.site_of(wait), wait)
-        for site, wait in list(by_site.items())[:_MOST_GUESSES]:
+        waits = (*own, *filter(None, [self._race.wait]), *everywhere)
+        for wait in sites.one_per_site(each for each in waits if sites.op_of(each).size > 0)[:_MOST_GUESSES]:
             allowed = sites.op_of(wait).size
-            races = (each.race for each in self._case.others if each.race and each.race.wait is not None)
-            needs = [
-                each.needed
-                for each in races
-                if each.needed is not None and sites.site_of(each.wait or 0) == site
-            ]
-            guess = min([allowed - 1, *needs])
+            guess = min([allowed - 1, *self._needed_at(wait)])
             for count in dict.fromkeys((guess, max(guess - 1, 0), 0)):
                 yield self._count(wait, allowed, count)
+
+    def _needed_at(self, wait: int) -> Iterator[int]:
+        for race in filter(None, (each.race for each in self._case.others)):
+            if (
+                race.wait
+                and race.needed is not None
+                and self._sites.site_of(race.wait) == self._sites.site_of(wait)
+            ):
+                yield race.needed
 
     def _count(self, wait: int, allowed: int, count: int) -> Cure:
         return self._cure(

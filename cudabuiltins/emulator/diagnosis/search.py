@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cudabuiltins.emulator.causes.faults import Chain, Fault, Key
-from cudabuiltins.emulator.diagnosis import cures
-from cudabuiltins.emulator.diagnosis.cures import Case, Cure
+from cudabuiltins.emulator.causes.faults import Fault, Key, Places
+from cudabuiltins.emulator.diagnosis.barrier_cures import barriers
+from cudabuiltins.emulator.diagnosis.cure import Case, Cure
 from cudabuiltins.emulator.diagnosis.edits import Edit
 from cudabuiltins.emulator.diagnosis.folding import Cause
 from cudabuiltins.emulator.diagnosis.group_cures import GroupCures
+from cudabuiltins.emulator.diagnosis.handoffs import broken_handoff
+from cudabuiltins.emulator.diagnosis.mbarrier_cures import arrival_counts, parities
 from cudabuiltins.emulator.diagnosis.sites import Sites
 from cudabuiltins.emulator.diagnosis.trials import Trial, Trials
 from cudabuiltins.emulator.diagnosis.waste import Waste
+from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime import wait_too_lax, wrong_stage
 
-Pair = tuple[Chain, Chain | None]
-#: The faults that a wrong parity or count can lead to, apart from races.
-_OF_MBARRIERS = ("wrong-parity", "wrong-arrival-count", "lagging-waiter", "deadlock", "wrong-byte-count")
+#: The other faults that a wrong parity or count can lead to, apart from races.
+_OF_MBARRIERS = ("wrong-arrival-count", "lagging-waiter", "deadlock", "wrong-byte-count")
 
 
 class _Tried(NamedTuple):
@@ -26,7 +28,11 @@ class _Tried(NamedTuple):
 
     @property
     def badness(self) -> tuple[int, int]:
-        return len({key[1:] for key in self.left}), len(self.left)
+        return len(_places_of(self.left)), len(self.left)
+
+
+def _places_of(faults: dict[Key, Fault]) -> set[Places]:
+    return {key.places for key in faults}
 
 
 class Search:
@@ -34,7 +40,7 @@ class Search:
         self._sites, self._trials, self._threads = sites, trials, threads
         self._open = {key: each for key, each in faults.items() if each.is_problem}
         self._notes = {key: each for key, each in faults.items() if not each.is_problem}
-        self._harmless = {key[1:] for key in self._notes} - {key[1:] for key in self._open}
+        self._harmless = _places_of(self._notes) - _places_of(self._open)
         self._edits: list[Edit] = []
         self._causes: list[Cause] = []
         self._last_cured: Cause | None = None
@@ -42,28 +48,31 @@ class Search:
     def causes(self) -> list[Cause]:
         while self._open:
             key = min(self._open, key=lambda each: (self._open[each].block, self._open[each].moment))
-            if not (self._trials.can_go_on and _may_have_cure(key, self._open[key]) and self._settle(key)):
+            if not _may_have_cure(key, self._open[key]):
                 self._causes.append(Cause({key: self._open.pop(key)}))
+            elif not (self._trials.can_go_on and self._settle(key)):
+                self._leave_uncured(key, is_tried=False)
         return self._causes + [Cause({key: note}) for key, note in self._notes.items()]
 
     def _settle(self, key: Key) -> bool:
-        """Give a fault its cause, with all that follow from that."""
+        """Give a fault its cause, with all that follow from that.
+
+        It fails if its block alone does not show it.
+        """
         fault = self._open[key]
         here = {key: each for key, each in self._open.items() if each.block == fault.block}
         moment = max(each.moment for each in here.values())
         base = self._trials.run(self._edits, fault.block, moment, fault.thread)
-        if (
-            key not in base.faults
-        ):  # Another block's cure has cured it too, or the block cannot run by itself.
-            return self._fold_cured(here, base)
+        if key not in base.faults:
+            return self._fold_if_cured(key, base, moment)
         best = self._best_cure(key, self._case(base.faults[key], base), moment)
         waste = (best.trial if best else base).waste
         if waste and _is_in_ring(fault, waste):
             self._blame_the_stage(waste, best)
         elif best:
-            self._accept(best, here)
+            self._accept(best, [each for each in here if each in base.faults])
         else:
-            self._withdraw_advice(key)
+            self._leave_uncured(key, is_tried=True)
         return True
 
     def _case(self, fault: Fault, base: Trial) -> Case:
@@ -76,12 +85,12 @@ class Search:
         return {
             key: each
             for key, each in trial.faults.items()
-            if each.is_problem and key[1:] not in self._harmless
+            if each.is_problem and key.places not in self._harmless
         }
 
     def _best_cure(self, key: Key, case: Case, moment: int) -> _Tried | None:
         """The first that leaves nothing, or else the one that leaves the least."""
-        best, known = None, {each[1:] for each in self._problems_in(case.trial)}
+        best, known = None, _places_of(self._problems_in(case.trial))
         for cure in _candidates(case):
             if not self._trials.can_go_on:
                 break
@@ -95,106 +104,106 @@ class Search:
                 break
         return best
 
-    def _accept(self, tried: _Tried, here: dict[Key, Fault]) -> None:
-        """A fault that only changes its rule has a second cause."""
-        cured = {key: self._open.pop(key) for key in here if key not in tried.left}
-        pairs = {key[1:] for key in cured}
-        self._open |= {
-            key: each for key, each in tried.left.items() if key[1:] in pairs and key not in self._open
-        }
+    def _accept(self, tried: _Tried, shown: list[Key]) -> None:
+        """`shown` has the faults that the block had without the cure.
+
+        One that only changes its rule has a second cause.
+        """
+        cured = {key: self._open.pop(key) for key in shown if key not in tried.left}
+        places = _places_of(cured)
+        self._open = {key: each for key, each in tried.left.items() if key.places in places} | self._open
         if not tried.trial.is_cut:
             self._notes = {key: each for key, each in self._notes.items() if key in tried.trial.faults}
         self._edits += tried.cure.edits
-        in_order = sorted(cured.items(), key=lambda pair: (not _is_early_read(pair[1]), pair[1].moment))
-        self._last_cured = Cause(dict(in_order), tried.cure.diagnosis(in_order[0][1])._replace(is_tried=True))
+        faults = _early_reads_first(cured)
+        edited = frozenset[int]().union(*(each.instructions for each in tried.cure.edits))
+        self._last_cured = Cause(faults, tried.cure.diagnosis(next(iter(faults.values()))), edited)
         self._causes.append(self._last_cured)
 
-    def _fold_cured(self, here: dict[Key, Fault], base: Trial) -> bool:
+    def _fold_if_cured(self, key: Key, edited: Trial, moment: int) -> bool:
+        """Another block's cure has cured a fault if this block shows it only without the edits."""
         if self._last_cured is None:
             return False
-        self._last_cured.faults.update({key: self._open.pop(key) for key in here if key not in base.faults})
-        return True
+        unedited = self._trials.run([], self._open[key].block, moment)
+        cured = [each for each in self._open if each in unedited.faults and each not in edited.faults]
+        self._last_cured.faults.update({each: self._open.pop(each) for each in cured})
+        return key in cured
 
     def _blame_the_stage(self, waste: Waste, masking: _Tried | None) -> None:
         """A cure that leaves a stage unread only hides the fault."""
         hidden = self._open.keys() - masking.left.keys() if masking else set()
         keys = [key for key, each in self._open.items() if _is_in_ring(each, waste) or key in hidden]
-        faults = {
-            key: self._open.pop(key)
-            for key in sorted(keys, key=lambda key: not _is_early_read(self._open[key]))
-        }
-        self._notes.clear()
+        faults = _early_reads_first({key: self._open.pop(key) for key in keys})
+        variables = {each.variable for each in faults.values()}
+        self._notes = {key: each for key, each in self._notes.items() if each.variable not in variables}
         said = wrong_stage.wrong_stage(waste.place, waste.copy, waste.replacer, waste.stale_reader)
         self._causes.append(Cause(faults, said))
 
-    def _withdraw_advice(self, key: Key) -> None:
-        """No cure has worked, for it or for the others of its rule and sites."""
+    def _leave_uncured(self, key: Key, is_tried: bool) -> None:
+        if handoff := broken_handoff(key, self._open, self._sites):
+            self._open = {each: fault for each, fault in self._open.items() if each not in handoff.faults}
+            self._causes.append(handoff)
+            return
         site = self._sites.site_of(self._open[key].instruction)
-        alike = [
-            each
-            for each, fault in self._open.items()
-            if each[0] == key[0] and self._sites.site_of(fault.instruction) == site
-        ]
-        for each in alike:
-            fault = self._open.pop(each)
-            is_count = (
-                fault.race and fault.race.needed is not None and each[0] == wait_too_lax.wait_too_lax.name
-            )
-            said = (
-                wait_too_lax.with_no_cure(fault.diagnosis, fault.race.place)
-                if fault.race and is_count
-                else None
-            )
-            self._causes.append(Cause({each: fault}, said))
+        for each, fault in list(self._open.items()):
+            if each.rule == key.rule and self._sites.site_of(fault.instruction) == site:
+                self._causes.append(
+                    Cause({each: self._open.pop(each)}, _without_count(fault) if is_tried else None)
+                )
 
 
-def _only_loosens(case: Case, tried: _Tried, known: set[Pair]) -> bool:
+def _without_count(fault: Fault) -> Diagnosis | None:
+    """A lower count is not offered once it has failed."""
+    if (
+        fault.race
+        and fault.race.needed is not None
+        and fault.diagnosis.rule == wait_too_lax.wait_too_lax.name
+    ):
+        return wait_too_lax.with_no_cure(fault.diagnosis, fault.race.place)
+    return None
+
+
+def _only_loosens(case: Case, tried: _Tried, known: set[Places]) -> bool:
     """Any deadlock ends if its wait passes at once.
 
     That is no cure if it brings races, or no further work.
     """
-    if any(each.race and key[1:] not in known for key, each in tried.left.items()):
+    if any(each.race and key.places not in known for key, each in tried.left.items()):
         return True
-    is_other_misuse = case.fault.diagnosis.rule in _OF_MBARRIERS[1:]
-    return is_other_misuse and tried.trial.progress <= case.trial.progress
+    return case.fault.diagnosis.rule in _OF_MBARRIERS and tried.trial.progress <= case.trial.progress
 
 
 def _may_have_cure(key: Key, fault: Fault) -> bool:
-    if (
-        fault.race
-        and fault.race.is_copy
-        and fault.race.was_copy
-        and fault.race.is_written
-        and fault.race.was_written
-    ):
-        return fault.race.newer_groups != -1  # Two copies of one group need other addresses.
-    return bool(fault.race) or key[0] in (*_OF_MBARRIERS, "unwritten-read")
+    if fault.race and key.rule == "overlapping-copies":
+        return not fault.race.is_uncommitted  # Two copies of one group need other addresses.
+    return bool(fault.race) or key.rule in (*_OF_MBARRIERS, "wrong-parity", "unwritten-read")
 
 
 def _candidates(case: Case) -> Iterator[Cure]:
     race, rule = case.fault.race, case.fault.diagnosis.rule
-    lacks_barrier = rule == "read-without-barrier" or not (race and race.was_copy)
     if rule in _OF_MBARRIERS:
-        yield from cures.parities(case) if rule == "wrong-parity" else cures.arrival_counts(case)
-        yield from cures.arrival_counts(case) if rule == "wrong-parity" else cures.parities(case)
-        return
-    yield from cures.parities(case)
-    if lacks_barrier:
-        yield from cures.barriers(case)
-    if race and race.newer_groups is not None:
-        yield from GroupCures(case, race).cures()
-    if not lacks_barrier:
-        yield from cures.barriers(case)
+        yield from arrival_counts(case)
+    yield from parities(case)
+    if rule == "wrong-parity":
+        yield from arrival_counts(case)
+    elif race:
+        lacks_barrier = rule == "read-without-barrier" or not race.was_copy
+        of_groups = GroupCures(case, race).cures() if race.needs_group else ()
+        for cures in (barriers(case), of_groups) if lacks_barrier else (of_groups, barriers(case)):
+            yield from cures
 
 
-def _is_early_read(fault: Fault) -> bool:
-    return bool(fault.race and fault.race.is_early_read)
+def _early_reads_first(faults: dict[Key, Fault]) -> dict[Key, Fault]:
+    """An early read names its cause best."""
+
+    def rank(key: Key) -> tuple[bool, int]:
+        race = faults[key].race
+        return not (race and race.is_early_read), faults[key].moment
+
+    return {key: faults[key] for key in sorted(faults, key=rank)}
 
 
 def _is_in_ring(fault: Fault, waste: Waste) -> bool:
-    race = fault.race
-    return (
-        not waste.ring.isdisjoint((race.earlier, fault.instruction))
-        if race
-        else fault.diagnosis.rule == "unwritten-read"
-    )
+    if fault.race:
+        return not waste.ring.isdisjoint((fault.race.earlier, fault.instruction))
+    return fault.diagnosis.rule == "unwritten-read" and fault.variable in waste.variables

@@ -17,9 +17,8 @@ from cudabuiltins.model.statements import Statement, Statements
 
 _ASM = re.compile(r"(?:__)?asm(?:__)?\b")
 #: A count that is written out, and not handed in.
-_OWN_COUNT = re.compile(r"[<(].*(?:\b\d|[-+*/?] )")
+_OWN_COUNT = re.compile(r"[<(].*(?:\b\d|[+*/?%]|-(?!>))")
 _COUNT_IN_PTX = re.compile(r"wait_group(?:\.read)? [1-9]")
-_CALL = re.compile(r"(?:return )?((?:[\w:.]|->)+(?:<[^;]*?>(?=::))?[\w:]*) ?(<.*>)? ?\((.*)\)")
 
 
 class Sites:
@@ -90,28 +89,32 @@ class Sites:
             twins[self._twin_key(instruction)].append(instruction)
         return twins
 
-    def text_of(self, instruction: int) -> str:
-        """Its site's statement. It is empty for PTX, inline or not."""
-        text = "" if self.origins[instruction].is_ptx else self.statement_at(self.line_of(instruction)).text
-        return "" if _ASM.match(text) else text
+    def one_per_site(self, instructions: Iterable[int]) -> list[int]:
+        """The first of those that stand at each site."""
+        firsts: dict[Hashable, int] = {}
+        for instruction in instructions:
+            firsts.setdefault(self.site_of(instruction), instruction)
+        return list(firsts.values())
 
-    def named(self, instruction: int, innermost: bool = False) -> str:
-        line = self.chain_of(instruction)[-1] if innermost else self.line_of(instruction)
+    def statements_of(self, instruction: int) -> list[str]:
+        """The text of each level of its chain, outermost first. It is empty for PTX, inline or not."""
+        if self.origins[instruction].is_ptx:
+            return [""] * len(self.chain_of(instruction))
+        texts = (self.statement_at(each).text for each in self.chain_of(instruction))
+        return ["" if _ASM.match(text) else text for text in texts]
+
+    def named(self, instruction: int, depth: int | None = None) -> str:
+        """Words for its site, or for another level of its chain."""
+        is_site = depth is None or self.origins[instruction].is_ptx
+        line = self.line_of(instruction) if is_site else self.chain_of(instruction)[depth or 0]
         is_kernels_file = line.file == self.origins[0].span.file
-        return (
-            f"line {line.line}" if is_kernels_file else f"line {line.line} of {line.file.rpartition('/')[2]}"
-        )
+        return f"line {line.line}" + ("" if is_kernels_file else f" of {line.file.rpartition('/')[2]}")
 
-    def spelt_like(self, instruction: int, count: int | None = None) -> str | None:
-        """The call at a site, if that is all that stands there, with another count if it takes one."""
-        call = _CALL.fullmatch(self.text_of(instruction))
-        if call is None or len(call[0]) > 120:
-            return None
-        if count is None:
-            return call[0]
-        if call[2]:
-            return f"{call[1]}<{count}>({call[3]})" if "," not in call[2] else None
-        return f"{call[1]}({count})" if call[3] and "," not in call[3] and "wait" in call[1] else None
+    def parting(self, instruction: int, other: int) -> int:
+        """The first level at which its chain differs from another's."""
+        own, others = self.chain_of(instruction), self.chain_of(other)
+        differing = (at for at, pair in enumerate(zip(own, others, strict=False)) if pair[0] != pair[1])
+        return next(differing, len(own) - 1)
 
 
 def _passes_on(statement: Statement, is_wait: bool) -> bool:

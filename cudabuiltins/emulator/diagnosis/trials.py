@@ -17,7 +17,7 @@ from cudabuiltins.emulator.operations import Code, Op
 _LEAST_LIMIT, _LEAST_BUDGET = 100_000, 2_000_000
 #: Setting a trial up takes as long as this many instructions for each operation of the kernel.
 _SETTING_UP = 12
-_MOST_TRIALS, _LONGEST_TRACE = 40, 200_000
+_MOST_TRIALS, _LONGEST_TRACE, _LANES = 40, 200_000, 32
 
 
 class Trace:
@@ -53,7 +53,7 @@ class Trial:
     @cached_property
     def waste(self) -> Waste | None:
         reads_unwritten = any(
-            key[0] == "unwritten-read" and each.is_problem for key, each in self.faults.items()
+            key.rule == "unwritten-read" and each.is_problem for key, each in self.faults.items()
         )
         return (
             None
@@ -86,7 +86,7 @@ class Trials:
     def __init__(self, execution: Execution, executed: int, blocks_wait: bool) -> None:
         """If `blocks_wait` for each other, none can run by itself."""
         self._execution, self._blocks_wait = execution, blocks_wait
-        self._budget, self._count = max(_LEAST_BUDGET, executed // 16), 0
+        self._budget, self._count = max(_LEAST_BUDGET, 2 * executed // _LANES), 0
 
     @property
     def can_go_on(self) -> bool:
@@ -105,5 +105,5 @@ class Trials:
         )
         rerun = self._execution.rerun(linked, Probes(block, trace), self.blocks_for(block), limit)
         self._count += 1
-        self._budget -= rerun.attempt.scheduler.executed // 32 + _SETTING_UP * len(linked.program.ops)
+        self._budget -= rerun.attempt.scheduler.executed // _LANES + _SETTING_UP * len(linked.program.ops)
         return Trial(linked, rerun, trace)

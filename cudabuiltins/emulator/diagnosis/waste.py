@@ -11,6 +11,7 @@ from cudabuiltins.emulator.operations import Code, Op
 class Waste(NamedTuple):
     """Copied data that nothing reads, in a ring whose reads get something else."""
 
+    variable: str
     place: str
     copy: int
     #: The copy that replaces it, unless it lasts to the end.
@@ -19,32 +20,49 @@ class Waste(NamedTuple):
     stale_reader: int | None
     #: All copies to the ring.
     ring: frozenset[int]
+    #: Every variable that has lost data, as one index often serves several.
+    variables: frozenset[str]
 
 
-def waste_in(linked: Linked, stages: Stages | None, lacks_data: bool = False) -> Waste | None:
+class _Loss(NamedTuple):
+    """The operation whose data is never read, and that which replaces it or -1."""
+
+    copy: int
+    replacer: int
+    #: Whether other data is read from the same bytes.
+    is_used: bool
+    offset: int
+
+
+def waste_in(
+    linked: Linked, stages: Stages | None, lacks_data: bool = False, least_stale: float = 1
+) -> Waste | None:
     """With `lacks_data`, reads are known to get something else, or the block stopped before they could.
 
-    Unread data alone is no sign, as kernels copy padding and tiles that they then skip.
+    Unread data alone is no sign, as kernels copy padding and tiles that they then skip. So old data must be
+    read again too, `least_stale` times as often as fresh data.
     """
-    losses = stages.losses() if stages else {}
+    losses = [_Loss(*key, offset) for key, offset in stages.losses().items()] if stages else []
     if not (stages and losses):
         return None
     ops, rings = linked.program.ops, _rings(linked, stages)
-    for (copy, replacer, is_used), offset in sorted(
-        losses.items(), key=lambda pair: (pair[0][1] < 0, not pair[0][2])
+    for copy, replacer, is_used, offset in sorted(
+        losses, key=lambda each: (each.replacer < 0, not each.is_used)
     ):
         fates = [stages.fate_of(op) for op in rings[copy]]
         fresh, stale, blank = (sum(fate[name] for fate in fates) for name in ("fresh", "stale", "blank"))
         is_skipped = replacer >= 0 and is_used and (stale or blank or lacks_data)
-        is_stuck = 0 < fresh <= stale
+        is_stuck = stale and 0 < fresh * least_stale <= stale
         if is_skipped or is_stuck:
             readers = (ops[fate["stale_reader"]].instruction for fate in fates if fate["stale"])
             return Waste(
+                nearest(linked.extents, offset).name,
                 byte_of(nearest(linked.extents, offset), offset),
                 ops[copy].instruction,
                 ops[replacer].instruction if replacer >= 0 else None,
                 next(readers, None),
                 frozenset(ops[each].instruction for each in rings[copy]),
+                frozenset(nearest(linked.extents, each.offset).name for each in losses),
             )
     return None
 

@@ -45,3 +45,11 @@ def in_loop(threads: str) -> Diagnosis:
     return deadlock.saying(
         message, "advance its condition; a flag that another thread sets must be volatile or atomic"
     )
+
+
+def signal_in(pipeline: str, is_consumer_held: bool) -> str:
+    if is_consumer_held:
+        return (
+            f"have every producer call `{pipeline}.producer_commit` for each stage that a consumer waits for"
+        )
+    return f"have every consumer call `{pipeline}.consumer_release` after each stage"

@@ -3,6 +3,7 @@ from cudabuiltins.rules.base import Diagnosis, Remark, Wording, run_rule
 from cudabuiltins.rules.runtime import ISSUED
 
 BARE_BARRIER = "this barrier has no wait before it, and completes no copy"
+OTHER_WAIT = "the last wait before it is for another mbarrier or phase"
 
 
 @run_rule(Severity.ERROR, is_doubt=True)
@@ -38,3 +39,18 @@ def missing(place: str, copy: int, *barrier: Remark) -> Diagnosis:
     return read_before_wait.saying(
         f"{place} is read before anything waits for its copy", "", (copy, ISSUED), *barrier
     )
+
+
+def before_filling(variable: str, cure: str) -> Diagnosis:
+    return read_before_wait.saying(f"a stage of `{variable}` is read with no wait for it to be filled", cure)
+
+
+def wait_for_stage(line: str, pipeline: str | None, mbarriers: str | None) -> str:
+    if pipeline:
+        return f"put `{pipeline}.consumer_wait` before {line}, for this stage"
+    which = (
+        f"this stage's mbarrier in `{mbarriers}`"
+        if mbarriers
+        else "the mbarrier that this stage completes on"
+    )
+    return f"wait on {which} before {line}, in a loop until the wait succeeds"

@@ -1,5 +1,5 @@
 from cudabuiltins.model.results import Severity
-from cudabuiltins.rules.base import Wording, run_rule
+from cudabuiltins.rules.base import Diagnosis, Remark, Wording, run_rule
 
 
 @run_rule(Severity.ERROR, is_doubt=True)
@@ -30,4 +30,28 @@ def refill_while_read(place: str, user: str, use: int, is_written: bool) -> Word
     cure = "put a barrier between the last use of the stage and what refills it"
     return Wording(
         f"a copy refills {place} while it may still be {verb} by {user}", cure, (use, f"it is {verb} here")
+    )
+
+
+def unreleased(cure: str) -> Diagnosis:
+    return refill_while_read.saying(
+        "a stage is filled again, with no wait for its readers to release it", cure
+    )
+
+
+def wait_for_release(line: str, pipeline: str | None, mbarriers: str | None) -> str:
+    if pipeline:
+        return f"put `{pipeline}.producer_acquire` before {line}, and release a stage only after its last use"
+    which = (
+        f"this stage's mbarrier in `{mbarriers}`"
+        if mbarriers
+        else "an mbarrier that all its readers arrive on"
+    )
+    return f"before {line}, wait on {which}"
+
+
+def release_later(arrival: int, line: str) -> tuple[str, Remark]:
+    return f"move the arrival at {line} after the stage's last read", (
+        arrival,
+        "this releases the stage too early",
     )

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cudabuiltins.emulator.attempt import Attempt, Probes
-from cudabuiltins.emulator.causes.faults import Fault
+from cudabuiltins.emulator.causes.faults import Fault, Key
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.diagnosis.folding import Cause, as_one, joined
 from cudabuiltins.emulator.diagnosis.harmless import excuse_overwritten_reads
@@ -17,6 +17,9 @@ from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.timeline import Recorder
 from cudabuiltins.model.results import Event, Finding, Unanalysed
 from cudabuiltins.rules.runtime.unread_copy import unread_copy
+
+#: A note needs less of a sign than an error: an index that lags by one reads just one stage again.
+_LEAST_STALE = 0.01
 
 
 class Judged(NamedTuple):
@@ -58,18 +61,20 @@ def _judged(
     outcome: Outcome, kernel: Decoded, findings: dict[Finding, Fault], halt: Finding | None
 ) -> Judged:
     gap = gap_of(outcome.gap, kernel.origins) if outcome.gap else None
-    return Judged(outcome, findings, halt, outcome.halt and outcome.halt[0], gap)
+    return Judged(outcome, findings, halt, outcome.halt and outcome.halt.rule, gap)
 
 
 def _with_waste(execution: Execution, outcome: Outcome, attempt: Attempt) -> Outcome:
     if not outcome.finished or any(each.is_problem for each in outcome.faults.values()):
         return outcome
-    waste = waste_in(execution.linked, attempt.history.stages)
+    waste = waste_in(execution.linked, attempt.history.stages, least_stale=_LEAST_STALE)
     if waste is None or waste.stale_reader is None:
         return outcome
     said = unread_copy(waste.place, waste.replacer, waste.stale_reader)
-    key = (said.rule, execution.linked.kernel.origins[waste.copy].chain, None)
-    return outcome._replace(faults=outcome.faults | {key: Fault(said, waste.copy, 0, 0)})
+    key = Key(said.rule, (execution.linked.kernel.origins[waste.copy].chain, None))
+    return outcome._replace(
+        faults=outcome.faults | {key: Fault(said, waste.copy, 0, 0, variable=waste.variable)}
+    )
 
 
 def _causes(execution: Execution, outcome: Outcome, attempt: Attempt, sites: Sites) -> list[Cause]:
