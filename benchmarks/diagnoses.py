@@ -42,8 +42,9 @@ def multistage(
     """CUTLASS has several that are written alike."""
     file = SOURCE / "include/cutlass" / header
     lines = file.read_text().split("\n")
-    wrap = next(at for at, line in enumerate(lines, 1) if "smem_write_stage_idx == " in line)
-    stage = (wrap, wrap + 2, *_SHORT_RING)
+    wrap = next(at for at, line in enumerate(lines, 1) if "smem_read_stage_idx == " in line)
+    end = next(at for at, line in enumerate(lines, 1) if at > wrap and "smem_read_stage_idx = 0" in line)
+    stage = (wrap, end - 1, *_SHORT_RING)
     return Subject(name, file, Pipeline(commits, waits, ((commits[1], waits[1]),), (stage,), drains=(drain,)))
 
 
@@ -121,7 +122,18 @@ SAYINGS = {
 }
 _TIMED = ("missing commit", "wrong stage")
 #: Why a fault goes unreported, by its pipeline, its kind and its line.
-MISSES: dict[str, list[tuple[str, str, int]]] = {}
+MISSES = {
+    "no copy is in flight after the loop, as the last ones are predicated off": [
+        *(("gemm", "missing wait", 665), ("planar", "missing wait", 634), ("reduction", "missing wait", 533)),
+    ],
+    "the last copies only fill zeros into bytes that nothing uses again": [
+        *(("decode", "missing wait", 362), ("merge", "missing wait", 339), ("prefill", "missing wait", 3030)),
+    ],
+    "each thread reads only what it has copied itself": [
+        *(("merge", "missing barrier after wait", 321), ("merge", "barrier before wait", 320)),
+    ],
+    "the copies join the next group, which is waited for in time": [("prefill", "missing commit", 2773)],
+}
 
 
 def built(subject: Subject, text: str) -> Path:
@@ -176,7 +188,8 @@ def grade(subject: Subject, fault: Fault) -> list[str]:
     case = (subject.name, fault.kind, fault.line)
     if not alarms:
         why = next((why for why, cases in MISSES.items() if case in cases), "UNEXPLAINED")
-        print(f"{case}: {report['verdict']}, as {why}", flush=True)
+        notes = {each["rule"] for each in report["findings"] if each["severity"] == "note"}
+        print(f"{case}: not found, as {why}; notes: {sorted(notes)}", flush=True)
         return [why]
     first = alarms[0]
     places = (first, *(at for at in first["related"] if at["message"] != "it also affects"))

@@ -49,11 +49,12 @@ class Case(NamedTuple):
 
         If only some threads make the access, it is the call that all of them make.
         """
-        access = self.fault.instruction
-        uniform = self.trial.uniform_place(access)
+        access, race = self.fault.instruction, self.fault.race
+        uniform, depth = self.trial.uniform_place(access), self.sites.depth_of(access)
+        depth = min(depth, self.sites.parting(access, race.earlier)) if race else depth
         if uniform == access:
-            return self.sites.named(access)
-        depth = min(self.sites.parting(access, uniform), self.sites.depth_of(access))
+            return self.sites.named(access, depth)
+        depth = min(depth, self.sites.parting(access, uniform))
         is_in_helper = depth and depth == self.sites.depth_of(access)
         return (
             f"{self.sites.named(access, depth - 1 if is_in_helper else depth)}, where all threads come to it"

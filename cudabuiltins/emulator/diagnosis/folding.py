@@ -47,6 +47,7 @@ def _marks(cause: Cause, sites: Sites) -> Iterator[Hashable]:
     kind = (said.rule, fault.is_problem)
     if cause.edited:
         yield kind, frozenset(map(sites.site_of, cause.edited))
+        yield kind, said.help
         return
     yield kind, sites.site_of(fault.instruction)
     if said.others:

@@ -29,8 +29,9 @@ class Sites:
 
     @cached_property
     def _acting(self) -> dict[int, Op]:
-        """The last operation of each instruction that does more than compute."""
-        return {op.instruction: op for op in self.kernel.program.ops if op.code >= Code.LOAD}
+        """The last operation of each instruction that does more than compute, or move values between lanes."""
+        ops = (op for op in self.kernel.program.ops if op.code not in (Code.CONVERGE, Code.REARRANGE))
+        return {op.instruction: op for op in ops if op.code >= Code.LOAD}
 
     def op_of(self, instruction: int) -> Op:
         return self._acting.get(instruction) or Op(Code.MOVE)

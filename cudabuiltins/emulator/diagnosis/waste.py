@@ -18,7 +18,7 @@ class Waste(NamedTuple):
     replacer: int | None
     #: A load that reads old data again.
     stale_reader: int | None
-    #: All copies to the ring.
+    #: All copies to the rings that are indexed wrongly.
     ring: frozenset[int]
     #: Every variable that has lost data, as one index often serves several.
     variables: frozenset[str]
@@ -46,25 +46,28 @@ def waste_in(
     if not (stages and losses):
         return None
     ops, rings = linked.program.ops, _rings(linked, stages)
-    for copy, replacer, is_used, offset in sorted(
-        losses, key=lambda each: (each.replacer < 0, not each.is_used)
-    ):
-        fates = [stages.fate_of(op) for op in rings[copy]]
-        fresh, stale, blank = (sum(fate[name] for fate in fates) for name in ("fresh", "stale", "blank"))
-        is_skipped = replacer >= 0 and is_used and (stale or blank or lacks_data)
-        is_stuck = stale and 0 < fresh * least_stale <= stale
-        if is_skipped or is_stuck:
-            readers = (ops[fate["stale_reader"]].instruction for fate in fates if fate["stale"])
-            return Waste(
-                nearest(linked.extents, offset).name,
-                byte_of(nearest(linked.extents, offset), offset),
-                ops[copy].instruction,
-                ops[replacer].instruction if replacer >= 0 else None,
-                next(readers, None),
-                frozenset(ops[each].instruction for each in rings[copy]),
-                frozenset(nearest(linked.extents, each.offset).name for each in losses),
-            )
-    return None
+    telling = [each for each in losses if _is_telling(each, stages, rings[each.copy], lacks_data, least_stale)]
+    if not telling:
+        return None
+    first = min(telling, key=lambda each: (each.replacer < 0, not each.is_used))
+    fates = (stages.fate_of(op) for op in rings[first.copy])
+    extent = nearest(linked.extents, first.offset)
+    return Waste(
+        extent.name,
+        byte_of(extent, first.offset),
+        ops[first.copy].instruction,
+        ops[first.replacer].instruction if first.replacer >= 0 else None,
+        next((ops[fate["stale_reader"]].instruction for fate in fates if fate["stale"]), None),
+        frozenset(ops[op].instruction for each in telling for op in rings[each.copy]),
+        frozenset(nearest(linked.extents, each.offset).name for each in losses),
+    )
+
+
+def _is_telling(loss: _Loss, stages: Stages, ring: set[int], lacks_data: bool, least_stale: float) -> bool:
+    fates = [stages.fate_of(op) for op in ring]
+    fresh, stale, blank = (sum(fate[name] for fate in fates) for name in ("fresh", "stale", "blank"))
+    is_skipped = loss.replacer >= 0 and loss.is_used and (stale or blank or lacks_data)
+    return bool(is_skipped or (stale and 0 < fresh * least_stale <= stale))
 
 
 def _rings(linked: Linked, stages: Stages) -> dict[int, set[int]]:
