@@ -29,6 +29,7 @@ from cudabuiltins.model.results import (
     Unreached,
     Unreadable,
 )
+from cudabuiltins.model.tensor_map import TensorMap
 
 __all__ = [
     "Coverage",
@@ -48,6 +49,7 @@ __all__ = [
     "Site",
     "SrcSize",
     "Step",
+    "TensorMap",
     "Unanalysed",
     "Unreached",
     "Unreadable",
@@ -125,6 +127,7 @@ def run(
     kernel: str | None = None,
     grid: int | str | Sequence[int] | None = None,
     block: int | str | Sequence[int] | None = None,
+    cluster: int | str | Sequence[int] | None = None,
     smem: int | None = None,
     args: Mapping[str, Any] | Iterable[Any] | None = None,
     expect: Mapping[str, Any] | None = None,
@@ -147,7 +150,7 @@ def run(
     """Execute a kernel on the CPU, and judge the order of its copies.
 
     `args` holds NumPy arrays, numbers, None and `--arg` specifications, in the kernel's order. A mapping
-    names them. A dict or a tuple gives a struct.
+    names them. A dict or a tuple gives a struct, and a `TensorMap` a `CUtensorMap`.
     Arrays are copied, and come back in the result's `buffers`.
     """
     from cudabuiltins.commands.request import Request
@@ -156,7 +159,7 @@ def run(
     options = Options.parse(arch, ptx, include, define, std, compiler_flag)
     launch, rules = (kernel, grid, block, smem, args), (one_or_many(select), one_or_many(ignore))
     request = Request(*launch, timeline, _optional(build_dir), *rules, jobs, max_instructions, seed)
-    request = request._replace(expect=expect, rtol=rtol, atol=atol)
+    request = request._replace(expect=expect, rtol=rtol, atol=atol, cluster=cluster)
     return run_path(path_text(path), options, request)
 
 

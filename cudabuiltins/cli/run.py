@@ -50,13 +50,14 @@ class _Command(click.Command):
 @click.option("--kernel", metavar="NAME", help="Launch this kernel alone, such as 'gemm<128, 3>'.")
 @click.option("--grid", metavar="X[,Y,Z]", help="Blocks in the grid.")
 @click.option("--block", metavar="X[,Y,Z]", help="Threads in a block.")
+@click.option("--cluster", metavar="X[,Y,Z]", help="Blocks in a cluster.")
 @click.option("--smem", metavar="BYTES", help="Dynamic shared memory.")
 @click.option("--arg", "args", multiple=True, metavar="SPEC", help="The next parameter, as below.")
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write a buffer after the run.")
 @click.option("--expect", multiple=True, metavar="NAME=FILE.npy", help="Compare a buffer after the run.")
 @click.option("--rtol", type=float, help="The relative tolerance of --expect.")
 @click.option("--atol", type=float, help="The absolute tolerance of --expect.")
-@click.option("--timeline", is_flag=True, help="Draw one thread's copies, waits and barriers.")
+@click.option("--timeline", is_flag=True, help="Draw each role's copies, waits and barriers.")
 @rule_options
 @click.option("--jobs", type=click.IntRange(min=1), help="Processes. The default is one a core.")
 @click.option(
@@ -98,6 +99,8 @@ def run(
     --arg p=null               a null pointer
     --arg 'v:f32={1,2,3,4}'    a vector
     --arg 'p={n=4,x:f32[4]=0}' a struct
+    --arg 'a:f16[64,64]=iota|box=16,64|swizzle=128'
+                               a tensor map of a buffer
 
     Comments at the top of a file give the defaults: `// arch:`, `// launch:` and `// args:`.
     """
@@ -111,7 +114,7 @@ def run(
         raise click.UsageError("give a file, or a command after `--`")
     _check_output(
         output,
-        [*files, *(arguments or ()), *expected.values(), *re.findall(r"=@([^,}\n]*)", "\n".join(args))],
+        [*files, *(arguments or ()), *expected.values(), *re.findall(r"=@([^,}|\n]*)", "\n".join(args))],
     )
     if files and (files[0].endswith(".py") or _is_binary_program(files[0])):
         raise Error(f"a command goes after `--`; write `cudabuiltins run -- {shlex.join(files)}`")

@@ -12,7 +12,7 @@ from cudabuiltins.readers.languages import CUDA, language_of
 
 Size = int | str | Sequence[int] | None
 _MAIN = re.compile(rb"\b(?:int|auto|void)\s+main\s*\(")
-_OF_A_LAUNCH = ("kernel", "grid", "block", "smem", "args")
+_OF_A_LAUNCH = ("kernel", "grid", "block", "smem", "args", "cluster")
 
 
 class Request(NamedTuple):
@@ -34,6 +34,7 @@ class Request(NamedTuple):
     expect: Mapping[str, Any] | None = None
     rtol: float | None = None
     atol: float | None = None
+    cluster: Size = None
 
     def completed(self, header: Mapping[str, Any]) -> "Request":
         absent = (name for name in _OF_A_LAUNCH if getattr(self, name) is None)
@@ -53,8 +54,10 @@ def header_of(text: str) -> dict[str, str]:
     header = {key: " ".join(value.strip() for name, value in lines if name == key) for key, _ in lines}
     for setting in header.pop("launch", "").split():
         name, _, value = setting.partition("=")
-        if name not in ("grid", "block", "smem", "kernel"):
-            raise Error(f"unknown launch setting '{setting}'; write grid=, block=, smem= or kernel=")
+        if name not in ("grid", "block", "cluster", "smem", "kernel"):
+            raise Error(
+                f"unknown launch setting '{setting}'; write grid=, block=, cluster=, smem= or kernel="
+            )
         header[name] = value
     return header
 

@@ -27,7 +27,8 @@ from cudabuiltins.emulator.parameters import packed
 from cudabuiltins.emulator.passing import Passing
 from cudabuiltins.emulator.refusals import refusal_of
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.emulator.verdict import as_found, judge, timeline_of
+from cudabuiltins.emulator.timeline import timeline_of
+from cudabuiltins.emulator.verdict import as_found, judge
 from cudabuiltins.isa.chips import chip_of
 from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.errors import Error
@@ -148,7 +149,9 @@ class _Running:
         request, kernel = self._request, self._kernel
         is_dynamic = any(each.space == "shared" and not each.size for each in kernel.variables)
         room = max(chip_of(self._arch).most_shared - kernel.static_shared, 0) if is_dynamic else None
-        launch = complete_launch(kernel.function, request.grid, request.block, request.smem, room)
+        launch = complete_launch(
+            kernel.function, request.grid, request.block, request.cluster, request.smem, room
+        )
         return launch._replace(assumed=launch.assumed + self._assumed)
 
     def _arguments(self) -> list[Argument]:

@@ -62,13 +62,14 @@ class Results:
     def as_run(self, name: str, buffers: dict[str, Any]) -> Run:
         launch = self._launch
         grid, block = (",".join(map(str, size)) for size in (launch.grid, launch.block))
+        cluster = f" cluster={','.join(map(str, launch.cluster))}" if launch.cluster else ""
         return Run(
             findings=tuple(self._findings.values()),
             sites=self._kernel.sites(),
             unanalysed=tuple(self._gaps),
             files=1,
             verdict="faulty" if self.is_faulty else "incomplete" if self._gaps else "clean",
-            launch=f"{self._kernel.function.name} grid={grid} block={block} smem={launch.smem}",
+            launch=f"{self._kernel.function.name} grid={grid} block={block} smem={launch.smem}{cluster}",
             kernel=name,
             assumed=launch.assumed,
             instructions=self._instructions,

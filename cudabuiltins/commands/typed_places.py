@@ -18,7 +18,9 @@ R = TypeVar("R", Run, ProgramRun)
 def with_types(result: R, sources: Mapping[str, Options], buffers: Mapping[str, Any]) -> R:
     """A note is not worth a parse of the sources."""
     texts = [each.message for each in result.findings if each.severity is not Severity.NOTE]
-    texts += {name for event in result.timeline for name, _ in event.stages}
+    labels = {event.what for event in result.timeline}
+    labels |= {name for event in result.timeline for name, _ in event.stages}
+    texts += labels
     names = variables_in(" ".join(texts))
     if not names:
         return result
@@ -27,9 +29,11 @@ def with_types(result: R, sources: Mapping[str, Options], buffers: Mapping[str, 
         for layout in _shared_variables(path, build, names):
             declared[layout.name].append(layout)
     findings = tuple(replace(each, message=with_elements(each.message, declared)) for each in result.findings)
-    parts = {name: with_parts(name, declared) for event in result.timeline for name, _ in event.stages}
+    parts = {name: with_parts(name, declared) for name in labels}
     timeline = tuple(
-        replace(event, stages=tuple((parts[name], state) for name, state in event.stages))
+        replace(
+            event, what=parts[event.what], stages=tuple((parts[name], state) for name, state in event.stages)
+        )
         for event in result.timeline
     )
     return replace(result, findings=findings, timeline=timeline)

@@ -25,6 +25,7 @@ def command_for(path: str, options: Options, request: Request, launch: Launch) -
         *(("--compiler-flag", flag) for flag in dialect.user_flags),
         *(("--std", dialect.std), ("-p", request.build_dir), ("--kernel", request.kernel)),
         *(("--grid", _size(launch.grid)), ("--block", _size(launch.block)), ("--smem", request.smem)),
+        ("--cluster", request.cluster and launch.cluster and _size(launch.cluster)),
     ]
     return ["cudabuiltins", "run", path, *(str(word) for pair in values if pair[1] for word in pair)]
 
@@ -52,6 +53,8 @@ def _listed(layout: Layout, indent: str) -> Iterator[str]:
 
 def _example(layout: Layout) -> str:
     """A struct's members that are left out are zero."""
+    if "CUtensorMap" in layout.type and layout.kind != "pointer":
+        return f"{layout.name}:f32[64,64]=random|box=16,32"
     if layout.kind == "pointer":
         kind = next((each.kind for each in layout.members if each.kind in TYPES), "u8")
         is_input = "f" in kind and layout.members[0].type.startswith("const")

@@ -14,7 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cudabuiltins.emulator.device.memory import MAX_BUFFER, Array
+from cudabuiltins.emulator.map_arguments import map_from_text, map_of
+from cudabuiltins.emulator.tensor_maps import Map
 from cudabuiltins.model.errors import Error
+from cudabuiltins.model.tensor_map import TensorMap
 
 MAX_SWEEP = 1024
 _CHUNK = 1 << 16
@@ -39,6 +42,8 @@ class Argument(NamedTuple):
     kind: str = ""
     #: Those of a struct or a vector. Each is named like `outer.inner`, or by its place like `outer.0`.
     members: "tuple[Argument, ...] | None" = None
+    #: If the kernel takes a tensor map of the buffer, and not its address.
+    map: Map | None = None
 
     def parts(self) -> "Iterator[Argument]":
         """It and all its members."""
@@ -84,6 +89,8 @@ def _split(text: str, separators: str) -> list[str]:
 def _from_value(name: str, value: Any) -> Argument:
     if name.count(".") > _DEEPEST:
         raise Error(f"an argument nests deeper than the limit of {_DEEPEST}")
+    if isinstance(value, TensorMap):
+        return _as_map(_from_value(name, np.asarray(value.array)), value)
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         _check_size(name, value.nbytes)
         return Argument(name, value.astype(value.dtype.newbyteorder("="), order="C"))
@@ -98,6 +105,10 @@ def _from_value(name: str, value: Any) -> Argument:
     raise Error(f"the argument '{name}' is a {type(value).__name__}; {how}")
 
 
+def _as_map(argument: Argument, given: TensorMap) -> Argument:
+    return argument._replace(map=map_of(argument.name, given, np.asarray(argument.buffer), argument.kind))
+
+
 def _check_size(name: str, size: int) -> None:
     if size > MAX_BUFFER:
         raise Error(f"the buffer '{name}' has {size} bytes, past the limit of 1 GiB")
@@ -105,6 +116,14 @@ def _check_size(name: str, size: int) -> None:
 
 def _from_text(text: str, position: int, outer: str = "", outer_kind: str = "") -> Argument:
     """A member needs no name, and takes the type that is given for what holds it."""
+    buffer, *settings = _split(text, "|") or [""]
+    if settings and "=" in settings[0]:
+        argument = _from_text(buffer, position, outer, outer_kind)
+        return _as_map(argument, map_from_text(argument.name, argument.buffer, settings))
+    return _from_plain_text(text, position, outer, outer_kind)
+
+
+def _from_plain_text(text: str, position: int, outer: str, outer_kind: str) -> Argument:
     has_name = not outer or re.match(r"\w*(?::[^=]*)?\s*=", text)
     match = _SPECIFICATION.fullmatch(text.strip() if has_name else f"={text}")
     if not (match and (match[1] or outer)) or outer.count(".") > _DEEPEST:

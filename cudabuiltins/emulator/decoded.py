@@ -15,10 +15,13 @@ from cudabuiltins.ptx.syntax import Function, Module
 
 #: What each kind of operation counts as.
 COUNTED: dict[int, str] = {
-    **dict.fromkeys((Code.COPY, Code.BULK_LOAD, Code.BULK_STORE), "copy"),
+    **dict.fromkeys(
+        (Code.COPY, Code.BULK_LOAD, Code.BULK_STORE, Code.SIGNALLED_STORE, Code.TENSOR_COPY), "copy"
+    ),
+    **dict.fromkeys((Code.GROUP_MULTIPLY, Code.TENSOR_MULTIPLY), "product"),
     **dict.fromkeys((Code.WAIT, Code.MBARRIER_WAIT), "wait"),
     **dict.fromkeys((Code.MBARRIER_ARRIVE, Code.MBARRIER_ARRIVE_AFTER_COPIES), "arrival"),
-    **dict.fromkeys((Code.BLOCK_BARRIER, Code.WARP_BARRIER), "barrier"),
+    **dict.fromkeys((Code.BLOCK_BARRIER, Code.WARP_BARRIER, Code.CLUSTER_WAIT), "barrier"),
     Code.COMMIT: "commit",
 }
 

@@ -13,7 +13,7 @@ from cudabuiltins.emulator.device.printing import MOST_OUTPUT
 from cudabuiltins.emulator.launch import Effort
 from cudabuiltins.emulator.native.loading import Region
 from cudabuiltins.emulator.speculation import Speculation
-from cudabuiltins.emulator.stops import Halt, Restart, Unsupported
+from cudabuiltins.emulator.stops import Enough, Halt, Restart, Unsupported
 
 #: It is told how many blocks are done.
 Progress = Callable[[int], None]
@@ -56,19 +56,19 @@ class Execution:
         """Run all blocks, and leave their results in the device's memory."""
         return self._with_restarts(self.linked, lambda: self._once(progress))
 
-    def rerun(self, linked: Linked, probes: Probes, blocks: range, limit: int) -> Rerun:
+    def rerun(self, linked: Linked, probes: Probes, clusters: range, limit: int) -> Rerun:
         """Run some blocks of this kernel or an edited one from the same memory, `limit` instructions each."""
 
         def once() -> Rerun:
             if probes.recorder:
                 probes.recorder.reset()
             attempt = Attempt(linked, self.effort._replace(max_instructions=limit), self._shadowed, probes)
-            attempt.scheduler.next, attempt.scheduler.end = blocks.start, blocks.stop
+            attempt.scheduler.next, attempt.scheduler.end = clusters.start, clusters.stop
             try:
                 attempt.run()
             except Halt:
                 return Rerun(attempt, attempt.faults.last)
-            except Unsupported:
+            except (Unsupported, Enough):
                 return Rerun(attempt, is_cut=True)
             attempt.faults.excuse_harmless(bool(probes.suspects and probes.suspects.is_following))
             return Rerun(attempt)
@@ -98,7 +98,7 @@ class Execution:
 
     def _once(self, progress: Progress) -> tuple[Outcome, Attempt]:
         new_attempt = partial(Attempt, self.linked, self.effort, self._shadowed, Probes())
-        attempt, blocks = new_attempt(), self.linked.blocks
+        attempt, clusters = new_attempt(), self.linked.clusters
         scheduler = attempt.scheduler
         speculation = Speculation(attempt, new_attempt, self.linked.device, self.effort.jobs)
 
@@ -106,7 +106,7 @@ class Execution:
             if scheduler.has_waited:
                 speculation.abandon()
             speculation.consider()
-            progress(scheduler.finished * blocks // scheduler.end)
+            progress(scheduler.finished * clusters // scheduler.end * self.linked.launch.cluster_size)
 
         scheduler.on_pause = pause
         halt, gap = None, None

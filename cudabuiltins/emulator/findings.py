@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from cudabuiltins.emulator.causes.faults import Fault, Origin
-from cudabuiltins.emulator.decode.specials import Dimensions, position
 from cudabuiltins.emulator.diagnosis.sites import Sites
 from cudabuiltins.emulator.diagnosis.stage_indices import stage_lines
+from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.operations import Code
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.model.results import Finding, Related, Unanalysed
@@ -16,12 +16,15 @@ _NOUNS: dict[int, str] = {
     Code.LOAD: "the read",
     Code.STORE: "the store",
     **dict.fromkeys((Code.COPY, Code.BULK_LOAD, Code.BULK_STORE), "the copy"),
+    **dict.fromkeys((Code.GROUP_MULTIPLY, Code.TENSOR_MULTIPLY), "the MMA"),
+    Code.TENSOR_LOAD: "the load",
+    Code.MBARRIER_ARRIVE: "the arrival",
     Code.MBARRIER_WAIT: "the wait",
     Code.BLOCK_BARRIER: "the barrier",
 }
 
 
-def finding_of(fault: Fault, sites: Sites, grid: Dimensions, remark: str = "") -> Finding:
+def finding_of(fault: Fault, sites: Sites, launch: Launch, remark: str = "") -> Finding:
     """It stands at the kernel's own line. `remark` is said after the thread that showed it."""
     origin, said = sites.origins[fault.instruction], fault.diagnosis
     related = [_related(span, text) for span, text in origin.notes]
@@ -38,7 +41,7 @@ def finding_of(fault: Fault, sites: Sites, grid: Dimensions, remark: str = "") -
                 _underlined(sites, instruction, sites.line_of(instruction)), "it also affects", is_brief=True
             )
         )
-    message = f"{said.message} ({_witness(fault, grid)}{remark})" if fault.count else said.message
+    message = f"{said.message} ({_witness(fault, launch)}{remark})" if fault.count else said.message
     span = _underlined(sites, fault.instruction, origin.span)
     return Finding(said.rule, said.severity, message, said.help, *span, tuple(related))
 
@@ -66,9 +69,8 @@ def _related(span: Span, text: str, is_brief: bool = False) -> Related:
     return Related(*span[:3], text, span.length, is_brief)
 
 
-def _witness(fault: Fault, grid: Dimensions) -> str:
-    block = position(fault.block, grid)
-    text = f"thread {fault.thread} of block {block if any(block[1:]) else block[0]}"
+def _witness(fault: Fault, launch: Launch) -> str:
+    text = launch.thread_name(fault.cluster, fault.thread)
     return f"{text}, and {fault.count - 1} more" if fault.count > 1 else text
 
 

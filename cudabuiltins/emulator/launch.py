@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from cudabuiltins.emulator.decode.specials import position
 from cudabuiltins.isa.chips import MAX_BLOCK, MAX_GRID, MAX_THREADS
 from cudabuiltins.model.errors import Error
 from cudabuiltins.ptx.syntax import Function
@@ -22,8 +23,38 @@ class Launch(NamedTuple):
     assumed: tuple[str, ...] = ()
     #: Whether its blocks may synchronise as a grid.
     is_cooperative: bool = True
-    #: How many blocks the launch itself asks to have in a cluster.
-    cluster: int = 1
+    #: The blocks of a cluster, if it has clusters.
+    cluster: tuple[int, int, int] | None = None
+
+    @property
+    def cluster_size(self) -> int:
+        return prod(self.cluster or ())
+
+    def with_clusters_of(self, kernel: Function) -> "Launch":
+        """With the clusters that a kernel requires, unless it states its own."""
+        required = required_cluster(kernel)
+        if required and "blocksareclusters" in kernel.directives:  # Its grid is given in clusters.
+            x, y, z = (length * each for length, each in zip(self.grid, required, strict=True))
+            return self._replace(grid=(x, y, z), cluster=required)
+        return self if self.cluster or not required else self._replace(cluster=required)
+
+    def block_at(self, cluster: int, rank: int) -> tuple[int, int, int]:
+        """A block's place in the grid, given the number of its cluster and its rank there."""
+        size = self.cluster or (1, 1, 1)
+        width, height = self.grid[0] // size[0], self.grid[1] // size[1]
+        outer, inner = position(cluster, (width, height, 1)), position(rank, size)
+        x, y, z = (first * length + own for first, length, own in zip(outer, size, inner, strict=True))
+        return x, y, z
+
+    def thread_name(self, cluster: int, thread: int) -> str:
+        block = self.block_at(cluster, thread >> 10)
+        return f"thread {thread & 1023} of block {block if any(block[1:]) else block[0]}"
+
+
+def required_cluster(kernel: Function) -> tuple[int, int, int] | None:
+    required = kernel.directives.get("reqnctapercluster")
+    x, y, z = (*(required or ()), 1, 1, 1)[:3]
+    return (x, y, z) if required else None
 
 
 class Effort(NamedTuple):
@@ -53,14 +84,14 @@ def _dimensions(name: str, given: Size, limit: int, most_y: int, most_z: int) ->
 
 
 def complete_launch(
-    kernel: Function, grid: Size, block: Size, smem: int | str | None, room: int | None
+    kernel: Function, grid: Size, block: Size, cluster: Size, smem: int | str | None, room: int | None
 ) -> Launch:
     """`room` is the dynamic shared memory that the target has room for, if the kernel uses any."""
     assumed = []
     required, most = (kernel.directives.get(name) for name in ("reqntid", "maxntid"))
     if grid is None:
-        grid = 1
-        assumed.append("grid=1")
+        grid = cluster or ("blocksareclusters" not in kernel.directives and required_cluster(kernel)) or (1,)
+        assumed.append(f"grid={grid if isinstance(grid, int | str) else ','.join(map(str, grid))}")
     if block is None:
         block = required or most or (_USUAL_BLOCK,)
         assumed.append(f"block={','.join(map(str, block))}" + " (from the kernel)" * bool(required or most))
@@ -74,7 +105,8 @@ def complete_launch(
         _dimensions("block", block, MAX_THREADS, *MAX_BLOCK[1:]),
         int(smem),
         tuple(assumed),
-    )
+        cluster=None if cluster is None else _dimensions("cluster", cluster, *MAX_GRID),
+    ).with_clusters_of(kernel)
     if needed := block_needed(kernel, launch.block):
         raise Error(f"the kernel needs a block of {needed}")
     return launch

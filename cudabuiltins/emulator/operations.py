@@ -17,6 +17,18 @@ REGION_MIDDLE = 1 << 35
 BUFFER_START = 1 << 30
 #: The system keeps this much at the start of a block's shared memory.
 RESERVED_SHARED = 1024
+#: The kernel's parameters start at these low bits, which tells them from a call's in an address of 32 bits.
+PARAMETERS_START = 1 << 29
+#: A shared address has its block's rank in the cluster from this bit up.
+RANK_SHIFT = 24
+#: A cluster's shared memory is one region, in which each block has a part of this many bits. The checks keep
+#: the block's tensor memory in its upper half, with a cell of 16 bytes for each 16 lanes of a column.
+PART_SHIFT = 20
+PART_SIZE = 1 << PART_SHIFT
+TENSOR_START, TENSOR_COLUMNS = PART_SIZE // 2, 512
+#: Warps and threads are numbered through their cluster, as if each block had 32 and 1,024.
+MOST_BLOCKS = 16
+MAP_SIZE = 128
 
 
 class Code(IntEnum):
@@ -60,6 +72,10 @@ class Code(IntEnum):
     WAIT = auto()
     FENCE = auto()
     PROXY_FENCE = auto()
+    PRODUCT_FENCE = auto()
+    MAP_FENCE = auto()  # it acquires or releases, or else tells of an edit in place
+    TENSOR_WAIT = auto()  # for the stores to tensor memory if it releases, and otherwise for the loads
+    CANCEL = auto()  # a cluster that has not started
     PENDING_COUNT = auto()
     CLOCK = auto()
     SLEEP = auto()
@@ -82,7 +98,21 @@ class Code(IntEnum):
     JUMP = auto()  # to the entry of its list that `a`, less `offset`, numbers
     EXIT = auto()
     BLOCK_BARRIER = auto()
+    CLUSTER_ARRIVE = auto()
+    CLUSTER_WAIT = auto()
+    SET_REGISTERS = auto()
+    GROUP_MULTIPLY = auto()  # `wgmma`
+    # Of tensor memory:
+    ALLOCATE = auto()
+    DEALLOCATE = auto()
+    RELINQUISH = auto()
+    TENSOR_LOAD = auto()
+    TENSOR_STORE = auto()
+    TENSOR_COPY = auto()
+    TENSOR_MULTIPLY = auto()
+    # These act on an mbarrier, apart from the bulk store.
     BULK_LOAD = auto()
+    SIGNALLED_STORE = auto()  # `st.async` and `red.async`
     BULK_STORE = auto()
     MBARRIER_INIT = auto()
     MBARRIER_INVALIDATE = auto()
@@ -104,6 +134,7 @@ class Space(IntEnum):
     PARAM = 3
     CONST = 4
     GLOBAL = 5
+    CLUSTER = 6  # the shared memory of whichever block an address names
 
 
 class Flag(IntEnum):
@@ -119,7 +150,7 @@ class Flag(IntEnum):
     STRONG = 1 << 7  # atomic, volatile or with a stated order
     ACQUIRE = 1 << 8
     RELEASE = 1 << 9
-    DEVICE_WIDE = 1 << 10  # its scope reaches other blocks
+    DEVICE_WIDE = 1 << 10  # its scope reaches other clusters
     WARP_WIDE = 1 << 11  # the warp makes the access as one
     UNUSED_AT_ARRIVAL = 1 << 12  # a load whose thread arrives on an mbarrier before it uses the value
     # Of copies and barriers:
@@ -130,6 +161,17 @@ class Flag(IntEnum):
     NO_COMPLETE = 1 << 17
     PARITY = 1 << 18
     VARIABLE = 1 << 19  # its operands are in registers, and may differ between lanes
+    CLUSTER_WIDE = 1 << 20  # its scope reaches the other blocks of its cluster
+    TENSOR = 1 << 21  # it copies a box of a tensor map
+    MULTICAST = 1 << 22
+    BETWEEN_BLOCKS = 1 << 23  # its source is shared memory too
+    MASKED = 1 << 24
+    # Of the asynchronous products of matrices, and their groups:
+    PRODUCTS = 1 << 25
+    SPARSE = 1 << 26
+    PAIR = 1 << 27  # two blocks take part
+    A_IN_TENSOR_MEMORY = 1 << 28
+    WEIGHT_STATIONARY = 1 << 29
 
 
 class Format(IntEnum):
@@ -139,6 +181,34 @@ class Format(IntEnum):
     TF32 = auto()
     F32 = auto()
     F64 = auto()
+    E5M2 = auto()
+    # These have no infinity.
+    E4M3 = auto()
+    E3M2 = auto()
+    E2M3 = auto()
+    E2M1 = auto()
+    UE8M0 = auto()
+
+
+class Element(IntEnum):
+    """A matrix's type of element is one number: its format, its bits shifted by `BITS_SHIFT`, and these."""
+
+    BITS_SHIFT = 8
+    SIGNED = 1 << 16
+    NEGATED = 1 << 17
+    TRANSPOSED = 1 << 18
+    PADDED = 1 << 19  # 16 elements take 16 bytes, however few bits they have
+
+
+class Product(IntEnum):
+    """The kinds of `tcgen05.mma`. Those from `MXF8F6F4` on have scale factors."""
+
+    F16 = 0
+    TF32 = auto()
+    F8F6F4 = auto()
+    I8 = auto()
+    MXF8F6F4 = auto()
+    MXF4 = auto()
 
 
 class Rounding(IntEnum):
@@ -246,6 +316,19 @@ class Misuse(IntEnum):
     COMPLETED = auto()
     PLAIN_STATE = auto()
     LAGGING_WAITER = auto()
+    MBARRIER_ELSEWHERE = auto()
+    NO_PEER = auto()
+    PEER_UNSTARTED = auto()
+    PEER_EXITED = auto()
+    BAD_MAP = auto()
+    UNFENCED_MAP = auto()
+    OFF_PERIOD = auto()
+    BAD_PRODUCT = auto()
+    BUSY_ACCUMULATOR = auto()
+    UNFENCED_PRODUCT = auto()
+    BAD_ALLOCATION = auto()
+    UNALLOCATED = auto()
+    LEAKED = auto()
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cudabuiltins.emulator.arguments import TYPES, Argument, as_kind
 from cudabuiltins.emulator.decode.unit import aligned
+from cudabuiltins.emulator.operations import MAP_SIZE
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.layouts import Layout
 from cudabuiltins.ptx.syntax import Function, Variable
@@ -35,6 +36,8 @@ class Passing:
         return [self._parameter(each, at, declared[at]) for at, each in enumerate(chosen)]
 
     def _parameter(self, argument: Argument, at: int, parameter: Variable) -> bytes:
+        if argument.map:
+            return self._map_for(argument, parameter.size or 0)
         is_aggregate = parameter.size != parameter.bits // 8
         is_untyped = argument.values and not argument.kind and type(argument.values[0]) is int
         if argument.members is not None or is_aggregate or (is_untyped and parameter.type[0] == "b"):
@@ -49,6 +52,14 @@ class Passing:
         if argument.buffer is not None and argument.buffer.nbytes == parameter.size != 8 and is_aggregate:
             return argument.buffer.tobytes()
         return self._as_in_ptx(argument, parameter)
+
+    def _map_for(self, argument: Argument, size: int) -> bytes:
+        assert argument.map
+        if size != MAP_SIZE:
+            raise _mismatch(
+                argument, "a tensor map", f"one of {size} bytes, and no `CUtensorMap` taken by value"
+            )
+        return argument.map._replace(address=self._addresses[argument.name]).packed()
 
     def _value_of(self, argument: Argument) -> Any:
         """For a pointer, its address."""
@@ -75,6 +86,8 @@ class Passing:
         return bytes(data)
 
     def _as_declared(self, argument: Argument, layout: Layout) -> bytes:
+        if argument.map:
+            return self._map_for(argument, layout.size)
         if argument.members is not None:
             return self._struct(argument, layout)
         if argument.buffer is not None and layout.kind != "pointer" and argument.buffer.nbytes == layout.size:
@@ -103,6 +116,8 @@ class Passing:
         return bytes(data)
 
     def _plain(self, argument: Argument) -> _Plain:
+        if argument.map:
+            return _Plain(self._map_for(argument, MAP_SIZE), 64)
         if argument.members is None:
             value = self._value_of(argument)
             if isinstance(value, int | float) and not isinstance(value, np.generic):

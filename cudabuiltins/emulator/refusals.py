@@ -1,4 +1,4 @@
-"""The launches that a GPU would refuse, and those that are not modelled."""
+"""The launches that a GPU would refuse."""
 
 from math import prod
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 from cudabuiltins.emulator.causes.faults import Fault, Faults
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.execution import Outcome
-from cudabuiltins.emulator.launch import Launch, block_needed
-from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.isa.chips import MAX_BLOCK, MAX_GRID, MAX_THREADS, USUAL_SHARED, chip_of
+from cudabuiltins.emulator.launch import Launch, block_needed, required_cluster
+from cudabuiltins.emulator.operations import MOST_BLOCKS
+from cudabuiltins.isa.chips import MAX_BLOCK, MAX_GRID, MAX_THREADS, USUAL_SHARED, chip_of, most_in_cluster
 from cudabuiltins.isa.targets import Arch
 from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime import invalid_launch
@@ -21,7 +21,11 @@ class Refusal(NamedTuple):
 
 
 def refusal_of(
-    kernel: Decoded, launch: Launch, arch: Arch, dynamic_limit: int | None = None
+    kernel: Decoded,
+    launch: Launch,
+    arch: Arch,
+    dynamic_limit: int | None = None,
+    allows_large_clusters: bool = True,
 ) -> Refusal | None:
     """`dynamic_limit` is the kernel's attribute for shared memory. With None it is taken as set."""
     if diagnosis := _bad_shape(launch):
@@ -30,13 +34,8 @@ def refusal_of(
         return _refused(kernel, invalid_launch.outside_bounds(launch.block, needed), "InvalidValue")
     if diagnosis := _too_much_shared(kernel.static_shared, launch.smem, arch, dynamic_limit):
         return _refused(kernel, diagnosis, "InvalidValue")
-    directives = kernel.function.directives
-    if (
-        max(prod(directives.get("reqnctapercluster", ())), launch.cluster) > 1
-        or "blocksareclusters" in directives
-    ):
-        gap = Unsupported("the kernel runs in clusters of several blocks, which are not modelled")
-        return Refusal(Outcome({}, 0, b"", None, gap), "NotSupported")
+    if diagnosis := _bad_cluster(kernel, launch, arch, allows_large_clusters):
+        return _refused(kernel, diagnosis, "InvalidClusterSize")
     return None
 
 
@@ -64,6 +63,22 @@ def _bad_shape(launch: Launch) -> Diagnosis | None:
         if any(length > most for length, most in zip(size, limit, strict=True)):
             return invalid_launch.too_large(what, size, limit)
     return None
+
+
+def _bad_cluster(kernel: Decoded, launch: Launch, arch: Arch, allows_large: bool) -> Diagnosis | None:
+    cluster, required, directives = (
+        launch.cluster,
+        required_cluster(kernel.function),
+        kernel.function.directives,
+    )
+    if cluster is None:
+        return invalid_launch.lacks_cluster() if "explicitcluster" in directives else None
+    if required and cluster != required:
+        return invalid_launch.other_cluster(cluster, required)
+    if 0 in cluster or any(length % each for length, each in zip(launch.grid, cluster, strict=True)):
+        return invalid_launch.ragged_clusters(launch.grid, cluster)
+    most = min(most_in_cluster(arch, allows_large), *directives.get("maxclusterrank", ()), MOST_BLOCKS)
+    return invalid_launch.large_cluster(launch.cluster_size, most) if launch.cluster_size > most else None
 
 
 def _too_much_shared(static: int, dynamic: int, arch: Arch, dynamic_limit: int | None) -> Diagnosis | None:

@@ -58,6 +58,7 @@ class Speculation:
             return
         jobs = min(jobs, left)
         bounds = [scheduler.finished + -(-left * share // jobs) for share in range(1, jobs + 1)]
+        bounds = list(dict.fromkeys(map(self._attempt.linked.end_of_run, bounds)))
         for first, end in pairwise(bounds):
             self._forks.append(Fork(partial(self._work, first, end)))
         scheduler.end = bounds[0]

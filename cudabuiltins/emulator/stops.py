@@ -18,3 +18,7 @@ class Restart(Exception):
 
     Its argument is the buffer.
     """
+
+
+class Enough(Exception):
+    """A recorder has all that it wants."""

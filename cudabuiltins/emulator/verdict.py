@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cudabuiltins.emulator.attempt import Attempt, Probes
+from cudabuiltins.emulator.attempt import Attempt
 from cudabuiltins.emulator.causes.faults import Fault, Key
 from cudabuiltins.emulator.decoded import Decoded
 from cudabuiltins.emulator.diagnosis.folding import Cause, as_one, joined
@@ -14,8 +14,7 @@ from cudabuiltins.emulator.diagnosis.waste import waste_in
 from cudabuiltins.emulator.execution import Execution, Outcome, Progress
 from cudabuiltins.emulator.findings import finding_of, gap_of
 from cudabuiltins.emulator.launch import Launch
-from cudabuiltins.emulator.timeline import Recorder
-from cudabuiltins.model.results import Event, Finding, Unanalysed
+from cudabuiltins.model.results import Finding, Unanalysed
 from cudabuiltins.rules.runtime.unread_copy import unread_copy
 
 #: A note needs less of a sign than an error: an index that lags by one reads just one stage again.
@@ -41,7 +40,7 @@ def judge(execution: Execution, progress: Progress = lambda _: None, remark: str
     sites, findings, halt = Sites(linked.kernel), {}, None
     for cause in _causes(execution, outcome, attempt, sites):
         fault = as_one(cause, sites)
-        finding = finding_of(fault, sites, linked.launch.grid, remark)
+        finding = finding_of(fault, sites, linked.launch, remark)
         findings[finding] = fault
         halt = finding if outcome.halt in cause.faults else halt
     return _judged(outcome, linked.kernel, findings, halt)
@@ -52,7 +51,7 @@ def as_found(outcome: Outcome, kernel: Decoded, launch: Launch, remark: str = ""
     if not outcome.faults:
         return _judged(outcome, kernel, {}, None)
     sites = Sites(kernel)
-    findings = {key: finding_of(fault, sites, launch.grid, remark) for key, fault in outcome.faults.items()}
+    findings = {key: finding_of(fault, sites, launch, remark) for key, fault in outcome.faults.items()}
     faults = {finding: outcome.faults[key] for key, finding in findings.items()}
     return _judged(outcome, kernel, faults, outcome.halt and findings[outcome.halt])
 
@@ -73,7 +72,7 @@ def _with_waste(execution: Execution, outcome: Outcome, attempt: Attempt) -> Out
     said = unread_copy(waste.place, waste.replacer, waste.stale_reader)
     key = Key(said.rule, (execution.linked.kernel.origins[waste.copy].chain, None))
     return outcome._replace(
-        faults=outcome.faults | {key: Fault(said, waste.copy, 0, 0, variable=waste.variable)}
+        faults=outcome.faults | {key: Fault(said, waste.copy, 0, 0, variable=min(waste.variables))}
     )
 
 
@@ -85,16 +84,5 @@ def _causes(execution: Execution, outcome: Outcome, attempt: Attempt, sites: Sit
     with execution.results_kept():
         causes = Search(outcome.faults, sites, trials, execution.linked.threads).causes()
         if outcome.finished:
-            causes = excuse_overwritten_reads(execution, causes, trials.blocks_for(problems[0].block))
+            causes = excuse_overwritten_reads(execution, causes, trials.clusters_for(problems[0].cluster))
     return joined(causes, sites)
-
-
-def timeline_of(execution: Execution, fault: Fault | None) -> tuple[Event, ...]:
-    """Run again, to follow the thread that showed a fault, or else the first."""
-    linked, block = execution.linked, fault.block if fault else 0
-    recorder = Recorder(linked, fault)
-    with execution.results_kept():
-        execution.rerun(
-            linked, Probes(block, recorder), range(linked.blocks), execution.effort.max_instructions
-        )
-    return recorder.events(Sites(linked.kernel))

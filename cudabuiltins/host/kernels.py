@@ -48,6 +48,8 @@ class Kernel:
         self.module, self.function = module, module.syntax.functions[symbol]
         #: What the program has raised its limit of dynamic shared memory to.
         self.opted_in: int | None = None
+        #: Its attributes for clusters. The sizes are 0 unless they are set.
+        self.required_cluster, self.allows_large_clusters = [0, 0, 0], False
         #: No kernel of another process has the same.
         self.key = os.urandom(8)
         self.sizes = [each.size or 0 for each in self.function.params]
@@ -69,6 +71,12 @@ class Kernel:
     def most_threads(self) -> int:
         directives = self.function.directives
         return prod(directives.get("reqntid") or directives.get("maxntid") or (MAX_THREADS,))
+
+    def with_clusters(self, launch: Launch) -> Launch:
+        if launch.cluster is None and any(self.required_cluster):
+            x, y, z = (each or 1 for each in self.required_cluster)
+            return launch._replace(cluster=(x, y, z))
+        return launch.with_clusters_of(self.function)
 
     def padded(self, values: bytes) -> bytes:
         """Its parameters, given their values with nothing between them."""

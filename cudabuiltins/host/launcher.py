@@ -12,7 +12,8 @@ from cudabuiltins.emulator.kernel_names import is_named
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch
 from cudabuiltins.emulator.refusals import Refusal, refusal_of, refusal_to_cooperate
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.emulator.verdict import Judged, as_found, judge, timeline_of
+from cudabuiltins.emulator.timeline import timeline_of
+from cudabuiltins.emulator.verdict import Judged, as_found, judge
 from cudabuiltins.host.journal import Ended, Journal, Loaded, Shape, Started
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.replays import Replays
@@ -56,7 +57,7 @@ class Launcher:
     ) -> Refused | None:
         """If a GPU would not start a launch, enter why. `place` gives the host's line."""
         try:
-            refusal = _refusal(kernel, launch, arch, kernel.dynamic_limit)
+            refusal = _refusal(kernel, launch, arch, kernel.dynamic_limit, kernel.allows_large_clusters)
         except Unsupported as reason:
             return Refused(self._not_modelled(kernel, launch, reason), "NotSupported")
         if refusal is None:
@@ -118,8 +119,10 @@ class Launcher:
 
 
 @lru_cache(maxsize=256)
-def _refusal(kernel: Kernel, launch: Launch, arch: Arch, dynamic_limit: int) -> Refusal | None:
-    refusal = refusal_of(kernel.decoded, launch, arch, dynamic_limit)
+def _refusal(
+    kernel: Kernel, launch: Launch, arch: Arch, dynamic_limit: int, allows_large_clusters: bool
+) -> Refusal | None:
+    refusal = refusal_of(kernel.decoded, launch, arch, dynamic_limit, allows_large_clusters)
     if refusal is None and launch.is_cooperative:
         return refusal_to_cooperate(kernel.decoded, launch, arch)
     return refusal

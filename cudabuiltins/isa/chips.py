@@ -66,3 +66,10 @@ def chip_of(arch: Arch) -> Chip:
     """Any architecture past those listed has the most shared memory that one has had."""
     number = arch.number if arch.number <= _LAST_LISTED else 100
     return _CHIPS[max(each for each in _CHIPS if each <= number)]
+
+
+def most_in_cluster(arch: Arch, allows_large: bool) -> int:
+    """A kernel's attribute allows more blocks than every GPU with clusters has room for."""
+    if arch.number < 90:
+        return 1
+    return 16 if allows_large and arch.number < 120 else 8

@@ -198,7 +198,7 @@ class Emitted(Report):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One step of a thread's timeline."""
+    """One step of a timeline. A warp's steps have the thread that took them."""
 
     thread: int
     line: int
@@ -206,6 +206,10 @@ class Event:
     #: Each stage that the thread has copied, with its state afterwards.
     stages: tuple[tuple[str, str], ...]
     fault: str | None = None
+    #: The place among `stages` of the one that it accesses.
+    stage: int | None = None
+    #: That of its line, unless it is the kernel's.
+    file: str | None = None
 
 
 @dataclass(frozen=True, slots=True, order=True)

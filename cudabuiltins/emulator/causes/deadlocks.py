@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cudabuiltins.emulator.causes.places import byte_of, nearest, who
+from cudabuiltins.emulator.causes.places import shared_place, who
 from cudabuiltins.emulator.device.linking import Linked
-from cudabuiltins.emulator.native.loading import Block, Inquiry, Mbarrier, Warp
+from cudabuiltins.emulator.native.loading import Cluster, Inquiry, Mbarrier, Warp
 from cudabuiltins.emulator.operations import Code, Op
 from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime import (
@@ -21,6 +21,7 @@ from cudabuiltins.rules.runtime import (
 class _Cause(Enum):
     """What holds a thread up. The first of these that a block has is the most telling."""
 
+    REGISTERS = auto()
     MBARRIER = auto()
     POLL = auto()
     LOOP = auto()
@@ -40,11 +41,11 @@ class Story(NamedTuple):
     mbarrier: Mbarrier | None
 
 
-def story_of(linked: Linked, block: Block, inquiry: Inquiry, unstarted: int) -> Story:
+def story_of(linked: Linked, cluster: Cluster, inquiry: Inquiry, unstarted: int) -> Story:
     groups: dict[_Stop, list[int]] = {}
-    for warp in block.warps:
-        for lane, stop in _stops(block, warp, linked.program.ops):
-            groups.setdefault(stop, []).append(32 * warp.number + lane)
+    for warp in cluster.warps:
+        for lane, stop in _stops(cluster, warp, linked.program.ops):
+            groups.setdefault(stop, []).append(32 * warp.index + lane)
     stops = sorted(groups, key=lambda each: (each.cause.value, each.instruction))
     stories = [
         Story(
@@ -64,13 +65,17 @@ def story_of(linked: Linked, block: Block, inquiry: Inquiry, unstarted: int) -> 
     return story._replace(diagnosis=story.diagnosis._replace(others=others))
 
 
-def _stops(block: Block, warp: Warp, ops: list[Op]) -> Iterator[tuple[int, _Stop]]:
+def _stops(cluster: Cluster, warp: Warp, ops: list[Op]) -> Iterator[tuple[int, _Stop]]:
     for lane in (each for each in range(32) if warp.alive >> each & 1):
         place, wait, awaited = warp.lane_state(lane)
         if warp.is_at_barrier or warp.parked >> lane & 1:
             yield lane, _Stop(_Cause.MEETING, ops[place - 1 if warp.is_at_barrier else place].instruction)
-        elif wait >= 0 and awaited in block.mbarriers:
-            yield lane, _Stop(_Cause.MBARRIER, wait, block.mbarriers[awaited])
+        elif ops[place].code in (Code.CLUSTER_WAIT, Code.CLUSTER_ARRIVE):
+            yield lane, _Stop(_Cause.MEETING, ops[place].instruction)
+        elif ops[place].code == Code.SET_REGISTERS:
+            yield lane, _Stop(_Cause.REGISTERS, ops[place].instruction)
+        elif wait >= 0 and awaited in cluster.mbarriers:
+            yield lane, _Stop(_Cause.MBARRIER, wait, cluster.mbarriers[awaited])
         else:
             loop = ops[place : warp.loop_end] + ops[warp.loop_start : place]
             read = next((op for op in loop if op.code in (Code.LOAD, Code.ATOMIC)), None)
@@ -89,24 +94,28 @@ def _diagnosis(
             f"{who(threads)}"
         )
         return _at_mbarrier(start, stop.mbarrier, inquiry.phases_seen(stop.mbarrier, threads[0]))
+    if stop.cause is _Cause.REGISTERS:
+        return deadlock.on_registers(who(threads))
     if stop.cause is _Cause.POLL:
         return deadlock.on_memory(who(threads), unstarted)
     return deadlock.in_loop(who(threads)) if stop.cause is _Cause.LOOP else deadlock.deadlock(who(threads))
 
 
 def _named(linked: Linked, mbarrier: Mbarrier) -> str:
-    extent = nearest(linked.extents, mbarrier.offset)
-    is_alone = extent.end - extent.start == 8
-    return (
-        f"the mbarrier `{extent.name}`" if is_alone else f"the mbarrier at {byte_of(extent, mbarrier.offset)}"
-    )
+    place = shared_place(linked, mbarrier.offset)
+    is_alone = any(each.name == place.variable and each.end - each.start == 8 for each in linked.extents)
+    return f"the mbarrier `{place.variable}`" if is_alone else f"the mbarrier at {place.words}"
 
 
 def _at_mbarrier(start: str, mbarrier: Mbarrier, seen: int) -> Diagnosis:
     is_untouched = mbarrier.pending == mbarrier.expected and not mbarrier.balance
     if mbarrier.balance and not mbarrier.pending:
         return wrong_byte_count.never_balanced(
-            start, mbarrier.balance, mbarrier.expected_at, mbarrier.copied_at
+            start,
+            mbarrier.announced,
+            mbarrier.announced - mbarrier.balance,
+            mbarrier.expected_at,
+            mbarrier.copied_at,
         )
     if mbarrier.phase - seen >= 2 and (is_untouched or seen == 0):
         return lagging_waiter.overtaken(start, mbarrier.phase - seen, mbarrier.arrived_at)

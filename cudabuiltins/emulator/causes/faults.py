@@ -41,6 +41,9 @@ class Race(NamedTuple):
     was_copy: bool
     is_copy: bool
     is_within_warp: bool
+    is_between_blocks: bool
+    #: If the earlier is the tensor cores' or of tensor memory: whether it is known to have been issued.
+    is_after_issue: bool = False
     #: Whether the earlier is a copy that a group is to complete, and whether it is in none yet.
     needs_group: bool = False
     is_uncommitted: bool = False
@@ -76,9 +79,10 @@ class Counts(NamedTuple):
 class Fault:
     diagnosis: Diagnosis
     instruction: int
+    #: Its thread is numbered through its cluster.
     thread: int
-    block: int
-    #: How many instructions its block had issued.
+    cluster: int
+    #: How many instructions its cluster had issued.
     moment: int = 0
     race: Race | None = None
     counts: Counts | None = None
@@ -139,7 +143,7 @@ class Faults:
         first, order = self.found.setdefault(key, fault), list(Severity)
         if order.index(fault.diagnosis.severity) < order.index(first.diagnosis.severity):
             first.diagnosis, first.race = fault.diagnosis, fault.race
-            first.thread, first.block, first.moment = fault.thread, fault.block, fault.moment
+            first.thread, first.cluster, first.moment = fault.thread, fault.cluster, fault.moment
         return first
 
     def note_harm(self, harmful: set[int], absorbed: set[tuple[int, int]]) -> None:

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from cudabuiltins.emulator.causes.places import described
+from cudabuiltins.emulator.causes.places import described, shared_place
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import content_of
 from cudabuiltins.emulator.device.printing import string_at
-from cudabuiltins.emulator.native.loading import Block, Mbarrier, Region
-from cudabuiltins.emulator.operations import REGION_SHIFT, Code, Misuse, Space
+from cudabuiltins.emulator.native.loading import Cluster, Mbarrier, Region
+from cudabuiltins.emulator.operations import RANK_SHIFT, REGION_SHIFT, Code, Flag, Misuse, Op, Space
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.source import decode
 from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime import (
+    absent_peer,
     lagging_waiter,
     mbarrier_misuse,
     mismatched_barrier,
@@ -35,9 +36,9 @@ _AT_AN_EDGE: dict[int, str] = {
 class Misuses:
     """It has a method for each `Misuse`, which takes the facts that the core gives."""
 
-    def __init__(self, linked: Linked, block: Block, instruction: int, thread: int) -> None:
+    def __init__(self, linked: Linked, cluster: Cluster, instruction: int, thread: int) -> None:
         self._linked = linked
-        self._block = block
+        self._cluster = cluster
         self._instruction = instruction
         self._thread = thread
 
@@ -70,10 +71,14 @@ class Misuses:
 
     def _from_the_wrong_space(self) -> Diagnosis | None:
         """A conversion of a pointer to another space gives an address that only seems out of bounds."""
-        warp = self._block.warps[self._thread >> 5]
+        warp = self._cluster.warp_at(self._thread >> 5)
         for op in (each for each in self._linked.program.ops if each.instruction == self._instruction):
             source = warp.value_of(op.b, self._thread & 31) >> REGION_SHIFT
-            if op.code in _AT_AN_EDGE and source in (Space.LOCAL, Space.PARAM, Space.CONST):
+            if (
+                op.code in _AT_AN_EDGE
+                and not op.flags & Flag.TENSOR
+                and source in (Space.LOCAL, Space.PARAM, Space.CONST)
+            ):
                 message = f"a copy needs a shared and a global address, but is given {_named(source)} memory"
                 return Diagnosis("wrong-memory-space", message, "use an ordinary assignment for such memory")
         return None
@@ -81,6 +86,13 @@ class Misuses:
     def overrun(self, region: Region, offset: int, size: int, start: int) -> Diagnosis:
         if wrong_space := self._from_the_wrong_space():
             return wrong_space
+        rank, own = divmod(offset, 1 << RANK_SHIFT)
+        if (
+            region.space == Space.SHARED
+            and 0 < rank < 256
+            and any(each.start <= own < each.end for each in self._linked.extents)
+        ):
+            return self.no_peer(rank)
         if (
             region.space == Space.LOCAL
             and self._linked.program.has_stack
@@ -94,13 +106,19 @@ class Misuses:
         message = (
             f"an access of {size} bytes at {described(self._linked, region, offset, start)} is out of bounds"
         )
-        at_an_edge = _AT_AN_EDGE.get(self._code, "")
+        at_an_edge = "" if self._op.flags & Flag.TENSOR else _AT_AN_EDGE.get(self._op.code, "")
+        if self._op.flags & Flag.TENSOR and region.space == Space.GLOBAL:
+            return Diagnosis(
+                "buffer-overrun", message, "make the tensor map's sizes and strides those of the buffer"
+            )
+        if self._op.flags & Flag.PRODUCTS:
+            return Diagnosis("buffer-overrun", message, "mend the matrix descriptor's start or its strides")
         return Diagnosis("buffer-overrun", message, f"mend the index or the buffer's size{at_an_edge}")
 
     @property
-    def _code(self) -> int:
-        """That of the instruction's last operation, which is the one that acts."""
-        return [op for op in self._linked.program.ops if op.instruction == self._instruction][-1].code
+    def _op(self) -> Op:
+        """The instruction's last operation, which is the one that acts."""
+        return [op for op in self._linked.program.ops if op.instruction == self._instruction][-1]
 
     def misaligned(self, region: Region, offset: int, alignment: int, start: int) -> Diagnosis:
         message = (
@@ -128,6 +146,9 @@ class Misuses:
         message += "; it is aligned only if ptxas puts the shared variables in this order"
         return Diagnosis("under-aligned-buffer", message, cure, severity=_WARNING)
 
+    def no_peer(self, rank: int) -> Diagnosis:
+        return absent_peer.absent_peer(rank, self._linked.launch.cluster_size)
+
     def read_only(self, region: Region, *_: int) -> Diagnosis:
         return Diagnosis("wrong-memory-space", f"`{region.name}` is read-only", "write to a copy")
 
@@ -148,7 +169,7 @@ class Misuses:
         return Diagnosis("invalid-bulk-size", message, "pad the buffers, or copy the tail another way")
 
     def trap(self, text: int) -> Diagnosis:
-        return trap.trap(decode(string_at(self._block, self._thread, text)) if text else "")
+        return trap.trap(decode(string_at(self._cluster, self._thread, text)) if text else "")
 
     def bad_jump(self) -> Diagnosis:
         return trap.bad_jump()
@@ -160,7 +181,7 @@ class Misuses:
         return mismatched_barrier.partial_warp(count)
 
     def barrier_mismatch(self, count: int, earlier_count: int, earlier: int) -> Diagnosis:
-        everyone = 32 * len(self._block.warps)
+        everyone = self._linked.threads + -self._linked.threads % 32
         return mismatched_barrier.mismatched_barrier(count or everyone, earlier_count or everyone, earlier)
 
     def mbarrier_space(self, region: Region, *_: int) -> Diagnosis:
@@ -172,7 +193,7 @@ class Misuses:
         return Diagnosis("barrier-count-out-of-range", message, "pass the arrivals of one phase")
 
     def mbarrier_absent(self, region: Region, offset: int, *_: int) -> Diagnosis:
-        return uninitialised_barrier.uninitialised_barrier(described(self._linked, region, offset))
+        return uninitialised_barrier.uninitialised_barrier(shared_place(self._linked, offset).words)
 
     def mbarrier_replaced(self, mbarrier: Mbarrier) -> Diagnosis:
         is_idle = mbarrier.pending == mbarrier.expected and not mbarrier.balance
@@ -185,7 +206,7 @@ class Misuses:
         return wrong_arrival_count.wrong_arrival_count(mbarrier.expected, mbarrier.made_at)
 
     def extra_bytes(self, mbarrier: Mbarrier, size: int) -> Diagnosis:
-        return wrong_byte_count.wrong_byte_count(size, mbarrier.expected_at)
+        return wrong_byte_count.wrong_byte_count(mbarrier.last_announced, size, mbarrier.expected_at)
 
     def bytes_out_of_range(self, balance: int, limit: int) -> Diagnosis:
         message = f"the barrier's transaction count reaches {balance}, past its limit of {limit}"
@@ -201,7 +222,7 @@ class Misuses:
         return lagging_waiter.lagging_waiter(mbarrier.phase, completion)
 
     def _place_of(self, mbarrier: Mbarrier) -> str:
-        return described(self._linked, self._block.shared, mbarrier.offset)
+        return shared_place(self._linked, mbarrier.offset).words
 
 
 def _named(space: int) -> str:

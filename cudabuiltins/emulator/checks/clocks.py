@@ -36,9 +36,13 @@ SHARED_FENCE, GLOBAL_FENCE = 3, 6
 BULK_READ, BULK_WRITTEN = 9, 10
 #: That a warp has got this far, which says nothing of memory.
 EXECUTED = 11
-#: The phases of an mbarrier, whose number takes the warp's place.
-PHASES = 12
-CHANNEL_BITS = 4
+#: Copies that are complete for another block, and were passed on with no more than that block's scope.
+COPIED_NEARBY = 12
+#: The work of the tensor cores, and a warp's own accesses to tensor memory.
+MULTIPLIED, TENSOR_LOADED, TENSOR_STORED = 13, 14, 15
+#: The phases of an mbarrier, and the versions of a tensor map. Its number takes the warp's place.
+PHASES, MAPS = 16, 17
+CHANNEL_BITS = 5
 CHANNEL = (1 << CHANNEL_BITS) - 1
 MOST_LOOSE = 256
 
@@ -54,13 +58,13 @@ class Entry:
 @trashcan(True)
 @cclass
 class Link:
-    """What is known of other blocks. Few accesses ask, so it stays a graph and is searched on demand."""
+    """What is known of other clusters. Few accesses ask, so it stays a graph and is searched on demand."""
 
     older: Link | None
     newer: Link | None
-    #: A clock that a block has released.
+    #: A clock that a cluster has released.
     clock: Clock | None
-    block: u32
+    cluster: u32
     is_fenced: bint
 
 
@@ -108,6 +112,15 @@ class Clock:
         actor = warp << CHANNEL_BITS
         lanes = self.unordered(actor | MET, ALL_LANES, time, 0)
         return self.unknown(actor | EXECUTED, lanes, time) != ALL_LANES
+
+    @cfunc
+    @exceptval(check=False)
+    def has_seen_block(self, rank: i32) -> bint:
+        for at in range(self.count):
+            actor = self.entries[at].actor
+            if actor >> CHANNEL_BITS + 5 == rank and actor & CHANNEL < PHASES:
+                return True
+        return False
 
 
 NOTHING = declare(Clock, Clock())
@@ -229,6 +242,19 @@ class Gathering:
             channel = clock.entries[at].actor & CHANNEL
             if channel == PLAIN or channel == MET or channel == EXECUTED:
                 self.add(clock.entries[at].actor - channel + EXECUTED, clock.entries[at].time, ALL_LANES)
+
+    @cfunc
+    def include_narrowly(self, clock: Clock, rank: i32) -> None:
+        """Take a clock that has come to a block with too narrow a scope.
+
+        Other blocks' reads and asynchronous work count as done. Their ordinary writes are not published.
+        """
+        for at in range(clock.count):
+            entry = clock.entries[at]
+            channel, is_foreign = entry.actor & CHANNEL, entry.actor >> CHANNEL_BITS + 5 != rank
+            if is_foreign and (channel == PLAIN or channel == COPIED):
+                entry.actor += (MET if channel == PLAIN else COPIED_NEARBY) - channel
+            self.add(entry.actor, entry.time, entry.lanes)
 
     @cfunc
     def clock(self) -> Clock:

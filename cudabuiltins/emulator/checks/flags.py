@@ -12,7 +12,7 @@ from cudabuiltins.emulator.checks.knowledge import Knowledge
 from cudabuiltins.emulator.core.bits import words_equal_to
 from cudabuiltins.emulator.core.c import NULL, bint, cclass, cfunc, exceptval, final, first_lane, u32
 from cudabuiltins.emulator.core.state import Access
-from cudabuiltins.emulator.operations import Flag, Space
+from cudabuiltins.emulator.operations import PART_SHIFT, Flag, Space
 
 
 @final
@@ -20,7 +20,7 @@ from cudabuiltins.emulator.operations import Flag, Space
 class Flags:
     _history: History
     _shared: FlagTable
-    #: What this block's own threads have released.
+    #: What this cluster's own threads have released.
     _near: dict[Signal, Clock]
 
     def __init__(self, history: History) -> None:
@@ -58,10 +58,12 @@ class Flags:
         link: Link | None = None
         if self._reaches_far(access) and far is not NOTHING:
             link = Link()
-            link.clock, link.block = far, knowledge.block
+            link.clock, link.cluster = far, knowledge.cluster
         while lanes and near is not NOTHING:
             offset = access.offsets[first_lane(lanes)]
             lanes &= ~words_equal_to(access.offsets, offset)
+            if is_narrow(access, offset):
+                near = knowledge.narrowed(near, offset >> PART_SHIFT)
             signal = self._table(access).signal_at(access.region.base + offset)
             self._near[signal] = joined(self._near.get(signal, NOTHING), near)
             signal.far = joined_links(signal.far, link)
@@ -78,9 +80,10 @@ class Flags:
             if signal is None:
                 continue
             knowledge.has_acquired |= is_direct != 0
-            (knowledge.known if is_direct else knowledge.seen_near).learn(
-                readers, self._near.get(signal, NOTHING)
-            )
+            near: Clock = self._near.get(signal, NOTHING)
+            if is_narrow(access, offset):
+                near = knowledge.narrowed(near, knowledge.warp >> 5)
+            (knowledge.known if is_direct else knowledge.seen_near).learn(readers, near)
             if self._reaches_far(access):
                 far = merged_clock(NOTHING, NULL, 0, signal.far)
                 (knowledge.known if is_direct else knowledge.seen_far).learn(readers, far)
@@ -89,4 +92,12 @@ class Flags:
     @exceptval(check=False)
     def _reaches_far(self, access: Access) -> bint:
         is_global = access.region.space == Space.GLOBAL
-        return is_global and self._history.links_blocks and access.op.flags & Flag.DEVICE_WIDE != 0
+        return is_global and self._history.links_clusters and access.op.flags & Flag.DEVICE_WIDE != 0
+
+
+@cfunc
+@exceptval(check=False)
+def is_narrow(access: Access, offset: u32) -> bint:
+    """Whether a flag lies in another block, which the access's scope does not reach."""
+    is_remote = access.region.space == Space.SHARED and offset >> PART_SHIFT != access.warp.block.rank
+    return is_remote and not access.op.flags & Flag.CLUSTER_WIDE

@@ -1,4 +1,4 @@
-"""What the checks of all blocks of a launch have in common."""
+"""What the checks of all clusters of a launch have in common."""
 
 from cudabuiltins.emulator.checks.flag_table import FlagTable
 from cudabuiltins.emulator.checks.footprints import Footprint
@@ -12,11 +12,11 @@ from cudabuiltins.emulator.core.regions import Region
 @cclass
 class History:
     flags: FlagTable
-    #: Blocks matter to each other only through copies, so a kernel with none needs no links between them.
-    links_blocks: bint
+    #: Clusters matter to each other only through copies, so a kernel with none needs no links between them.
+    links_clusters: bint
     has_atomics = declare(bint, visibility="readonly")
     finds_races: bint
-    #: The block whose stages are followed, if there are any to follow.
+    #: The cluster whose stages are followed, if there are any to follow.
     watched: i64
     stages = declare(Stages, visibility="readonly")
     suspects: Suspects | None
@@ -26,11 +26,11 @@ class History:
         self, has_copies: bint, shadowed: set[Region], finds_races: bint, suspects: Suspects | None
     ) -> None:
         self.suspects = suspects
-        self.flags, self.links_blocks = FlagTable(), has_copies
+        self.flags, self.links_clusters = FlagTable(), has_copies
         self._shadowed, self.finds_races = shadowed, finds_races
 
-    def follow_stages(self, block: i64, stages: Stages) -> None:
-        self.watched, self.stages = block, stages
+    def follow_stages(self, cluster: i64, stages: Stages) -> None:
+        self.watched, self.stages = cluster, stages
 
     @cfunc
     def footprint_of(self, region: Region) -> Footprint:

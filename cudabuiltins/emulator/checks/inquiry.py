@@ -1,14 +1,24 @@
-"""Answers what plain Python asks of a block's checks, to name a cause or to draw a timeline."""
+"""Answers what plain Python asks of a cluster's checks, to name a cause or to draw a timeline."""
 
 from typing import Any
 
-from cudabuiltins.emulator.checks.clocks import BULK_READ, CHANNEL, CHANNEL_BITS, COPIED, PHASES, PLAIN
+from cudabuiltins.emulator.checks.clocks import (
+    BULK_READ,
+    CHANNEL,
+    CHANNEL_BITS,
+    COPIED,
+    COPIED_NEARBY,
+    MET,
+    MULTIPLIED,
+    PHASES,
+    PLAIN,
+)
 from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
 from cudabuiltins.emulator.checks.listening import Checks
 from cudabuiltins.emulator.checks.phases import Phases
-from cudabuiltins.emulator.checks.streams import Stream
+from cudabuiltins.emulator.checks.streams import GROUPS, Stream
 from cudabuiltins.emulator.checks.tallies import Tally
-from cudabuiltins.emulator.core.c import address, cast, cclass, cfunc, final, first_lane, i32
+from cudabuiltins.emulator.core.c import address, cast, cclass, cfunc, count_ones, final, first_lane, i32
 from cudabuiltins.emulator.core.state import Mbarrier
 
 
@@ -24,14 +34,30 @@ class Inquiry:
         knowledge: Knowledge = self._checks.warps[thread >> 5]
         return not knowledge.unordered(address(access), thread & 31, 0)
 
-    def count_knowing(self, access: Stamp) -> int:
-        """How many threads are ordered after an access."""
+    def count_knowing(self, access: Stamp, rank: i32 = -1) -> int:
+        """How many threads of one block, or else of the cluster, are ordered after an access."""
         count = 0
-        for thread in range(self._checks.grid.threads):
-            count += not cast(Knowledge, self._checks.warps[thread >> 5]).unordered(
-                address(access), thread & 31, 0
-            )
+        knowledge: Knowledge
+        for knowledge in self._checks.warps:
+            if knowledge is not None and (rank < 0 or knowledge.warp >> 5 == rank):
+                for lane in range(count_ones(knowledge.present)):
+                    count += not knowledge.unordered(address(access), lane, 0)
         return count
+
+    def knows_narrowly(self, thread: i32, write: Stamp) -> bool:
+        """Whether a thread would be ordered after another block's write, if the scopes had reached."""
+        channel = write.actor & CHANNEL
+        write.actor += (
+            MET if channel == PLAIN else COPIED_NEARBY if channel == COPIED else channel
+        ) - channel
+        return self.knows(thread, write)
+
+    def as_issued(self, product: Stamp) -> Stamp:
+        """A warpgroup's product, with the time that its first warp had."""
+        product.time = cast(Knowledge, self._checks.warps[product.warp]).product_times[
+            product.time & GROUPS - 1
+        ]
+        return product
 
     def signal_before(self, access: Stamp) -> tuple[int, int] | None:
         """The time and the operation of its warp's last arrival or wait on an mbarrier before an access."""
@@ -72,6 +98,8 @@ class Inquiry:
     @cfunc
     def _stream_of(self, copy: Stamp) -> Stream:
         knowledge: Knowledge = self._checks.warps[copy.warp]
+        if copy.actor & CHANNEL >= MULTIPLIED:
+            return knowledge.products
         return knowledge.copies if copy.actor & CHANNEL == COPIED else knowledge.bulk
 
     def mbarrier_of(self, copy: Stamp) -> Mbarrier | None:
@@ -82,15 +110,15 @@ class Inquiry:
         return self._checks.mbarriers.get(times.receiver[lane]) if times.handed[lane] >= copy.time else None
 
     def phases_seen(self, mbarrier: Mbarrier, thread: i32) -> int:
-        return cast(Phases, mbarrier.watch).seen[thread]
+        return cast(Phases, mbarrier.watch).seen[thread & 1023]
 
     def stale_wait(self, mbarrier: Mbarrier, thread: i32) -> int | None:
         """The instruction of a thread's last wait, if that saw no new phase."""
-        stale = cast(Phases, mbarrier.watch).stale[thread]
+        stale = cast(Phases, mbarrier.watch).stale[thread & 1023]
         return stale - 1 if stale else None
 
     def faults_of(self, thread: i32, since: i32 = 0) -> list[Any]:
-        """It gives none unless the block has met more than `since`."""
+        """It gives none unless the cluster has met more than `since`."""
         found: list[Any] = []
         tally: Tally
         if len(self._checks.tallies.by_fault) <= since:

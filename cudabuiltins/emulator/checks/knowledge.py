@@ -11,7 +11,6 @@ from cudabuiltins.emulator.checks.clocks import (
     GLOBAL_FENCE,
     MET,
     NOTHING,
-    PHASES,
     PLAIN,
     SHARED_FENCE,
     Clock,
@@ -21,23 +20,25 @@ from cudabuiltins.emulator.checks.clocks import (
 )
 from cudabuiltins.emulator.checks.lane_clocks import LaneClocks
 from cudabuiltins.emulator.checks.searches import Search, search_from
-from cudabuiltins.emulator.checks.streams import Stream
+from cudabuiltins.emulator.checks.streams import GROUPS, Stream
 from cudabuiltins.emulator.core.bits import ALL_LANES, bit, words_equal_to
 from cudabuiltins.emulator.core.c import (
     NULL,
+    array,
     bint,
     cclass,
     cfunc,
     exceptval,
     final,
     first_lane,
+    i32,
     i64,
     pointer,
     ref,
     struct,
     u32,
 )
-from cudabuiltins.emulator.operations import Flag, Space
+from cudabuiltins.emulator.operations import Flag, Op, Space
 
 MOST_SIGNALS = 64
 
@@ -53,7 +54,7 @@ class Stamp:
     lanes: u32
     time: u32
     op: u32
-    block: u32
+    cluster: u32
     warp: u32
     flags: u32
 
@@ -95,7 +96,7 @@ class Fenced:
 @cclass
 class Knowledge:
     warp: u32
-    block: u32
+    cluster: u32
     present: u32
     now: u32
     #: When all live lanes last executed a collective operation. The reads before it have delivered their
@@ -104,6 +105,15 @@ class Knowledge:
     known: LaneClocks
     copies: Stream
     bulk: Stream
+    products: Stream
+    #: How many products its warpgroup has issued, and its own time at each of the last ones.
+    product_count: u32
+    product_times = array(u32, GROUPS)
+    #: What is known once the last product is complete, and that of each committed group with its last product.
+    last_product: Clock
+    _committed_products: deque[tuple[int, Clock]]
+    #: A bit for each block of the cluster that it knows to have started.
+    started: u32
     #: A lane's last fence for its block, and its last for the whole device.
     fenced_near: Fenced
     fenced_far: Fenced
@@ -121,6 +131,7 @@ class Knowledge:
     def __init__(self, warp: u32, present: u32, scratch: Gathering, searches: dict[Link, Search]) -> None:
         self.warp = warp
         self.present = present
+        self.products, self._committed_products = Stream(), deque()
         self.signals = deque(maxlen=MOST_SIGNALS)
         self._scratch = scratch
         self._searches = searches
@@ -129,8 +140,8 @@ class Knowledge:
         self.seen_near, self.seen_far = LaneClocks(), LaneClocks()
 
     @cfunc
-    def reset(self, block: u32) -> None:
-        self.block, self.now, self.met = block, 1, 0
+    def reset(self, cluster: u32) -> None:
+        self.cluster, self.now, self.met = cluster, 1, 0
         self.known.assign(ALL_LANES, NOTHING)
         self.seen_near.assign(ALL_LANES, NOTHING)
         self.seen_far.assign(ALL_LANES, NOTHING)
@@ -141,6 +152,34 @@ class Knowledge:
         self.signals.clear()
         self.copies.reset()
         self.bulk.reset()
+        self.products.reset()
+        self._committed_products.clear()
+        self.product_count, self.last_product, self.started = 0, NOTHING, bit(self.warp >> 5)
+
+    @cfunc
+    def learn_done(self, channel: u32) -> None:
+        """All that the warp has issued in a channel is complete."""
+        self._scratch.reset()
+        self._scratch.add(self.actor(channel), self.tick(), ALL_LANES)
+        self.known.learn(ALL_LANES, self._scratch.clock())
+
+    @cfunc
+    def commit_products(self, lanes: u32) -> None:
+        self.products.commit(lanes, self.product_count)
+        self._committed_products.append((self.product_count, self.last_product))
+
+    @cfunc
+    def wait_for_products(self, lanes: u32, op: ref[Op], op_number: u32) -> None:
+        self.products.wait(lanes, self.product_count, op, op_number)
+        done = self.products.times.done[first_lane(lanes)]
+        while self._committed_products and self._committed_products[0][0] <= done:
+            self.known.learn(ALL_LANES, self._committed_products.popleft()[1])
+
+    @cfunc
+    def narrowed(self, clock: Clock, rank: i32) -> Clock:
+        self._scratch.reset()
+        self._scratch.include_narrowly(clock, rank)
+        return self._scratch.clock()
 
     @cfunc
     @exceptval(check=False)
@@ -248,14 +287,14 @@ class Knowledge:
     def unordered(self, old: ref[Stamp], lane: i64, fence: u32) -> u32:
         """Those lanes of an earlier access that this lane is not ordered after."""
         lanes, clock = old.lanes, self.known.of(lane)
-        if old.block == self.block:
+        if old.cluster == self.cluster:
             if old.actor >> CHANNEL_BITS == self.warp and not fence:
                 lanes &= ~self._own(old, lane)
             if lanes:
                 lanes = clock.unordered(old.actor, lanes, old.time, fence)
         if lanes and clock.remote is not None:
             search = search_from(clock.remote, self._searches)
-            return search.unordered(old.block, old.actor, lanes, old.time, fence)
+            return search.unordered(old.cluster, old.actor, lanes, old.time, fence)
         return lanes
 
     @cfunc
@@ -267,7 +306,7 @@ class Knowledge:
             return ALL_LANES if channel == MET and old.time <= self.met else bit(lane)
         if channel == COPIED:
             reached = self.copies.times.done[lane]
-        elif channel == PHASES:
+        elif channel > BULK_WRITTEN:
             reached = 0
         else:
             reached = self.bulk.times.read[lane] if channel == BULK_READ else self.bulk.times.done[lane]

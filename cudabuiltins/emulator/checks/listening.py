@@ -1,15 +1,15 @@
-"""The listener that checks a block."""
+"""The listener that checks a cluster."""
 
 from typing import Any
 
+from cudabuiltins.emulator.checks.accumulators import Accumulators
 from cudabuiltins.emulator.checks.clocks import (
-    BULK_READ,
-    BULK_WRITTEN,
     CHANNEL_BITS,
-    COPIED,
     MET,
+    MULTIPLIED,
     PHASES,
-    PLAIN,
+    TENSOR_LOADED,
+    TENSOR_STORED,
     Gathering,
     Link,
 )
@@ -17,11 +17,15 @@ from cudabuiltins.emulator.checks.flags import Flags
 from cudabuiltins.emulator.checks.history import History
 from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
 from cudabuiltins.emulator.checks.lines import LINE_SHIFT, LINE_SIZE, Lines
+from cudabuiltins.emulator.checks.maps import Maps
+from cudabuiltins.emulator.checks.peers import Peers
 from cudabuiltins.emulator.checks.phases import Phases
 from cudabuiltins.emulator.checks.races import Races
 from cudabuiltins.emulator.checks.searches import Search
 from cudabuiltins.emulator.checks.shadow import COARSEST, HOLDS_MBARRIER, SETTLED, WRITTEN, Shadow, cell_in
 from cudabuiltins.emulator.checks.stages import Stages
+from cudabuiltins.emulator.checks.stamping import stamp_for
+from cudabuiltins.emulator.checks.streams import GROUPS
 from cudabuiltins.emulator.checks.tallies import Tallies
 from cudabuiltins.emulator.core.bits import ALL_LANES, low_bits
 from cudabuiltins.emulator.core.c import (
@@ -45,9 +49,11 @@ from cudabuiltins.emulator.operations import (
     IS_COPY,
     IS_STRONG,
     LOADED,
+    PART_SHIFT,
+    PART_SIZE,
     RESERVED_SHARED,
     STORED,
-    WRITES,
+    TENSOR_START,
     Code,
     Flag,
     Misuse,
@@ -59,9 +65,12 @@ from cudabuiltins.emulator.operations import (
 @cclass
 class Checks(Listener):
     grid: Grid
-    #: The block's number in its grid.
+    #: The cluster's number in its grid.
     number = declare(i64, visibility="readonly")
-    warps: list[Knowledge]
+    #: By their indices, with None in the gaps between blocks.
+    warps: list[Any]
+    _present: list[Knowledge]
+    _accumulators: list[Any]
     tallies: Tallies
     #: The last mbarrier at each offset, in the order of their actors.
     mbarriers: dict[int, Mbarrier]
@@ -70,22 +79,29 @@ class Checks(Listener):
     _races: Races
     _flags: Flags
     _stages: Stages | None
-    #: One for each named barrier, and one for the threads that have exited.
+    #: One for each named barrier of each block.
     _meetings: list[Gathering]
-    _exits: Gathering
+    _peers: Peers
+    _maps: Maps
+    _scratch: Gathering
     _searches: dict[Link, Search]
 
     def __init__(self, grid: Grid, history: History, uses_reserved: bint) -> None:
         self.grid, self._history, self.tallies = grid, history, Tallies()
         self._uses_reserved = uses_reserved
         self._races, self._flags = Races(grid, self.tallies, history.suspects), Flags(history)
-        self._meetings = [Gathering() for _ in range(NAMED_BARRIERS)]
-        self._exits = Gathering()
-        self.mbarriers, self._searches, self.warps = {}, {}, []
-        scratch = Gathering()
-        for warp in range(grid.threads + 31 >> 5):
-            present = cast(u32, low_bits(min(grid.threads - 32 * warp, 32)))
-            self.warps.append(Knowledge(warp, present, scratch, self._searches))
+        self._meetings = [Gathering() for _ in range(NAMED_BARRIERS * grid.blocks)]
+        self._peers, self._maps, self._scratch = Peers(grid, self.tallies), Maps(), Gathering()
+        self.mbarriers, self._searches, self._present = {}, {}, []
+        gaps: list[Any] = [None] * (32 * grid.blocks)
+        self.warps, self._accumulators = gaps, gaps.copy()
+        for rank in range(grid.blocks):
+            for number in range(grid.threads + 31 >> 5):
+                present, index = cast(u32, low_bits(min(grid.threads - 32 * number, 32))), 32 * rank + number
+                self.warps[index] = Knowledge(index, present, self._scratch, self._searches)
+                self._present.append(self.warps[index])
+                if grid.has_products:
+                    self._accumulators[index] = Accumulators(grid, self.tallies, self.warps[index])
 
     def report_to(self, judge: Any) -> None:
         self.tallies.judge = judge
@@ -95,45 +111,37 @@ class Checks(Listener):
         self.number = number
         self._stages = self._history.stages if number == self._history.watched else None
         knowledge: Knowledge
-        for knowledge in self.warps:
+        for knowledge in self._present:
             knowledge.reset(number)
+            if self.grid.has_products:
+                cast(Accumulators, self._accumulators[knowledge.warp]).reset()
         gathering: Gathering
         for gathering in self._meetings:
             gathering.reset()
-        self._exits.reset()
+        self._peers.reset()
+        self._maps.reset()
         self._races.reset()
         self._flags.reset()
         self.tallies.reset()
         self.mbarriers.clear()
         self._searches.clear()
-        for offset in range(RESERVED_SHARED if self._uses_reserved else 0):  # The system has cleared it.
-            cell_in(self._races.lines.shadow.page_at(offset, COARSEST), offset).state = WRITTEN | SETTLED
+        if self._uses_reserved:
+            self._clear_reserved()
+
+    @cfunc
+    def _clear_reserved(self) -> None:
+        """The system has written it."""
+        for rank in range(self.grid.blocks):
+            for offset in range(rank << PART_SHIFT, (rank << PART_SHIFT) + RESERVED_SHARED):
+                cell_in(self._races.lines.shadow.page_at(offset, COARSEST), offset).state = WRITTEN | SETTLED
 
     @cfunc
     def stamp_of(self, access: Access, writes: bint) -> Stamp:
-        op, knowledge = access.op, cast(Knowledge, self.warps[access.warp.number])
-        flags: u32 = WRITES if writes else 0
-        if op.flags & Flag.STRONG and (writes or op.code != Code.BULK_STORE):
-            flags |= IS_STRONG
-        channel: u32 = PLAIN if writes and not op.flags & Flag.WARP_WIDE else MET
-        if op.code == Code.COPY:
-            channel, flags = COPIED, flags | IS_COPY
-        elif op.code == Code.BULK_STORE:
-            channel, flags = BULK_WRITTEN if writes else BULK_READ, flags | IS_COPY
-        number: u32 = cast(pointer[Op], op) - self.grid.ops
-        stamp = Stamp(
-            knowledge.actor(channel), access.lanes, knowledge.now, number, self.number, knowledge.warp, flags
-        )
-        if op.code == Code.BULK_LOAD and access.mbarrier is not None:
-            phases = cast(Phases, access.mbarrier.watch)
-            stamp.actor = phases.actor
-            stamp.time = phases.time
-            stamp.flags = flags | IS_COPY
-        return stamp
+        return stamp_for(self.grid, access, self.warps[access.warp.index], writes)
 
     @cfunc
     def read(self, access: Access) -> None:
-        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
         stamp = self.stamp_of(access, False)
         self._check_read(access, stamp, knowledge)
         if stamp.flags & IS_STRONG:
@@ -150,7 +158,7 @@ class Checks(Listener):
             return
         if not self._history.finds_races:
             return
-        self._check_alignment(access)
+        self._check_place(access, stamp, knowledge)
         if is_copy or not lines.are_settled(access):
             self._races.read(access, stamp, knowledge, lines.shadow, is_copy)
         if not is_copy:
@@ -162,7 +170,7 @@ class Checks(Listener):
 
     @cfunc
     def write(self, access: Access) -> None:
-        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
         stamp = self.stamp_of(access, True)
         self._check_write(access, stamp, knowledge)
         if not stamp.flags & IS_COPY:
@@ -178,7 +186,7 @@ class Checks(Listener):
             footprint.note(access, COPIED_TO if stamp.flags & IS_COPY else STORED)
             shadow = footprint.shadow
         else:
-            self._check_alignment(access)
+            self._check_place(access, stamp, knowledge)
             if self._stages is not None:
                 self._stages.write(access, stamp.flags & IS_COPY)
         if shadow is not None and self._history.finds_races:
@@ -186,7 +194,7 @@ class Checks(Listener):
 
     @cfunc
     def update(self, access: Access, written: u32) -> None:
-        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
         self._check_read(access, self.stamp_of(access, False), knowledge)
         stamp = self.stamp_of(access, True)
         stamp.lanes = written
@@ -196,14 +204,67 @@ class Checks(Listener):
         self._history.has_atomics |= access.region.space == Space.GLOBAL
 
     @cfunc
+    def read_tile(self, access: Access, is_written_too: bint) -> None:
+        if self._history.finds_races:
+            knowledge, stamp = self._maker_of_tile(access), self.stamp_of(access, False)
+            self._races.read_tile(access, stamp, knowledge, not is_written_too)
+            if self._stages is not None and not access.low & TENSOR_START:
+                self._stages.read(access)
+
+    @cfunc
+    def write_tile(self, access: Access) -> None:
+        if self._history.finds_races:
+            self._races.write_tile(access, self.stamp_of(access, True), self._maker_of_tile(access))
+
+    @cfunc
+    def _maker_of_tile(self, access: Access) -> Knowledge:
+        """A warp that makes an access as one knows what any of its lanes does."""
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
+        if access.op.flags & Flag.WARP_WIDE:
+            knowledge.known.assign(ALL_LANES, knowledge.known.union(ALL_LANES))
+        elif self.grid.blocks > 1:
+            self._peers.visit(access, self.stamp_of(access, False), knowledge)
+        return knowledge
+
+    @cfunc
+    def step(self, warp: Warp, op: ref[Op]) -> None:
+        cast(Accumulators, self._accumulators[warp.index]).step(warp, op)
+
+    @cfunc
+    def multiply(self, first: Warp) -> None:
+        """One warp's wait covers its warpgroup: the product, and what each had read before it."""
+        knowledge: Knowledge
+        self._scratch.reset()
+        for knowledge in self.warps[first.index : first.index + 4]:
+            knowledge.product_count += 1
+            knowledge.product_times[knowledge.product_count & GROUPS - 1] = knowledge.now
+            self._scratch.add(knowledge.actor(MET), knowledge.tick(), ALL_LANES)
+        self._scratch.add(first.index << CHANNEL_BITS | MULTIPLIED, knowledge.product_count, ALL_LANES)
+        for knowledge in self.warps[first.index : first.index + 4]:
+            knowledge.last_product = self._scratch.clock()
+
+    @cfunc
+    def use_map(self, access: Access) -> None:
+        self._history.footprint_of(access.region).note(access, LOADED)
+        self._maps.use(access, self.warps[access.warp.index], self.tallies)
+
+    @cfunc
+    def _check_place(self, access: Access, stamp: Stamp, knowledge: Knowledge) -> None:
+        self._check_alignment(access)
+        if self.grid.blocks > 1 and self._history.finds_races:
+            self._peers.visit(access, stamp, knowledge)
+
+    @cfunc
     def _check_alignment(self, access: Access) -> None:
         """The address is aligned. It may be so only by the luck of the layout."""
         if access.alignment <= self.grid.least_alignment:
             return
         is_copy = access.op.code == Code.COPY or access.op.flags & Flag.BULK
-        is_in_one = access.high <= self.grid.variable_at(access.low).end
+        is_in_one = (
+            access.high <= (access.low & -PART_SIZE) + self.grid.variable_at(access.low & PART_SIZE - 1).end
+        )
         for lane in range(1 if is_in_one else 32):
-            variable = self.grid.variable_at(access.offsets[lane])
+            variable = self.grid.variable_at(access.offsets[lane] & PART_SIZE - 1)
             if access.alignment > (variable.declared if is_copy else variable.assured):
                 facts = (variable.start, access.alignment)
                 self.misuse(Misuse.UNDER_ALIGNED, access.warp, access.op, access.lanes, facts)
@@ -211,66 +272,90 @@ class Checks(Listener):
 
     @cfunc
     def commit(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
-        knowledge = cast(Knowledge, self.warps[warp.number])
-        (knowledge.bulk if op.flags & Flag.BULK else knowledge.copies).commit(lanes, knowledge.tick())
+        knowledge = cast(Knowledge, self.warps[warp.index])
+        if op.flags & Flag.PRODUCTS:
+            knowledge.commit_products(lanes)
+        else:
+            (knowledge.bulk if op.flags & Flag.BULK else knowledge.copies).commit(lanes, knowledge.tick())
 
     @cfunc
     def wait(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
-        knowledge = cast(Knowledge, self.warps[warp.number])
+        knowledge = cast(Knowledge, self.warps[warp.index])
+        if op.flags & Flag.PRODUCTS:
+            knowledge.wait_for_products(lanes, op, cast(pointer[Op], op) - self.grid.ops)
+            return
         stream = knowledge.bulk if op.flags & Flag.BULK else knowledge.copies
         if self._stages is not None:
-            self._stages.waits[warp.number] += 1
+            self._stages.note_wait(warp.index)
         stream.wait(lanes, knowledge.tick(), op, cast(pointer[Op], op) - self.grid.ops)
 
     @cfunc
     def fence(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
-        knowledge = cast(Knowledge, self.warps[warp.number])
+        knowledge = cast(Knowledge, self.warps[warp.index])
         if op.code == Code.PROXY_FENCE:
             knowledge.fence_proxies(lanes, op.space)
-        else:
+        elif op.code == Code.FENCE:
             knowledge.fence(lanes, op.flags)
+        elif op.code == Code.MAP_FENCE:
+            self._maps.release()
+        elif op.code == Code.TENSOR_WAIT:
+            knowledge.learn_done(TENSOR_STORED if op.flags & Flag.RELEASE else TENSOR_LOADED)
 
     @cfunc
     def converge(self, warp: Warp, lanes: u32) -> None:
-        cast(Knowledge, self.warps[warp.number]).converge(lanes, warp.alive)
+        cast(Knowledge, self.warps[warp.index]).converge(lanes, warp.alive)
 
     @cfunc
     def synchronise(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
-        knowledge = cast(Knowledge, self.warps[warp.number])
+        knowledge = cast(Knowledge, self.warps[warp.index])
         exited = knowledge.present & ~warp.alive & warp.row(op.e)[first_lane(lanes)]
         knowledge.known.assign(lanes, knowledge.snapshot(lanes | exited))
 
     @cfunc
     def arrive_at(self, number: i64, warp: Warp) -> None:
-        knowledge = cast(Knowledge, self.warps[warp.number])
-        knowledge.release(knowledge.present, cast(Gathering, self._meetings[number]))
+        knowledge = cast(Knowledge, self.warps[warp.index])
+        knowledge.release(knowledge.present, self._meetings[NAMED_BARRIERS * warp.block.rank + number])
 
     @cfunc
-    def dismiss(self, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
-        gathering = cast(Gathering, self._meetings[number])
+    def dismiss(self, rank: i64, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
+        gathering = cast(Gathering, self._meetings[NAMED_BARRIERS * rank + number])
         if is_whole:
-            gathering.include(self._exits.clock())
+            gathering.include(cast(Gathering, self._peers.exits[rank]).clock())
         clock = gathering.clock()
         gathering.reset()
-        knowledge: Knowledge
-        for knowledge in self.warps:
-            if waiting >> knowledge.warp & 1:
-                knowledge.known.assign(ALL_LANES, clock)
-        if is_whole:
+        while waiting:
+            cast(Knowledge, self.warps[32 * rank + first_lane(waiting)]).known.assign(ALL_LANES, clock)
+            waiting &= waiting - 1
+        if is_whole and self.grid.blocks == 1:
             self._races.lines.settle(clock)
-            self._races.barriers += 1
+        self._races.barriers += is_whole
+
+    @cfunc
+    def arrive_in_cluster(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        self._peers.arrive(self.warps[warp.index], op, lanes)
+
+    @cfunc
+    def dismiss_cluster(self) -> None:
+        self._peers.dismiss()
+
+    @cfunc
+    def wait_in_cluster(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        self._peers.wait(self.warps[warp.index], lanes)
 
     @cfunc
     def exit(self, warp: Warp, lanes: u32) -> None:
-        knowledge = cast(Knowledge, self.warps[warp.number])
+        knowledge = cast(Knowledge, self.warps[warp.index])
         if lanes == warp.alive:
-            knowledge.release(knowledge.present, self._exits)
+            knowledge.release(knowledge.present, self._peers.exits[warp.block.rank])
 
     @cfunc
-    def finish(self) -> None:
+    def finish(self, rank: i64, is_last: bint) -> None:
         """Report each copy instruction that nothing has waited for."""
+        self._peers.finish(rank)
+        if not is_last:
+            return
         lines = self._races.lines
-        lines.settle(self._exits.clock())
+        lines.settle(self._peers.all_exits())
         for stamp in unsettled_copies(lines):
             fault = self.tallies.judge.in_flight(stamp)
             self.tallies.enter(0, fault).count(stamp["warp"], stamp["lanes"])
@@ -278,10 +363,13 @@ class Checks(Listener):
     @cfunc
     def make(self, access: Access, mbarrier: Mbarrier) -> None:
         earlier: Mbarrier | None = self.mbarriers.get(mbarrier.offset)
+        rank = mbarrier.offset >> PART_SHIFT
         if earlier is None:
-            mbarrier.watch = Phases(len(self.mbarriers) << CHANNEL_BITS | PHASES, 1)
+            mbarrier.watch = Phases(len(self.mbarriers) << CHANNEL_BITS | PHASES, 1, rank)
         else:
-            mbarrier.watch = Phases(cast(Phases, earlier.watch).actor, cast(Phases, earlier.watch).time + 1)
+            mbarrier.watch = Phases(
+                cast(Phases, earlier.watch).actor, cast(Phases, earlier.watch).time + 1, rank
+            )
         self.mbarriers[mbarrier.offset] = self._races.mbarriers[mbarrier.offset] = mbarrier
         for offset in range(mbarrier.offset, mbarrier.offset + 8):
             cell_in(self._races.lines.shadow.page_at(offset, 3), offset).state |= HOLDS_MBARRIER
@@ -301,25 +389,28 @@ class Checks(Listener):
             return
         stamp, lines = self.stamp_of(access, False), self._races.lines
         stamp.flags |= IS_STRONG
+        if self.grid.blocks > 1:
+            self._peers.visit(access, stamp, self.warps[access.warp.index])
         if not cell_in(lines.shadow.page_at(access.low, 3), access.low).state & SETTLED:
-            self._races.read(access, stamp, self.warps[access.warp.number], lines.shadow, False)
+            self._races.read(access, stamp, self.warps[access.warp.index], lines.shadow, False)
         lines.remember(stamp, access.low, 8)
 
     @cfunc
     def arrive_on(self, access: Access, mbarrier: Mbarrier, count: i64) -> None:
         phases = cast(Phases, mbarrier.watch)
-        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
         if count and mbarrier.phase and not phases.follows_a_wait(knowledge, access.lanes):
             self.refuse(Misuse.EXTRA_ARRIVAL, access.warp, access.op, access.lanes, (mbarrier,))
         if access.op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
-            knowledge.copies.hand_over(access.lanes, knowledge.now, mbarrier.offset)
+            stream = knowledge.products if access.op.flags & Flag.PRODUCTS else knowledge.copies
+            stream.hand_over(access.lanes, knowledge.now, mbarrier.offset)
         self._note_signal(access)
         phases.arrive(knowledge, access.op, access.lanes)
 
     @cfunc
     def deliver(self, access: Access, mbarrier: Mbarrier, size: i64) -> None:
         phases = cast(Phases, mbarrier.watch)
-        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
         if mbarrier.phase and not phases.follows_a_wait(knowledge, access.lanes):
             self.refuse(Misuse.EXTRA_BYTES, access.warp, access.op, access.lanes, (mbarrier, size))
         phases.note_progress(knowledge, access.lanes)
@@ -332,19 +423,19 @@ class Checks(Listener):
     def observe(self, access: Access, mbarrier: Mbarrier) -> None:
         phases = cast(Phases, mbarrier.watch)
         if self._stages is not None:
-            self._stages.waits[access.warp.number] += 1
+            self._stages.note_wait(access.warp.index)
         self._note_signal(access)
-        phases.observe(self.warps[access.warp.number], access.op, access.lanes, mbarrier.phase)
+        phases.observe(self.warps[access.warp.index], access.op, access.lanes, mbarrier.phase)
 
     @cfunc
     def _note_signal(self, access: Access) -> None:
-        knowledge = cast(Knowledge, self.warps[access.warp.number])
+        knowledge = cast(Knowledge, self.warps[access.warp.index])
         knowledge.tick()
         knowledge.signals.append((knowledge.now, cast(pointer[Op], access.op) - self.grid.ops))
 
     @cfunc
     def misuse(self, kind: i32, warp: Warp, op: ref[Op], lanes: u32, facts: tuple[Any, ...]) -> None:
-        self.tallies.misuse(kind, warp.number, op, lanes, facts)
+        self.tallies.misuse(kind, warp.index, op, lanes, facts)
 
 
 @cfunc

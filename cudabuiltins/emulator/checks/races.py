@@ -4,10 +4,13 @@ A copy's accesses go the same way as a thread's.
 """
 
 from cudabuiltins.emulator.checks.clocks import (
+    CHANNEL,
     CHANNEL_BITS,
     GLOBAL_FENCE,
-    NOTHING,
+    MULTIPLIED,
     SHARED_FENCE,
+    TENSOR_LOADED,
+    TENSOR_STORED,
     Clock,
     Entry,
 )
@@ -37,9 +40,11 @@ from cudabuiltins.emulator.core.c import (
     cfunc,
     exceptval,
     final,
+    first_lane,
     i64,
     inline,
     memset,
+    pointer,
     ref,
     sizeof,
     u8,
@@ -51,6 +56,7 @@ from cudabuiltins.emulator.operations import (
     FIRST_CONTROL,
     IS_COPY,
     IS_STRONG,
+    PART_SHIFT,
     REWRITES,
     SUPERSEDED,
     WRITES,
@@ -84,10 +90,13 @@ class Races:
     _stamp: Stamp
     _knowledge: Knowledge
     _shadow: Shadow
-    _is_bulk: bint
+    #: Whether it goes through the async proxy.
+    _is_async: bint
     _is_shared: bint
     #: That of the cell which is being written.
     _cell_size: i64
+    #: The chunk of a tile that is being read.
+    _chunk: i64
     #: The clock of all its lanes if they have one, and the lanes that this was found to cover for some
     #: actors.
     _common: Clock
@@ -96,7 +105,7 @@ class Races:
     def __init__(self, grid: Grid, tallies: Tallies, suspects: Suspects | None) -> None:
         self._suspects = suspects
         self._grid, self._tallies = grid, tallies
-        self.lines, self.mbarriers = Lines(grid.shared_size), {}
+        self.lines, self.mbarriers = Lines(grid.shared_extent()), {}
 
     @cfunc
     def reset(self) -> None:
@@ -110,9 +119,9 @@ class Races:
         self._stamp = stamp
         self._knowledge = knowledge
         self._shadow = shadow
-        self._is_bulk = stamp.flags & IS_COPY and access.op.flags & Flag.BULK
+        self._is_async = stamp.flags & IS_COPY and access.op.flags & (Flag.BULK | Flag.PRODUCTS)
         self._is_shared = access.region.space == Space.SHARED
-        self._common = NOTHING if self._is_bulk else knowledge.known.common(access.lanes)
+        self._common = knowledge.known.common(access.lanes)
         memset(self._covered, 0, 8 * sizeof(Entry))
 
     @cfunc
@@ -123,32 +132,59 @@ class Races:
 
         Neighbouring cells share its answer.
         """
+        fence = self._fence_after(old) if self._is_async else 0
         entry: ref[Entry] = address(self._covered[(old.actor ^ old.actor >> CHANNEL_BITS) & 7])
-        if entry.actor != old.actor or entry.time != old.time:
-            entry.actor, entry.time = old.actor, old.time
-            entry.lanes = ~self._common.unordered(old.actor, ALL_LANES, old.time, 0)
-        return old.block == self._stamp.block and not old.lanes & ~entry.lanes
+        if entry.actor != old.actor + fence or entry.time != old.time:
+            entry.actor, entry.time = old.actor + fence, old.time
+            entry.lanes = ~self._common.unordered(old.actor, ALL_LANES, old.time, fence)
+            if self._is_pipelined(old):
+                entry.lanes = ALL_LANES
+        return old.cluster == self._stamp.cluster and not old.lanes & ~entry.lanes
+
+    @cfunc
+    @exceptval(check=False)
+    def _is_pipelined(self, old: ref[Stamp]) -> bint:
+        """The tensor cores work in the order of issue, and a warp's store follows its own loads."""
+        channel, own = old.actor & CHANNEL, self._stamp.actor & CHANNEL
+        if channel == TENSOR_LOADED:
+            return own == TENSOR_STORED and old.warp == self._stamp.warp
+        if channel != MULTIPLIED or own != MULTIPLIED or self._access.op.code == Code.GROUP_MULTIPLY:
+            return False
+        return old.warp == self._stamp.warp or self._common.has_seen(old.warp, old.time)
 
     @cfunc
     def read(self, access: Access, stamp: Stamp, knowledge: Knowledge, shadow: Shadow, is_kept: bint) -> None:
         """Judge a read, and with `is_kept` remember it in its cells."""
         self._begin(access, stamp, knowledge, shadow)
-        grain = grain_of(access.size)
         for lane in range(32):
-            offset: i64 = access.offsets[lane]
-            end = offset + access.size if access.lanes >> lane & 1 else 0
-            stamp.lanes = bit(lane)
-            while offset < end:
-                page = shadow.page_at(offset, grain)
-                cell = cell_in(page, offset)
-                is_settled = cell.state & (SETTLED | CROWDED) == SETTLED and not self._is_bulk
-                if not (is_settled or (cell.state == WRITTEN and self._is_covered(address(cell.write)))):
-                    self._read_cell(cell, lane, offset, 1 << page.shift)
-                if is_kept:
-                    shadow.remember(cell, stamp)
-                if is_kept and self._is_shared:
-                    self.lines.enlist(offset, False)
-                offset += 1 << page.shift
+            if access.lanes >> lane & 1:
+                stamp.lanes = bit(lane)
+                self._read_bytes(address(stamp), lane, access.offsets[lane], is_kept)
+
+    @cfunc
+    def read_tile(self, access: Access, stamp: Stamp, knowledge: Knowledge, is_kept: bint) -> None:
+        self._begin(access, stamp, knowledge, self.lines.shadow)
+        for at in range(access.chunk_count):
+            self._chunk = at
+            self._read_bytes(address(stamp), first_lane(access.lanes), access.chunks[at], is_kept)
+
+    @cfunc
+    @inline
+    def _read_bytes(self, stamp: ref[Stamp], lane: i64, offset: i64, is_kept: bint) -> None:
+        end, grain = offset + self._access.size, grain_of(self._access.size)
+        while offset < end:
+            page = self._shadow.page_at(offset, grain)
+            cell = cell_in(page, offset)
+            is_settled = cell.state & (SETTLED | CROWDED) == SETTLED and not self._is_async
+            if not (
+                is_settled or (cell.state & ~SETTLED == WRITTEN and self._is_covered(address(cell.write)))
+            ):
+                self._read_cell(cell, lane, offset, 1 << page.shift)
+            if is_kept:
+                self._shadow.remember(cell, cast(pointer[Stamp], stamp)[0])
+            if is_kept and self._is_shared:
+                self.lines.enlist(offset, False)
+            offset += 1 << page.shift
 
     @cfunc
     def _read_cell(self, cell: ref[Cell], lane: i64, offset: i64, size: i64) -> None:
@@ -167,7 +203,7 @@ class Races:
     def _knows_rewrite(self, cell: ref[Cell], lane: i64) -> bint:
         """Where several threads stored the same value, a read needs to follow only one of them."""
         node = cell.others
-        while node and not self._is_bulk:
+        while node and not self._is_async:
             old: ref[Stamp] = address(self._shadow.nodes[node].stamp)
             if old.flags & REWRITES and self._unordered(old, lane) != old.lanes:
                 return True
@@ -179,23 +215,36 @@ class Races:
         self._begin(access, stamp, knowledge, shadow)
         if self._is_shared:
             self.lines.prepare_for(access)
-        grain, lanes = grain_of(access.size), stamp.lanes
-        is_usual = not (self._is_bulk or stamp.flags & IS_STRONG)
+        lanes = stamp.lanes
         for lane in range(32):
-            offset: i64 = access.offsets[lane]
-            end = offset + access.size if lanes >> lane & 1 else 0
-            stamp.lanes = bit(lane)
-            while offset < end:
-                page = shadow.page_at(offset, grain)
-                cell = cell_in(page, offset)
-                if is_usual and not cell.others and (cell.state == 0 or cell.state == WRITTEN | SETTLED):
-                    cell.write, cell.state = stamp, WRITTEN
-                else:
-                    self._cell_size = 1 << page.shift
-                    self._write_cell(cell, stamp, lane, offset)
-                if self._is_shared:
-                    self.lines.enlist(offset, True)
-                offset += 1 << page.shift
+            if lanes >> lane & 1:
+                stamp.lanes = bit(lane)
+                self._write_bytes(stamp, lane, access.offsets[lane])
+
+    @cfunc
+    def write_tile(self, access: Access, stamp: Stamp, knowledge: Knowledge) -> None:
+        self._begin(access, stamp, knowledge, self.lines.shadow)
+        for at in range(access.chunk_count):
+            self._write_bytes(stamp, first_lane(access.lanes), access.chunks[at])
+
+    @cfunc
+    @inline
+    def _write_bytes(self, stamp: Stamp, lane: i64, offset: i64) -> None:
+        end, grain = offset + self._access.size, grain_of(self._access.size)
+        while offset < end:
+            page = self._shadow.page_at(offset, grain)
+            cell = cell_in(page, offset)
+            is_free: bint = cell.state == 0 or (cell.state == WRITTEN | SETTLED and not self._is_async)
+            if self._is_async and cell.state == WRITTEN:
+                is_free = self._is_covered(address(cell.write))
+            if is_free and not (cell.others or stamp.flags & IS_STRONG):
+                cell.write, cell.state = stamp, WRITTEN
+            else:
+                self._cell_size = 1 << page.shift
+                self._write_cell(cell, stamp, lane, offset)
+            if self._is_shared:
+                self.lines.enlist(offset, True)
+            offset += 1 << page.shift
 
     @cfunc
     def _write_cell(self, cell: ref[Cell], stamp: Stamp, lane: i64, offset: i64) -> None:
@@ -272,16 +321,16 @@ class Races:
         if mbarrier is not None:
             cast(Phases, mbarrier.watch).replaced_by = access.op
             self._tallies.misuse(
-                Misuse.MBARRIER_REPLACED, access.warp.number, access.op, bit(lane), (mbarrier,)
+                Misuse.MBARRIER_REPLACED, access.warp.index, access.op, bit(lane), (mbarrier,)
             )
         return True
 
     @cfunc
     def _unordered(self, old: ref[Stamp], lane: i64) -> u32:
-        is_own_warp = old.warp == self._knowledge.warp and old.block == self._knowledge.block
+        is_own_warp = old.warp == self._knowledge.warp and old.cluster == self._knowledge.cluster
         if is_own_warp and self._access.op.flags & Flag.WARP_WIDE and not old.flags & IS_COPY:
             return 0  # Every lane has arrived at this instruction.
-        return self._knowledge.unordered(old, lane, 0)
+        return 0 if self._is_pipelined(old) else self._knowledge.unordered(old, lane, 0)
 
     @cfunc
     def _hold_write_against(self, old: ref[Stamp], lane: i64, offset: i64) -> None:
@@ -289,7 +338,9 @@ class Races:
         label, access = self._hold_against(old, lane, offset), self._access
         if not self._grid.labels.needs_following(label):
             return
-        if not self._is_shared or access.op.code == Code.ATOMIC or access.op.code > Code.BULK_STORE:
+        code = access.op.code
+        is_followed = code == Code.STORE or code == Code.COPY or Code.BULK_LOAD <= code <= Code.BULK_STORE
+        if not (self._is_shared and is_followed):
             self._grid.labels.harm(label)
         elif old.flags & WRITES:
             access.region.allow_doubts()
@@ -303,20 +354,20 @@ class Races:
         for lane in range(32):
             for word in range(self._cell_size + 3 >> 2 if lanes >> lane & 1 else 0):
                 slot = self._suspects.slot(
-                    read.block, self.barriers, 32 * read.warp + lane, offset + 4 * word
+                    read.cluster, self.barriers, 32 * read.warp + lane, offset + 4 * word
                 )
                 slot[0] = label if slot[0] == 0 or slot[0] == label else ANY_SUSPECT
 
     @cfunc
-    def doubt_suspects(self, access: Access, block: i64) -> None:
+    def doubt_suspects(self, access: Access, cluster: i64) -> None:
         assert self._suspects is not None
-        self._access, first = access, 32 * access.warp.number
+        self._access, first = access, 32 * access.warp.index
         if not self._suspects.is_following:
             return
         for lane in range(32):
             for word in range(access.size + 3 >> 2 if access.lanes >> lane & 1 else 0):
                 offset: i64 = access.offsets[lane] + 4 * word
-                label = self._suspects.slot(block, self.barriers, first + lane, offset)[0]
+                label = self._suspects.slot(cluster, self.barriers, first + lane, offset)[0]
                 self._doubt(label, lane, offset, min(access.size, 4))
 
     @cfunc
@@ -328,26 +379,34 @@ class Races:
         both, either = old.flags & self._stamp.flags, old.flags | self._stamp.flags
         if both & IS_STRONG or not (self._is_shared or either & IS_COPY):
             return 0
-        lanes = self._unordered(old, lane)
+        fence = self._fence_after(old) if self._is_async else 0
+        unfenced = self._knowledge.unordered(old, lane, fence) if fence else 0
+        lanes = self._unordered(old, lane) if unfenced or not fence else 0
         if lanes:
             return self._report(UNORDERED, old, lanes, lane, offset)
-        if self._is_bulk and self._needs_fence(old):
-            lanes = self._knowledge.unordered(old, lane, SHARED_FENCE if self._is_shared else GLOBAL_FENCE)
-        return self._report(UNFENCED, old, lanes, lane, offset) if lanes else 0
+        return self._report(UNFENCED, old, unfenced, lane, offset) if unfenced else 0
 
     @cfunc
+    @inline
     @exceptval(check=False)
-    def _needs_fence(self, old: ref[Stamp]) -> bint:
-        """Libraries refill what was only read with no proxy fence. That is safe once the values are used."""
+    def _fence_after(self, old: ref[Stamp]) -> u32:
+        """The proxy fence that an access needs before one through the async proxy, or 0.
+
+        Libraries refill what was only read with none. That is safe once the values are used.
+        """
         op: ref[Op] = address(self._grid.ops[old.op])
-        if op.flags & Flag.BULK or op.code >= FIRST_CONTROL:
-            return False
-        return old.flags & WRITES or (self._is_shared and op.flags & Flag.UNUSED_AT_ARRIVAL)
+        if op.code >= FIRST_CONTROL or op.flags & Flag.PRODUCTS:  # `tcgen05.alloc` writes as a product would.
+            return 0
+        if not (
+            old.flags & WRITES or (self._is_shared and op.flags & Flag.UNUSED_AT_ARRIVAL)
+        ):
+            return 0
+        return SHARED_FENCE if self._is_shared else GLOBAL_FENCE
 
     @cfunc
     def _report(self, kind: u32, old: ref[Stamp], lanes: u32, lane: i64, offset: i64) -> u8:
         access, warp = self._access, self._knowledge.warp
-        is_own_warp = old.warp == warp and old.block == self._knowledge.block
+        is_own_warp = old.warp == warp and old.cluster == self._knowledge.cluster
         kind |= (
             WITHIN_WARP * is_own_warp
             | BY_WRITE * (self._stamp.flags & WRITES)
@@ -356,9 +415,9 @@ class Races:
         key = tally_key(kind, self._stamp.op, old.op)
         tally = self._tallies.known(key)
         if tally is None:
-            earlier = Stamp(old.actor, lanes, old.time, old.op, old.block, old.warp, old.flags)
+            earlier = Stamp(old.actor, lanes, old.time, old.op, old.cluster, old.warp, old.flags)
             later = self._stamp
-            later.lanes = bit(lane)
+            later.lanes, later.warp = bit(lane), warp
             fault = self._tallies.judge.conflict(
                 later, earlier, access.region, offset, kind & UNFENCED == UNFENCED
             )
@@ -377,7 +436,13 @@ class Races:
             )
         tally.count(warp, bit(lane))
         if self._grid.labels.may_be_padding(tally.label):
-            is_padding = looks_like_padding(self._shadow, self._access, lane, offset, self._grid.shared_size)
+            is_padding = looks_like_padding(
+                self._shadow,
+                self._access,
+                lane,
+                offset,
+                (offset >> PART_SHIFT << PART_SHIFT) + self._grid.shared_size,
+            )
             self._grid.labels.note_nature(tally.label, is_padding)
         return tally.label
 
@@ -386,6 +451,12 @@ class Races:
         """Label the bytes that a load got. What a copy or a reduction reads goes straight to memory."""
         access = self._access
         if not self._grid.labels.needs_following(label):
+            return
+        if access.chunk_count:
+            if not access.is_doubted:
+                access.is_doubted = True
+                memset(access.chunk_labels, 0, access.chunk_count)
+            access.chunk_labels[self._chunk] = label
             return
         is_exchange = access.op.code == Code.ATOMIC and access.op.mode == Combine.EXCHANGE
         if access.op.code != Code.LOAD and not is_exchange:

@@ -1,9 +1,10 @@
-"""The listener that also tells a recorder what one thread does."""
-
-from typing import Any
+"""The listener that also tells a recorder what some threads do."""
 
 from cudabuiltins.emulator.checks.listening import Checks
-from cudabuiltins.emulator.core.bits import bit
+from cudabuiltins.emulator.core.bits import (
+    ALL_LANES,
+    bit,
+)
 from cudabuiltins.emulator.core.c import (
     array,
     bint,
@@ -19,62 +20,82 @@ from cudabuiltins.emulator.core.c import (
     u32,
 )
 from cudabuiltins.emulator.core.state import Access, Mbarrier, Warp
-from cudabuiltins.emulator.operations import Code, Op, Space
+from cudabuiltins.emulator.operations import (
+    MOST_BLOCKS,
+    Code,
+    Flag,
+    Op,
+    Space,
+)
+from typing import Any
+
+#: What stands for a warp's watched lane if it has none, and if any will do.
+NO_LANE, ANY_LANE = -1, 32
 
 
 @final
 @cclass
 class Recording(Checks):
     _recorder: Any
-    _block: i64
-    _warp: i32
-    _lane: i32
+    _cluster: i64
+    _lanes = array(i32, 32 * MOST_BLOCKS)
     #: How often each thread has closed a batch of copies.
-    _batches = array(u32, 1024)
+    _batches = array(u32, 1024 * MOST_BLOCKS)
 
-    def watch(self, recorder: Any, block: i64, thread: i32) -> None:
-        self._recorder = recorder
-        self._block = block
-        self._warp = thread >> 5
-        self._lane = thread & 31
-
-    @cfunc
-    def _concerns(self, warp: Warp, lanes: u32) -> bint:
-        return self.number == self._block and warp.number == self._warp and lanes >> self._lane & 1
+    def watch(self, recorder: Any, cluster: i64) -> None:
+        self._recorder, self._cluster = recorder, cluster
+        for index in range(32 * MOST_BLOCKS):
+            self._lanes[index] = ANY_LANE if index in recorder.warps else NO_LANE
+        if recorder.thread is not None:
+            self._lanes[recorder.thread >> 5] = recorder.thread & 31
 
     @cfunc
-    def _note(self, warp: Warp, op: ref[Op], lanes: u32, phase: i64) -> None:
-        if self._concerns(warp, lanes):
-            self._recorder.note(self, cast(pointer[Op], op) - self.grid.ops, phase)
+    def _watched_lane(self, index: i64, lanes: u32) -> i64:
+        lane = self._lanes[index] if self.number == self._cluster and lanes else NO_LANE
+        if lane == ANY_LANE:
+            return first_lane(lanes)
+        return lane if lane != NO_LANE and lanes >> lane & 1 else NO_LANE
+
+    @cfunc
+    def _note(self, index: i64, op: ref[Op], lanes: u32, mbarrier: Mbarrier | None) -> None:
+        lane = self._watched_lane(index, lanes)
+        if lane != NO_LANE:
+            self._recorder.note(self, 32 * index + lane, cast(pointer[Op], op) - self.grid.ops, mbarrier)
 
     @cfunc
     def _note_access(self, access: Access, writes: bint) -> None:
-        if self._concerns(access.warp, access.lanes) and access.region.space == Space.SHARED:
+        lane = self._watched_lane(access.warp.index, access.lanes)
+        if lane != NO_LANE and access.region.space == Space.SHARED:
             stamp = self.stamp_of(access, writes)
-            stamp.lanes = bit(self._lane)
-            self._recorder.note_access(self, stamp, access.offsets[self._lane])
+            stamp.lanes = bit(lane)
+            offset = access.chunks[0] if access.chunk_count else access.offsets[lane]
+            self._recorder.note_access(self, 32 * access.warp.index + lane, stamp, offset)
 
     @cfunc
     def _note_copy(self, access: Access, writes: bint) -> None:
         """Every thread's copies make up the stages."""
         if (
-            self.number != self._block
+            self.number != self._cluster
             or access.region.space != Space.SHARED
             or not self._recorder.needs_stages
         ):
             return
-        lane = first_lane(access.lanes)
-        batch = (access.op.code, self._batches[32 * access.warp.number + lane], 0)
-        if access.op.code == Code.BULK_LOAD:
+        lane, is_signalled = first_lane(access.lanes), access.op.code == Code.BULK_LOAD
+        batch = (access.op.code, self._batches[32 * access.warp.index + lane], access.warp.block.rank)
+        if is_signalled:
             batch = (access.op.code, access.mbarrier.phase, access.mbarrier.offset)
         stamp = self.stamp_of(access, writes)
         stamp.lanes = bit(lane)
-        self._recorder.note_copy(stamp, batch, [access.offsets[each] for each in range(32)], access.size)
+        offsets = {access.offsets[each] for each in range(32)}
+        self._recorder.note_copy(
+            stamp, batch, offsets, access.size, access.mbarrier if is_signalled else None
+        )
 
     @cfunc
     def _close_batch(self, warp: Warp, lanes: u32) -> None:
-        for lane in range(32 if self.number == self._block else 0):
-            self._batches[32 * warp.number + lane] += lanes >> lane & 1
+        if self.number == self._cluster:
+            for lane in range(32):
+                self._batches[32 * warp.index + lane] += lanes >> lane & 1
 
     @cfunc
     def read(self, access: Access) -> None:
@@ -97,41 +118,59 @@ class Recording(Checks):
         self._note_access(access, True)
 
     @cfunc
+    def read_tile(self, access: Access, is_written_too: bint) -> None:
+        Checks.read_tile(self, access, is_written_too)
+        if not is_written_too:
+            self._note_access(access, False)
+
+    @cfunc
+    def write_tile(self, access: Access) -> None:
+        Checks.write_tile(self, access)
+        self._note_access(access, True)
+
+    @cfunc
     def commit(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
         Checks.commit(self, warp, op, lanes)
-        self._close_batch(warp, lanes)
-        self._note(warp, op, lanes, 0)
+        if not op.flags & Flag.PRODUCTS:
+            self._close_batch(warp, lanes)
+        self._note(warp.index, op, lanes, None)
 
     @cfunc
     def wait(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
         Checks.wait(self, warp, op, lanes)
-        self._note(warp, op, lanes, 0)
+        self._note(warp.index, op, lanes, None)
 
     @cfunc
     def fence(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
         Checks.fence(self, warp, op, lanes)
-        if op.code == Code.PROXY_FENCE:
-            self._note(warp, op, lanes, 0)
+        if op.code == Code.PROXY_FENCE or op.code == Code.TENSOR_WAIT:
+            self._note(warp.index, op, lanes, None)
 
     @cfunc
     def synchronise(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
         Checks.synchronise(self, warp, op, lanes)
-        self._note(warp, op, lanes, 0)
+        self._note(warp.index, op, lanes, None)
 
     @cfunc
-    def dismiss(self, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
-        Checks.dismiss(self, number, op, waiting, is_whole)
-        if self.number == self._block and waiting >> self._warp & 1:
-            self._recorder.note(self, cast(pointer[Op], op) - self.grid.ops, 0)
+    def dismiss(self, rank: i64, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
+        Checks.dismiss(self, rank, number, op, waiting, is_whole)
+        for at in range(32):
+            if waiting >> at & 1:
+                self._note(32 * rank + at, op, ALL_LANES, None)
+
+    @cfunc
+    def wait_in_cluster(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        Checks.wait_in_cluster(self, warp, op, lanes)
+        self._note(warp.index, op, lanes, None)
 
     @cfunc
     def arrive_on(self, access: Access, mbarrier: Mbarrier, count: i64) -> None:
         Checks.arrive_on(self, access, mbarrier, count)
         if access.op.code == Code.MBARRIER_ARRIVE_AFTER_COPIES:
             self._close_batch(access.warp, access.lanes)
-        self._note(access.warp, access.op, access.lanes, 0)
+        self._note(access.warp.index, access.op, access.lanes, mbarrier)
 
     @cfunc
     def observe(self, access: Access, mbarrier: Mbarrier) -> None:
         Checks.observe(self, access, mbarrier)
-        self._note(access.warp, access.op, access.lanes, mbarrier.phase)
+        self._note(access.warp.index, access.op, access.lanes, mbarrier)

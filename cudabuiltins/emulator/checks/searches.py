@@ -1,4 +1,4 @@
-"""Looks through what is known of other blocks, newest first, and no further than a question needs."""
+"""Looks through what is known of other clusters, newest first, and no further than a question needs."""
 
 from collections import deque
 
@@ -20,8 +20,8 @@ class Search:
         self._frontier, self._visited, self._found = deque([(root, False)]), set(), {}
 
     @cfunc
-    def unordered(self, block: u32, actor: u32, lanes: u32, time: u32, fence: u32) -> u32:
-        found = self._found.setdefault(block, [])
+    def unordered(self, cluster: u32, actor: u32, lanes: u32, time: u32, fence: u32) -> u32:
+        found = self._found.setdefault(cluster, [])
         clock: Clock
         at = 0
         while lanes and (at < len(found) or self._frontier):
@@ -40,7 +40,7 @@ class Search:
         is_fenced = bool(is_fenced or link.is_fenced)
         following = [link.newer, link.older]
         if link.clock is not None:
-            self._found.setdefault(link.block, []).append((link.clock, is_fenced))
+            self._found.setdefault(link.cluster, []).append((link.clock, is_fenced))
             following.append(link.clock.remote)
         for each in following:
             if each is not None and (each, is_fenced) not in self._visited:

@@ -156,7 +156,7 @@ class Shadow:
         """Add an access, in place of earlier ones of its kind by the same lanes."""
         link: pointer[u32] = address(cell.others)
         is_merged = False
-        while link[0] and self.nodes[link[0]].stamp.block == stamp.block:
+        while link[0] and self.nodes[link[0]].stamp.cluster == stamp.cluster:
             old: ref[Stamp] = address(self.nodes[link[0]].stamp)
             if old.actor == stamp.actor and old.flags == stamp.flags and old.warp == stamp.warp:
                 if old.time == stamp.time and old.op == stamp.op:

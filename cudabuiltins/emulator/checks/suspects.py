@@ -34,7 +34,7 @@ class Suspects:
 
     @cfunc
     @exceptval(check=False)
-    def slot(self, block: u64, barriers: u64, thread: u64, offset: u64) -> pointer[u8]:
+    def slot(self, cluster: u64, barriers: u64, thread: u64, offset: u64) -> pointer[u8]:
         """The label of a thread's reads of a word, after so many barriers of the whole block."""
-        key = ((block << 20 ^ barriers) << 10 | thread) << 18 | offset >> 2
+        key = ((cluster << 14 ^ barriers) << 14 | thread) << 22 | offset >> 2
         return self._labels + ((key ^ key >> 29) * cast(u64, 0x7FB5D329728EA185) >> 64 - SUSPECT_BITS)

@@ -1,4 +1,4 @@
-"""Hands each fault of a block to plain Python once, and after that only counts its threads."""
+"""Hands each fault of a cluster to plain Python once, and after that only counts its threads."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from cudabuiltins.emulator.core.c import (
     u32,
     u64,
 )
-from cudabuiltins.emulator.operations import Op
+from cudabuiltins.emulator.operations import MOST_BLOCKS, Op
 
 
 @final
@@ -27,7 +27,7 @@ class Tally:
     fault: Any
     #: The label of the values that it leaves in doubt, or 0.
     label: u8
-    threads = array(u32, 32)
+    threads = array(u32, 32 * MOST_BLOCKS)
 
     @cfunc
     def count(self, warp: i64, lanes: u32) -> None:

@@ -2,20 +2,17 @@
 
 from cudabuiltins.emulator.core.addressing import (
     begin_access,
-    check_bounds,
     is_common,
-    locate,
+    locate_at,
     locate_first,
     note_change,
     prepare_to_write,
 )
 from cudabuiltins.emulator.core.bits import (
-    ALL_BITS,
     ALL_LANES,
     bit,
     copy_lanes,
     extended,
-    fill_lanes,
     low_bits,
     sign_of,
 )
@@ -38,22 +35,22 @@ from cudabuiltins.emulator.core.c import (
 )
 from cudabuiltins.emulator.core.doubts import clear_doubts, doubts_of, labelled_bits, set_doubts
 from cudabuiltins.emulator.core.regions import Region
-from cudabuiltins.emulator.core.state import Access, Block, Warp
+from cudabuiltins.emulator.core.state import Access, Cluster, Warp
 from cudabuiltins.emulator.operations import ZERO, Flag, Op, Space
 
 
 @cfunc
-def load(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
-    access, registers = block.access, block.grid.lists + op.first
+def load(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
+    access, registers = cluster.access, cluster.grid.lists + op.first
     begin_access(access, warp, op, op.size, op.size)
     while lanes:
-        locate_first(block, access, lanes)
+        locate_first(cluster, access, lanes)
         lanes &= ~access.lanes
         access.is_doubted = False
         if is_common(access.region):
-            block.listener.read(access)
+            cluster.listener.read(access)
         if op.flags & Flag.STRONG:
-            warp.polled |= polling_lanes(block, access)
+            warp.polled |= polling_lanes(cluster, access)
         for at in range(op.count):
             gather(access, access.region.data + at * (op.width >> 3), warp.row(registers[at]))
         if access.is_doubted or access.region.doubts or warp.doubts:
@@ -110,7 +107,7 @@ def put_element(place: pointer[u8], width: i64, value: u64) -> bint:
 
 
 @cfunc
-def polling_lanes(block: Block, access: Access) -> u32:
+def polling_lanes(cluster: Cluster, access: Access) -> u32:
     """A lane polls if it reads the place that it read here last time. The register `e` remembers that."""
     last = access.warp.row(access.op.e)
     polling: u32 = 0
@@ -120,7 +117,7 @@ def polling_lanes(block: Block, access: Access) -> u32:
             polling |= cast(u32, last[lane] == place) << lane
             last[lane] = place
     if polling and access.region.space == Space.GLOBAL:
-        block.global_polls += 1
+        cluster.global_polls += 1
     return polling
 
 
@@ -142,24 +139,24 @@ def load_doubts(access: Access, registers: pointer[i32]) -> None:
 
 
 @cfunc
-def store(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
-    access, registers = block.access, block.grid.lists + op.first
+def store(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
+    access, registers = cluster.access, cluster.grid.lists + op.first
     begin_access(access, warp, op, op.size, op.size)
     while lanes:
-        locate_first(block, access, lanes)
+        locate_first(cluster, access, lanes)
         lanes &= ~access.lanes
-        prepare_to_write(block, access)
+        prepare_to_write(cluster, access)
         access.changed = 0
         for at in range(op.count):
             access.changed |= scatter(
                 access, access.region.data + at * (op.width >> 3), warp.row(registers[at])
             )
         if access.changed:
-            note_change(block, access.region)
+            note_change(cluster, access.region)
         if warp.doubts or access.region.doubts:
-            store_doubts(block, access, registers)
+            store_doubts(cluster, access, registers)
         if is_common(access.region):
-            block.listener.write(access)
+            cluster.listener.write(access)
 
 
 @cfunc
@@ -181,7 +178,7 @@ def scatter(access: Access, data: pointer[u8], values: pointer[u64]) -> u32:
 
 
 @cfunc
-def store_doubts(block: Block, access: Access, registers: pointer[i32]) -> None:
+def store_doubts(cluster: Cluster, access: Access, registers: pointer[i32]) -> None:
     """Global memory holds results. Shared and local memory pass a doubt on."""
     warp, region, width = access.warp, access.region, access.op.width
     for at in range(access.op.count):
@@ -190,27 +187,25 @@ def store_doubts(block: Block, access: Access, registers: pointer[i32]) -> None:
         if is_doubted and region.space == Space.GLOBAL:
             for lane in range(32):
                 if access.lanes >> lane & 1:
-                    block.grid.labels.note_result(labels[lane] & low_bits(width))
+                    cluster.grid.labels.note_result(labels[lane] & low_bits(width))
         elif is_doubted or region.doubts:
             region.allow_doubts()
             scatter(access, region.doubts + at * (width >> 3), labels)
 
 
 @cfunc
-def require_certain_bytes(block: Block, region: Region, start: i64, size: i64) -> None:
+def require_certain_bytes(cluster: Cluster, region: Region, start: i64, size: i64) -> None:
     for at in range(size if region.doubts else 0):
-        block.grid.labels.harm(region.doubts[start + at])
+        cluster.grid.labels.harm(region.doubts[start + at])
 
 
-def read_text(block: Block, thread: i32, generic: u64, size: i64) -> bytes:
+def read_text(cluster: Cluster, thread: i32, generic: u64, size: i64) -> bytes:
     """Load what the `printf` or the `assert` at hand prints. The bytes count as a result."""
-    access, addresses = block.access, array(u64, 32)
-    begin_access(access, block.warps[thread >> 5], access.op, size, 1)
-    fill_lanes(addresses, generic, ALL_LANES)
-    locate(block, access, addresses, 0, ALL_BITS, Space.GENERIC, bit(thread & 31))
-    check_bounds(block, access, -1, 0)
+    access = cluster.access
+    begin_access(access, cluster.warp_at(thread >> 5), access.op, size, 1)
+    locate_at(cluster, access, generic, Space.GENERIC, bit(thread & 31))
     if is_common(access.region):
-        block.listener.read(access)
+        cluster.listener.read(access)
     start = access.offsets[thread & 31]
-    require_certain_bytes(block, access.region, start, size)
+    require_certain_bytes(cluster, access.region, start, size)
     return (access.region.data + start)[:size]

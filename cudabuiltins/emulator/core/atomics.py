@@ -15,37 +15,51 @@ from cudabuiltins.emulator.core.addressing import (
     prepare_to_write,
 )
 from cudabuiltins.emulator.core.bits import bit, extended, low_bits, sign_of
-from cudabuiltins.emulator.core.c import bint, cast, cfunc, double, exceptval, ref, single, u32, u64
+from cudabuiltins.emulator.core.c import (
+    bint,
+    cast,
+    cfunc,
+    double,
+    exceptval,
+    i64,
+    memcpy,
+    pointer,
+    ref,
+    single,
+    u8,
+    u32,
+    u64,
+)
 from cudabuiltins.emulator.core.floats import extreme
 from cudabuiltins.emulator.core.formats import flushed, narrowed, summed, widened
 from cudabuiltins.emulator.core.integers import is_less
-from cudabuiltins.emulator.core.state import Access, Block, Warp
+from cudabuiltins.emulator.core.state import Access, Cluster, Warp
 from cudabuiltins.emulator.operations import Combine, Flag, Format, Op, Rounding, Space
 
 
 @cfunc
-def atomic(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
-    access = block.access
+def atomic(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
+    access = cluster.access
     begin_access(access, warp, op, op.size, op.size)
     while lanes:
-        locate_first(block, access, lanes)
+        locate_first(cluster, access, lanes)
         lanes &= ~access.lanes
-        prepare_to_write(block, access)
-        written = exchange_lanes(block, access)
-        polling = polling_lanes(block, access)
+        prepare_to_write(cluster, access)
+        written = exchange_lanes(cluster, access)
+        polling = polling_lanes(cluster, access)
         if access.changed:
-            note_change(block, access.region)
+            note_change(cluster, access.region)
         else:
             warp.polled |= polling
         access.is_doubted = False
         if is_common(access.region):
-            block.listener.update(access, written)
+            cluster.listener.update(access, written)
         if access.is_doubted:
-            load_doubts(access, block.grid.lists + op.first)
+            load_doubts(access, cluster.grid.lists + op.first)
 
 
 @cfunc
-def exchange_lanes(block: Block, access: Access) -> u32:
+def exchange_lanes(cluster: Cluster, access: Access) -> u32:
     """Update the memory, and return the lanes that wrote it."""
     warp, op, region = access.warp, access.op, access.region
     operands, replacements = warp.row(op.b), warp.row(op.c)
@@ -53,7 +67,7 @@ def exchange_lanes(block: Block, access: Access) -> u32:
     for lane in range(32):
         if not access.lanes >> lane & 1:
             continue
-        require_certain_bytes(block, region, access.offsets[lane], op.size)
+        require_certain_bytes(cluster, region, access.offsets[lane], op.size)
         place = region.data + access.offsets[lane]
         old = element_at(place, op.width)
         if op.mode != Combine.COMPARE_AND_SWAP:
@@ -66,6 +80,18 @@ def exchange_lanes(block: Block, access: Access) -> u32:
         access.changed |= cast(u32, put_element(place, op.width, new)) << lane
         warp.row(op.d)[lane] = old
     return written
+
+
+@cfunc
+def merge_bytes(op: ref[Op], old: pointer[u8], new: pointer[u8], size: i64, is_global: bint) -> None:
+    """Copy some bytes over others, or for a reduction combine their elements."""
+    if op.mode == Combine.EXCHANGE:
+        memcpy(old, new, size)
+        return
+    for at in range(size // (op.width >> 3)):
+        start = at * (op.width >> 3)
+        result = combined(op, element_at(old + start, op.width), element_at(new + start, op.width), is_global)
+        put_element(old + start, op.width, result)
 
 
 @cfunc

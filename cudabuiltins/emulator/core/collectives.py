@@ -4,26 +4,26 @@ from cudabuiltins.emulator.core.barriers import arrive_at_barrier
 from cudabuiltins.emulator.core.bits import ALL_LANES, bit
 from cudabuiltins.emulator.core.c import address, cast, cfunc, exceptval, first_lane, i64, ref, u32, u64
 from cudabuiltins.emulator.core.matrices import multiply_matrices, rearrange
-from cudabuiltins.emulator.core.state import Block, Warp
+from cudabuiltins.emulator.core.state import Cluster, Warp
 from cudabuiltins.emulator.core.warps import poll_members, shuffle
 from cudabuiltins.emulator.operations import Code, Op
 from cudabuiltins.emulator.stops import Unsupported
 
 
 @cfunc
-def execute_collective(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+def execute_collective(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
     if lanes != ALL_LANES and op.code in (Code.CONVERGE, Code.REARRANGE, Code.MULTIPLY_MATRICES):
         raise Unsupported("a matrix instruction needs all 32 lanes of a warp", op.instruction)
     if op.code != Code.WARP_BARRIER:
-        block.listener.converge(warp, lanes)
+        cluster.listener.converge(warp, lanes)
     if op.code == Code.MULTIPLY_MATRICES:
-        multiply_matrices(block, warp, op)
+        multiply_matrices(cluster, warp, op)
     elif op.code == Code.REARRANGE:
-        rearrange(block, warp, op)
+        rearrange(cluster, warp, op)
     elif op.code == Code.SHUFFLE:
-        shuffle(block, warp, op, lanes)
+        shuffle(cluster, warp, op, lanes)
     elif op.code != Code.CONVERGE:
-        poll_members(block, warp, op, lanes)
+        poll_members(cluster, warp, op, lanes)
 
 
 @cfunc
@@ -34,9 +34,9 @@ def meeting_key(warp: Warp, op: ref[Op], lane: i64) -> u64:
 
 
 @cfunc
-def release_parked(block: Block, warp: Warp) -> None:
+def release_parked(cluster: Cluster, warp: Warp) -> None:
     """Execute each operation that all of its live members are waiting at."""
-    ops, rest = block.grid.ops, warp.parked
+    ops, rest = cluster.grid.ops, warp.parked
     while rest:
         first = first_lane(rest)
         op: ref[Op] = address(ops[warp.places[first]])
@@ -53,6 +53,6 @@ def release_parked(block: Block, warp: Warp) -> None:
         for lane in range(32):
             warp.places[lane] += group >> lane & 1
         if op.code == Code.BLOCK_BARRIER:
-            arrive_at_barrier(block, warp, op)
+            arrive_at_barrier(cluster, warp, op)
         else:
-            execute_collective(block, warp, op, group)
+            execute_collective(cluster, warp, op, group)

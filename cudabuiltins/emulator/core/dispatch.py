@@ -4,6 +4,8 @@ from cudabuiltins.emulator.core.accesses import load, store
 from cudabuiltins.emulator.core.atomics import atomic
 from cudabuiltins.emulator.core.barriers import arrive_at_barrier, retire
 from cudabuiltins.emulator.core.bits import bit, copy_lanes, fill_lanes, fill_words, low_bits
+from cudabuiltins.emulator.core.boxes import fence_maps
+from cudabuiltins.emulator.core.bulk import copy_bulk, store_and_signal
 from cudabuiltins.emulator.core.c import (
     array,
     bint,
@@ -17,12 +19,21 @@ from cudabuiltins.emulator.core.c import (
     u32,
     u64,
 )
+from cudabuiltins.emulator.core.clusters import (
+    arrive_in_cluster,
+    cancel_clusters,
+    dismiss_cluster_if_complete,
+    wait_in_cluster,
+)
 from cudabuiltins.emulator.core.collectives import release_parked
-from cudabuiltins.emulator.core.copies import copy_async, copy_bulk
+from cudabuiltins.emulator.core.copies import copy_async
 from cudabuiltins.emulator.core.floats import compute_floats, compute_singles
 from cudabuiltins.emulator.core.integers import compute_integers
 from cudabuiltins.emulator.core.mbarriers import count_pending, use_mbarriers
-from cudabuiltins.emulator.core.state import Block, Warp
+from cudabuiltins.emulator.core.state import Cluster, Warp
+from cudabuiltins.emulator.core.tensor_products import multiply_in_tensor_memory
+from cudabuiltins.emulator.core.tensor_transfers import use_tensor_memory
+from cudabuiltins.emulator.core.warpgroups import arrive_at_product, set_registers
 from cudabuiltins.emulator.operations import FIRST_CONTROL, Code, Flag, Misuse, Op
 from cudabuiltins.emulator.stops import Unsupported
 
@@ -47,24 +58,28 @@ def compute(warp: Warp, op: ref[Op], lanes: u32) -> None:
 
 
 @cfunc
-def take_effect(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+def take_effect(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
     code = op.code
     if code == Code.LOAD:
-        load(block, warp, op, lanes)
+        load(cluster, warp, op, lanes)
     elif code == Code.STORE:
-        store(block, warp, op, lanes)
+        store(cluster, warp, op, lanes)
     elif code == Code.COPY:
-        copy_async(block, warp, op, lanes)
+        copy_async(cluster, warp, op, lanes)
     elif code == Code.ATOMIC:
-        atomic(block, warp, op, lanes)
+        atomic(cluster, warp, op, lanes)
     elif code == Code.COMMIT:
-        block.listener.commit(warp, op, lanes)
+        cluster.listener.commit(warp, op, lanes)
     elif code == Code.WAIT:
-        block.listener.wait(warp, op, lanes)
-    elif code == Code.FENCE or code == Code.PROXY_FENCE:
-        block.listener.fence(warp, op, lanes)
+        cluster.listener.wait(warp, op, lanes)
+    elif code == Code.MAP_FENCE and not op.flags & Flag.RELEASE:
+        fence_maps(cluster, warp, op, lanes)
+    elif Code.FENCE <= code <= Code.TENSOR_WAIT:
+        cluster.listener.fence(warp, op, lanes)
+    elif code == Code.CANCEL:
+        cancel_clusters(cluster, warp, op, lanes)
     elif code == Code.PENDING_COUNT:
-        count_pending(block, warp, op, lanes)
+        count_pending(cluster, warp, op, lanes)
     elif code == Code.CLOCK:  # It leaps ever further, so that a long delay takes few steps.
         warp.clock += 1 + min(warp.clock >> 14, LONGEST_SLEEP)
         fill_lanes(warp.row(op.d), warp.clock, lanes)
@@ -73,54 +88,69 @@ def take_effect(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
     elif code == Code.ACTIVE_MASK:
         fill_lanes(warp.row(op.d), lanes, lanes)
     else:
-        call_out(block, warp, op, lanes)
+        call_out(cluster, warp, op, lanes)
 
 
 @cfunc
-def call_out(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+def call_out(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
     a, b = warp.row(op.a), warp.row(op.b)
     if op.code == Code.REFUSE:
-        raise Unsupported(block.grid.reasons[op.mode], op.instruction)
-    block.access.op = op
+        raise Unsupported(cluster.grid.reasons[op.mode], op.instruction)
+    cluster.access.op = op
     if op.code == Code.TRAP:
-        block.listener.refuse(Misuse.TRAP, warp, op, lanes, (a[first_lane(lanes)],))
+        cluster.listener.refuse(Misuse.TRAP, warp, op, lanes, (a[first_lane(lanes)],))
     for lane in range(32):
         if lanes >> lane & 1:
             warp.row(op.d)[lane] = cast(
-                i64, block.grid.printer(block, 32 * warp.number + lane, a[lane], b[lane])
+                i64, cluster.grid.printer(cluster, 32 * warp.index + lane, a[lane], b[lane])
             )
 
 
 @cfunc
-def take_control(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+def take_control(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
     """An operation after which the warp's lanes are scheduled anew. Their places are already past it."""
     code = op.code
     if code == Code.BLOCK_BARRIER and lanes == warp.alive and not op.flags & Flag.VARIABLE:
-        arrive_at_barrier(block, warp, op)
+        arrive_at_barrier(cluster, warp, op)
     elif code == Code.BLOCK_BARRIER or code < FIRST_CONTROL:
         fill_words(warp.places, warp.places[first_lane(lanes)] - 1, lanes)
         warp.parked |= lanes
-        release_parked(block, warp)
+        release_parked(cluster, warp)
     elif code == Code.EXIT:
-        retire(block, warp, lanes)
-        release_parked(block, warp)
+        retire(cluster, warp, lanes)
+        dismiss_cluster_if_complete(cluster)
+        release_parked(cluster, warp)
     elif code == Code.JUMP:
-        jump(block, warp, op, lanes)
+        jump(cluster, warp, op, lanes)
+    elif code == Code.CLUSTER_ARRIVE:
+        arrive_in_cluster(cluster, warp, op, lanes)
+    elif code == Code.CLUSTER_WAIT:
+        wait_in_cluster(cluster, warp, op, lanes)
+    elif code == Code.SET_REGISTERS:
+        set_registers(cluster, warp, op, lanes)
+    elif code == Code.GROUP_MULTIPLY:
+        arrive_at_product(cluster, warp, op)
+    elif code == Code.TENSOR_MULTIPLY:
+        multiply_in_tensor_memory(cluster, warp, op, lanes)
+    elif code < Code.TENSOR_MULTIPLY:
+        use_tensor_memory(cluster, warp, op, lanes)
     elif code == Code.BULK_LOAD or code == Code.BULK_STORE:
-        copy_bulk(block, warp, op, lanes)
+        copy_bulk(cluster, warp, op, lanes)
+    elif code == Code.SIGNALLED_STORE:
+        store_and_signal(cluster, warp, op, lanes)
     else:
-        use_mbarriers(block, warp, op, lanes)
+        use_mbarriers(cluster, warp, op, lanes)
 
 
 @cfunc
-def jump(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
-    targets = block.grid.lists + op.first
+def jump(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
+    targets = cluster.grid.lists + op.first
     for lane in range(32):
         if not lanes >> lane & 1:
             continue
         number: u64 = (warp.row(op.a)[lane] & low_bits(op.bits)) - op.offset
         if number >= op.count or targets[number] < 0:
-            block.listener.refuse(Misuse.BAD_JUMP, warp, op, bit(lane), ())
+            cluster.listener.refuse(Misuse.BAD_JUMP, warp, op, bit(lane), ())
         note_loop(warp, targets[number], warp.places[lane])
         warp.places[lane] = targets[number]
 

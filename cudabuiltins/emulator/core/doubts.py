@@ -162,3 +162,12 @@ def uncertain_bits(op: ref[Op], x: u64, y: u64, in_x: u64, in_y: u64) -> u64:
     if op.code == Code.MULTIPLY_ADD and not ((x | in_x) & kept and (y | in_y) & kept):
         return 0
     return ALL_BITS if either else 0
+
+
+@cfunc
+@exceptval(check=False)
+def has_label(labels: pointer[u64], count: i64) -> bint:
+    found: u64 = 0
+    for at in range(count):
+        found |= labels[at]
+    return found != 0

@@ -1,4 +1,4 @@
-"""The events of a block. An event is a direct call, and this listener ignores all that it can."""
+"""The events of a cluster. An event is a direct call, and this listener ignores all that it can."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from cudabuiltins.emulator.stops import Halt
 class Listener:
     @cfunc
     def start(self, number: i64) -> None:
-        """The block of this number begins."""
+        """The cluster of this number begins."""
 
     @cfunc
     def read(self, access: Access) -> None:
@@ -27,8 +27,28 @@ class Listener:
         """An atomic reads memory, and some of its lanes write it."""
 
     @cfunc
+    def read_tile(self, access: Access, is_written_too: bint) -> None:
+        """The tensor cores read shared memory, or they or a warp read tensor memory."""
+
+    @cfunc
+    def write_tile(self, access: Access) -> None:
+        """Tensor memory is written, or freed."""
+
+    @cfunc
+    def step(self, warp: Warp, op: ref[Op]) -> None:
+        """In a kernel with asynchronous products, any operation is about to run."""
+
+    @cfunc
+    def multiply(self, first: Warp) -> None:
+        """The warpgroup that starts with this warp issues a product."""
+
+    @cfunc
+    def use_map(self, access: Access) -> None:
+        """A copy or a fence names a tensor map in global memory."""
+
+    @cfunc
     def commit(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
-        """A group of copies is closed."""
+        """A group of copies or of products is closed."""
 
     @cfunc
     def wait(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
@@ -36,7 +56,7 @@ class Listener:
 
     @cfunc
     def fence(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
-        """A fence or a proxy fence is passed."""
+        """A fence of any kind is passed, or a wait for accesses to tensor memory."""
 
     @cfunc
     def converge(self, warp: Warp, lanes: u32) -> None:
@@ -51,19 +71,31 @@ class Listener:
         """A warp arrives at a named barrier."""
 
     @cfunc
-    def dismiss(self, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
+    def dismiss(self, rank: i64, number: i64, op: ref[Op], waiting: u32, is_whole: bint) -> None:
         """A named barrier lets the warps of `waiting` go.
 
         It is whole if all others count as having exited.
         """
 
     @cfunc
+    def arrive_in_cluster(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        """These lanes arrive at the cluster's barrier."""
+
+    @cfunc
+    def dismiss_cluster(self) -> None:
+        """All threads that have not exited have arrived there."""
+
+    @cfunc
+    def wait_in_cluster(self, warp: Warp, op: ref[Op], lanes: u32) -> None:
+        """These lanes pass that barrier."""
+
+    @cfunc
     def exit(self, warp: Warp, lanes: u32) -> None:
         """These lanes end."""
 
     @cfunc
-    def finish(self) -> None:
-        """The block's last thread has ended."""
+    def finish(self, rank: i64, is_last: bint) -> None:
+        """A block's last thread has ended."""
 
     @cfunc
     def make(self, access: Access, mbarrier: Mbarrier) -> None:

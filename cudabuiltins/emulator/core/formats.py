@@ -39,7 +39,62 @@ def widened(bits: u64, kind: i64) -> double:
         return as_single(bits << 16)
     if kind == Format.TF32:
         return as_single(bits & 0xFFFFE000)
-    return as_double(bits)
+    if kind == Format.E5M2:
+        return half_value(bits << 8)
+    return as_double(bits) if kind == Format.F64 else widened_small(bits, kind)
+
+
+@cfunc
+@exceptval(check=False)
+def exponent_width(kind: i64) -> i64:
+    if kind == Format.F16 or kind == Format.E5M2:
+        return 5
+    if kind == Format.E2M3 or kind == Format.E2M1:
+        return 2
+    return 4 if kind == Format.E4M3 else 3 if kind == Format.E3M2 else 8
+
+
+@cfunc
+@exceptval(check=False)
+def fraction_width(kind: i64) -> i64:
+    if kind == Format.E5M2 or kind == Format.E3M2:
+        return 2
+    if kind == Format.E4M3 or kind == Format.E2M3:
+        return 3
+    if kind == Format.E2M1:
+        return 1
+    return 23 if kind == Format.F32 else 7 if kind == Format.BF16 else 10
+
+
+@cfunc
+@exceptval(check=False)
+def power_of_two(exponent: i64) -> double:
+    return as_double(cast(u64, 1023 + exponent) << 52)
+
+
+@cfunc
+@exceptval(check=False)
+def widened_small(bits: u64, kind: i64) -> double:
+    """A value in a format that has no infinity."""
+    if kind == Format.UE8M0:
+        return as_single(0x7FFFFFFF) if bits & 255 == 255 else power_of_two(cast(i64, bits & 255) - 127)
+    if kind == Format.E4M3 and bits & 127 == 127:
+        return as_single(0x7FFFFFFF)
+    exponent_bits, fraction_bits = exponent_width(kind), fraction_width(kind)
+    exponent = cast(i64, bits >> fraction_bits & low_bits(exponent_bits))
+    significand = cast(i64, bits & low_bits(fraction_bits)) + (1 << fraction_bits if exponent else 0)
+    size = significand * power_of_two(max(exponent, 1) + 1 - (1 << exponent_bits - 1) - fraction_bits)
+    return -size if bits >> exponent_bits + fraction_bits & 1 else size
+
+
+@cfunc
+@exceptval(check=False)
+def narrowed_to_power(value: double, rounding: i64, stays_finite: bint) -> u64:
+    if isnan(value):
+        return 255
+    bits = double_bits(fabs(value))
+    exponent = cast(i64, bits >> 52) - 1023 + 127 + (rounding == Rounding.UP and bits & DOUBLE_FRACTION != 0)
+    return min(max(exponent, 0), 254 if stays_finite else 255)
 
 
 @cfunc
@@ -64,15 +119,18 @@ def narrowed(value: double, kind: i64, rounding: i64, stays_finite: bint) -> u64
         return double_bits(value)
     if kind == Format.F32 and rounding == Rounding.NEAREST and not stays_finite:
         return single_bits(cast(single, value))
-    fraction_bits = 23 if kind == Format.F32 else 7 if kind == Format.BF16 else 10
-    exponent_bits = 5 if kind == Format.F16 else 8
+    if kind == Format.UE8M0:
+        return narrowed_to_power(value, rounding, stays_finite)
+    fraction_bits, exponent_bits = fraction_width(kind), exponent_width(kind)
     padding = 13 if kind == Format.TF32 else 0
     if isnan(value):
         return low_bits(exponent_bits + fraction_bits) << padding
     is_negative: bint = signbit(value) != 0
     size = rounded_size(double_bits(fabs(value)), fraction_bits, exponent_bits, rounding, is_negative)
     infinity = low_bits(exponent_bits) << fraction_bits
-    if size >= infinity:
+    if kind >= Format.E4M3:
+        size = min(size, low_bits(exponent_bits + fraction_bits) - (kind == Format.E4M3))
+    elif size >= infinity:
         is_nearest = rounding == Rounding.NEAREST or rounding == Rounding.NEAREST_AWAY
         overflows = is_nearest or is_rounded_outward(rounding, is_negative) or not isfinite(value)
         size = infinity if overflows and not stays_finite else infinity - 1

@@ -1,4 +1,4 @@
-"""A stretch of memory: a global buffer, a block's shared memory, or a warp's local memory."""
+"""A stretch of memory: a global buffer, a cluster's shared memory, or a warp's local memory."""
 
 from typing import Any
 
@@ -72,12 +72,12 @@ class Region:
         return (self.size >> JOURNAL_SHIFT) + 1
 
     @cfunc
-    def clear(self, size: i64) -> None:
-        """Zero its first bytes, or those of each lane."""
-        for lane in range(32 if self.space == Space.LOCAL else 1):
-            memset(self.data + lane * self.size, 0, size)
+    def clear(self, parts: i64, stride: i64, size: i64) -> None:
+        """Zero the first bytes of each lane's part, or of each block's."""
+        for part in range(parts):
+            memset(self.data + part * stride, 0, size)
             if self.doubts:
-                memset(self.doubts + lane * self.size, 0, size)
+                memset(self.doubts + part * stride, 0, size)
 
     @cfunc
     def allow_doubts(self) -> None:

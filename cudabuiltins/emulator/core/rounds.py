@@ -1,4 +1,4 @@
-"""Runs a block in rounds, in each of which every warp has a turn.
+"""Runs a cluster in rounds, in each of which every warp has a turn.
 
 Within a warp, the lanes at the lowest operation run together, so that lanes which have branched apart meet
 again. Lanes that poll in vain step aside for the others, as from Volta on.
@@ -23,7 +23,7 @@ from cudabuiltins.emulator.core.collectives import execute_collective
 from cudabuiltins.emulator.core.dispatch import compute, note_loop, take_control, take_effect
 from cudabuiltins.emulator.core.doubts import follow_arithmetic, follow_effect
 from cudabuiltins.emulator.core.labels import Labels
-from cudabuiltins.emulator.core.state import APART, Block, Warp
+from cudabuiltins.emulator.core.state import APART, Cluster, Warp
 from cudabuiltins.emulator.operations import FIRST_COLLECTIVE, FIRST_CONTROL, FIRST_EFFECT, Code, Op, Phase
 
 #: After this many instructions a turn ends, at the next loop.
@@ -33,39 +33,39 @@ TURNS_IN_STEP = 16
 NOWHERE = 1 << 30
 
 
-def run_rounds(block: Block, instructions: i64, patience: i64) -> bool:
+def run_rounds(cluster: Cluster, instructions: i64, patience: i64) -> bool:
     """Run until about this many instructions are issued, or this many rounds have changed nothing.
 
     It returns False if no thread can run, as when all have ended.
     """
-    last = block.issued + instructions
+    last = cluster.issued + instructions
     warp: Warp
     while True:
-        changes, can_run = block.changes, False
-        for warp in block.warps:
+        changes, can_run = cluster.changes, False
+        for warp in cluster.warps:
             if warp.can_run():
                 can_run = True
-                if not block.seed or draw(block) & 1:
-                    take_turn(block, warp)
-        if not (can_run and block.live_warps):
+                if not cluster.seed or draw(cluster) & 1:
+                    take_turn(cluster, warp)
+        if not (can_run and cluster.live_blocks):
             return False
-        block.idle_rounds = block.idle_rounds + 1 if block.changes == changes else 0
-        if block.issued >= last or block.idle_rounds >= patience or block.is_tired_of_polling():
+        cluster.idle_rounds = cluster.idle_rounds + 1 if cluster.changes == changes else 0
+        if cluster.issued >= last or cluster.idle_rounds >= patience or cluster.is_tired_of_polling():
             return True
 
 
 @cfunc
 @exceptval(check=False)
-def draw(block: Block) -> u64:
+def draw(cluster: Cluster) -> u64:
     """The next number of a linear congruential generator."""
-    block.seed = block.seed * 6364136223846793005 + 1442695040888963407 | 1
-    return block.seed >> 40
+    cluster.seed = cluster.seed * 6364136223846793005 + 1442695040888963407 | 1
+    return cluster.seed >> 40
 
 
 @cfunc
-def take_turn(block: Block, warp: Warp) -> None:
+def take_turn(cluster: Cluster, warp: Warp) -> None:
     warp.resting = 0
-    last = block.issued + TURN
+    last = cluster.issued + TURN
     while not warp.is_at_barrier:
         runnable = warp.alive & ~warp.parked & ~warp.resting
         if not runnable:
@@ -73,14 +73,14 @@ def take_turn(block: Block, warp: Warp) -> None:
         lanes = lowest_lanes(warp, runnable)
         others = lowest_lanes(warp, runnable & ~lanes) if runnable != lanes else 0
         rival: i64 = warp.places[first_lane(others)] if others else NOWHERE
-        if run_lanes(block, warp, lanes, rival, last) and block.issued < last:
+        if run_lanes(cluster, warp, lanes, rival, last) and cluster.issued < last:
             continue
         warp.turns_apart = warp.turns_apart + 1 if others or warp.resting else 0
         if warp.turns_apart <= TURNS_IN_STEP:
             return
-        if block.issued >= last:
+        if cluster.issued >= last:
             warp.resting |= lanes
-            last = block.issued + TURN
+            last = cluster.issued + TURN
 
 
 @cfunc
@@ -101,23 +101,25 @@ def lowest_lanes(warp: Warp, among: u32) -> u32:
 
 
 @cfunc
-def run_lanes(block: Block, warp: Warp, lanes: u32, rival: i64, last: i64) -> bint:
+def run_lanes(cluster: Cluster, warp: Warp, lanes: u32, rival: i64, last: i64) -> bint:
     """Run lanes until they part, wait or catch up with those at `rival`. False ends the warp's turn."""
-    ops, actions, visitors = block.grid.ops, block.grid.actions, block.grid.visitors
+    ops, actions, visitors = cluster.grid.ops, cluster.grid.actions, cluster.grid.visitors
     place: i64 = warp.places[first_lane(lanes)]
-    threads = count_ones(lanes)
+    threads, tells_steps = count_ones(lanes), cluster.grid.has_products
     while place < rival:
         op: ref[Op] = address(ops[place])
         active = lanes if op.guard < 0 else guarded_lanes(warp, op, lanes)
-        if op.phase and op.phase != warp.phase and active and ends_turn(block, warp, op):
+        if op.phase and op.phase != warp.phase and active and ends_turn(cluster, warp, op):
             fill_words(warp.places, place, lanes)
             return False
-        block.issued += op.is_first
-        block.executed += op.is_first * threads
+        cluster.issued += op.is_first
+        cluster.executed += op.is_first * threads
         warp.clock += op.is_first
         place += 1
         if warp.doubts:
-            follow_doubts(block.grid.labels, warp, op, lanes, active)
+            follow_doubts(cluster.grid.labels, warp, op, lanes, active)
+        if tells_steps and active:
+            cluster.listener.step(warp, op)
         if op.code < FIRST_EFFECT:
             if active:
                 compute(warp, op, active)
@@ -127,17 +129,17 @@ def run_lanes(block: Block, warp: Warp, lanes: u32, rival: i64, last: i64) -> bi
         if not active:
             continue
         if op.code < FIRST_COLLECTIVE:
-            take_effect(block, warp, op, active)
+            take_effect(cluster, warp, op, active)
         elif op.code < FIRST_CONTROL and active == warp.alive:
-            execute_collective(block, warp, op, active)
+            execute_collective(cluster, warp, op, active)
         elif op.code == Code.BRANCH:
-            pauses = note_loop(warp, op.offset, place) and (warp.polled & active or block.issued >= last)
+            pauses = note_loop(warp, op.offset, place) and (warp.polled & active or cluster.issued >= last)
             if active != lanes or pauses:
                 return part(warp, lanes, place, active, op.offset, pauses)
             place = op.offset
         else:
             fill_words(warp.places, place, lanes)
-            take_control(block, warp, op, active)
+            take_control(cluster, warp, op, active)
             return True
     fill_words(warp.places, place, lanes)
     return True
@@ -160,14 +162,14 @@ def follow_doubts(labels: Labels, warp: Warp, op: ref[Op], lanes: u32, active: u
 
 @cfunc
 @exceptval(check=False)
-def ends_turn(block: Block, warp: Warp, op: ref[Op]) -> bint:
+def ends_turn(cluster: Cluster, warp: Warp, op: ref[Op]) -> bint:
     """Enter an operation's phase.
 
     Every warp gets to write before any reads, and to read before any writes again.
     """
     is_first_write = warp.phase == Phase.NEITHER and op.phase == Phase.WRITING
     warp.phase = op.phase
-    return draw(block) & 1 if block.seed else not is_first_write
+    return draw(cluster) & 1 if cluster.seed else not is_first_write
 
 
 @cfunc

@@ -1,4 +1,4 @@
-"""The state of a launch in progress: its grid, and each block and warp that is resident."""
+"""The state of a launch in progress: its grid, and each cluster, block and warp that is resident."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from cudabuiltins.emulator.core.c import (
     cclass,
     cfunc,
     declare,
+    double,
     exceptval,
     final,
     i32,
@@ -32,13 +33,15 @@ from cudabuiltins.emulator.core.c import (
 )
 from cudabuiltins.emulator.core.labels import Labels
 from cudabuiltins.emulator.core.regions import Region
-from cudabuiltins.emulator.operations import REGION_MIDDLE, REGION_SHIFT, Op, Phase, Space
+from cudabuiltins.emulator.operations import PART_SHIFT, REGION_MIDDLE, REGION_SHIFT, Op, Phase, Space
 
 if TYPE_CHECKING:
     from cudabuiltins.emulator.core.events import Listener
 
-NAMED_BARRIERS = 16
-#: A block that looks at global memory in vain this often lets other blocks run.
+NAMED_BARRIERS, WARPGROUPS = 16, 8
+#: No operand of a product has more pieces of 16 bytes, nor more elements.
+MOST_CHUNKS, LARGEST_TILE = 4096, 128 * 256
+#: A cluster that looks at global memory in vain this often lets others run.
 MOST_POLLS = 4096
 APART = 32
 
@@ -70,7 +73,11 @@ class Grid:
     #: The size of a thread's local variables and its stack.
     local_size: i64
     shared_size: i64
+    #: The threads of a block, and the blocks of a cluster.
     threads = declare(i32, visibility="readonly")
+    blocks = declare(i32, visibility="readonly")
+    #: Whether it has asynchronous products, whose listener is then told of every operation.
+    has_products: bint
     #: By their numbers. Shared and local memory are not here.
     regions = declare(list, visibility="readonly")
     labels = declare(Labels, visibility="public")
@@ -82,8 +89,10 @@ class Grid:
     visitors: pointer[u64]
     #: Why each `REFUSE` refuses.
     reasons: list[str]
-    #: It is called with a block, a thread and the two arguments of `vprintf`.
+    #: It is called with a cluster, a thread and the two arguments of `vprintf`.
     printer: Any
+    #: It takes a cluster that has not started, and gives the two halves of the answer.
+    canceller = declare(object, visibility="public")
     _arena: Arena
 
     def __init__(
@@ -91,6 +100,7 @@ class Grid:
         program: Any,
         numbers: bytes,
         threads: i32,
+        blocks: i32,
         variables: list[Any],
         regions: list[Any],
         printer: Any,
@@ -108,15 +118,25 @@ class Grid:
         for at, each in enumerate(variables):
             self.variables[at] = Extent(each.start, each.end, each.declared, each.assured)
         self.variable_count = len(variables)
-        self.least_alignment = min([16] + [each.declared for each in variables])
+        self.least_alignment = min([128] + [each.declared for each in variables])
         self.shared_size = max([0] + [each.end for each in variables])
         self.entry, self.reasons = program.entry, program.reasons
         self.register_count = program.registers.count
         self.local_size = program.local_size
-        self.threads, self.regions, self.labels = threads, regions, Labels()
+        self.threads, self.blocks, self.has_products = threads, blocks, program.has_products
+        self.regions, self.labels = regions, Labels()
 
     def actions_at(self, ops: list[int]) -> list[int]:
         return [self.actions[op] for op in ops]
+
+    def visitors_at(self, op: i64) -> int:
+        return cast(u32, self.visitors[op])
+
+    @cfunc
+    @exceptval(check=False)
+    def shared_extent(self) -> i64:
+        """How far the checks' offsets into a cluster's shared and tensor memory reach."""
+        return (self.blocks - 1 << PART_SHIFT) + (1 << PART_SHIFT if self.has_products else self.shared_size)
 
     def is_uniform(self, op: i64) -> bool:
         """Whether all threads come to an operation, each warp as one."""
@@ -132,10 +152,50 @@ class Grid:
         return cast(ref[Extent], NULL)
 
 
+@struct
+class Meeting:
+    """A named barrier, or a warpgroup's product, that some warps have arrived at."""
+
+    opener: ref[Op]
+    #: The threads that it is for, or 0 for all of the block's.
+    wanted: i64
+    arrived: i64
+    waiting: u32  # a bit for each warp
+    voters: i64
+    votes: i64
+
+
+@final
+@cclass
+class Block:
+    rank: i32
+    meetings = array(Meeting, NAMED_BARRIERS + WARPGROUPS)
+    live_warps: u32  # a bit for each
+    #: The registers that each thread of a warp has asked for, or 0.
+    registers = array(i32, 32)
+    #: Its tensor memory by lane and then by column, and the label of each word. They are null until needed.
+    tensor_memory: pointer[u32]
+    tensor_doubts: pointer[u8]
+    #: A bit for each 32 columns that are allocated, and the operation that last allocated some.
+    allocated: u32
+    allocator: ref[Op]
+    has_relinquished: bint
+
+    @cfunc
+    def start(self, warps: i64) -> None:
+        memset(self.meetings, 0, (NAMED_BARRIERS + WARPGROUPS) * sizeof(Meeting))
+        memset(self.registers, 0, 32 * sizeof(i32))
+        self.live_warps = cast(u32, low_bits(warps))
+        self.allocated, self.has_relinquished = 0, False
+
+
 @final
 @cclass
 class Warp:
-    number = declare(i32, visibility="readonly")
+    block: Block
+    #: Its place in its block, and in its cluster.
+    number: i32
+    index = declare(i32, visibility="readonly")
     registers: pointer[u64]
     #: For each byte of each register, the label of the doubtful read that it came from. It is null until
     #: there is one, and `is_doubted` then tells which registers have any.
@@ -153,6 +213,9 @@ class Warp:
     resting: u32
     #: The lanes that have just looked for a change in vain.
     polled: u32
+    #: The lanes that have arrived at the cluster's barrier, and those that it has let go and that have not waited.
+    arrived: u32
+    dismissed: u32
     is_at_barrier = declare(bint, visibility="readonly")
     phase: i32
     #: How many turns in a row have ended with lanes that were left waiting.
@@ -172,7 +235,8 @@ class Warp:
     _register_count: i64
     arena: Arena
 
-    def __init__(self, grid: Grid, number: i32, preset: dict[int, bytes]) -> None:
+    def __init__(self, grid: Grid, block: Block, number: i32, preset: dict[int, bytes]) -> None:
+        self.block, self.index = block, 32 * block.rank + number
         self.number, self.arena, self._register_count = number, Arena(), grid.register_count
         self.present = cast(u32, low_bits(min(grid.threads - 32 * number, 32)))
         self.registers = cast(pointer[u64], self.arena.take(256 * grid.register_count))
@@ -194,12 +258,12 @@ class Warp:
             memset(self.doubts, 0, 256 * grid.register_count)
             memset(self.is_doubted, 0, grid.register_count)
         if self.local_used:
-            self.local.clear(self.local_used)
+            self.local.clear(32, self.local.size, self.local_used)
         self.local_used = 0
         fill_words(self.places, grid.entry, ALL_LANES)
         fill_words(self.failed_wait, 0, ALL_LANES)
         self.alive = self.present
-        self.parked = self.polled = self.turns_apart = self.clock = 0
+        self.parked = self.polled = self.arrived = self.dismissed = self.turns_apart = self.clock = 0
         self.is_at_barrier = False
         self.phase = Phase.NEITHER
 
@@ -242,6 +306,9 @@ class Mbarrier:
     pending = declare(i64, visibility="readonly")
     #: The bytes that are expected, less those that have arrived.
     balance = declare(i64, visibility="readonly")
+    #: The bytes that were expected in this phase, and in the last.
+    announced = declare(i64, visibility="readonly")
+    last_announced = declare(i64, visibility="readonly")
     #: How many phases are complete.
     phase = declare(i64, visibility="readonly")
     #: The instructions that made it, and that last arrived, expected bytes, brought bytes and waited.
@@ -279,38 +346,40 @@ class Access:
     #: A listener sets these for a load: the labels of the 32 bytes that each lane may have read.
     is_doubted: bint
     doubts = array(u8, 32 * 32)
-
-
-@struct
-class Meeting:
-    """A named barrier that some warps have arrived at."""
-
-    opener: ref[Op]
-    #: The threads that it is for, or 0 for all of the block's.
-    wanted: i64
-    arrived: i64
-    waiting: u32  # a bit for each warp
-    voters: i64
-    votes: i64
+    #: The space that its address was stated to be in.
+    space: i64
+    #: A tile is accessed as one lane. These are the offsets of its pieces of 16 bytes, and a listener's labels.
+    chunk_count: i64
+    chunks = array(u32, MOST_CHUNKS)
+    chunk_labels = array(u8, MOST_CHUNKS)
 
 
 @final
 @cclass
-class Block:
-    """It serves one block after another."""
+class Cluster:
+    """The blocks that start together and can reach each other's shared memory. Most often there is one.
+
+    It serves one cluster of the grid after another.
+    """
 
     __weakref__: object
     grid: Grid
     listener = declare(Listener, visibility="readonly")
+    blocks: list[Block]
+    #: Those of each block in turn.
     warps = declare(list, visibility="readonly")
+    warps_each: i64
     shared = declare(Region, visibility="readonly")
     #: By their offsets.
     mbarriers = declare(dict, visibility="readonly")
-    meetings = array(Meeting, NAMED_BARRIERS)
-    live_warps = declare(u32, visibility="readonly")  # a bit for each
+    live_blocks = declare(i64, visibility="readonly")
     access: Access
     second_access: Access
     signal: Access  # of an mbarrier
+    tile: Access
+    #: Room for the three matrices of a product.
+    tiles: pointer[double]
+    arena: Arena
     #: Counts whatever might let a waiting thread go on.
     changes = declare(u64, visibility="readonly")
     #: How many rounds have passed since the last change, and how often a thread looked at global memory in
@@ -325,29 +394,45 @@ class Block:
     #: The state of the generator that shuffles the schedule, or 0 for the usual one.
     seed = declare(u64, visibility="public")
 
-    def __init__(self, grid: Grid, listener: Listener, presets: list[dict[int, bytes]]) -> None:
-        self.grid, self.listener = grid, listener
-        self.warps = [Warp(grid, number, preset) for number, preset in enumerate(presets)]
-        self.shared = Region("shared memory", Space.SHARED, window_of(Space.SHARED), grid.shared_size)
-        self.access, self.second_access, self.signal = Access(), Access(), Access()
+    def __init__(self, grid: Grid, listener: Listener, presets: list[list[dict[int, bytes]]]) -> None:
+        """`presets` has those of each warp of each block."""
+        self.grid, self.listener, self.arena = grid, listener, Arena()
+        self.blocks, self.warps, self.warps_each = [], [], len(presets[0])
+        for rank in range(grid.blocks):
+            block = Block()
+            block.rank = rank
+            self.blocks.append(block)
+            for number in range(self.warps_each):
+                self.warps.append(Warp(grid, block, number, presets[rank][number]))
+        size = (grid.blocks - 1 << PART_SHIFT) + grid.shared_size
+        self.shared = Region("shared memory", Space.SHARED, window_of(Space.SHARED), size)
+        self.access, self.second_access, self.signal, self.tile = Access(), Access(), Access(), Access()
+        if grid.has_products:
+            self.tiles = cast(pointer[double], self.arena.take(3 * LARGEST_TILE * sizeof(double)))
         self.mbarriers = {}
 
-    def start(self, number: i64, specials: list[tuple[int, int]]) -> None:
-        """Become the block of this number.
+    def start(self, number: i64, specials: list[list[tuple[int, int]]]) -> None:
+        """Become the cluster of this number.
 
-        `specials` has the registers that tell it apart, and their values.
+        `specials` has, for each block, the registers that tell it apart and their values.
         """
         warp: Warp
         for warp in self.warps:
             warp.start(self.grid)
-            for register, value in specials:
+            for register, value in specials[warp.block.rank]:
                 fill_lanes(warp.row(register), value, ALL_LANES)
-        self.shared.clear(self.shared.size)
+        block: Block
+        for block in self.blocks:
+            block.start(self.warps_each)
+        self.shared.clear(self.grid.blocks, 1 << PART_SHIFT, self.grid.shared_size)
         self.mbarriers.clear()
-        memset(self.meetings, 0, NAMED_BARRIERS * sizeof(Meeting))
-        self.live_warps = cast(u32, low_bits(len(self.warps)))
+        self.live_blocks = self.grid.blocks
         self.idle_rounds = self.global_polls = self.issued_earlier = 0
         self.listener.start(number)
+
+    @ccall
+    def warp_at(self, index: i64) -> Warp:
+        return cast(Warp, self.warps[(index >> 5) * self.warps_each + (index & 31)])
 
     @cfunc
     def region_at(self, warp: Warp, generic: u64) -> Region:

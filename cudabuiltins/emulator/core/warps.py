@@ -27,12 +27,12 @@ from cudabuiltins.emulator.core.c import (
 )
 from cudabuiltins.emulator.core.doubts import clear_doubts, doubts_of, require_certain, set_doubts, spread
 from cudabuiltins.emulator.core.labels import Labels
-from cudabuiltins.emulator.core.state import Block, Warp
+from cudabuiltins.emulator.core.state import Cluster, Warp
 from cudabuiltins.emulator.operations import Code, Mode, Op
 
 
 @cfunc
-def shuffle(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+def shuffle(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
     sources, moved = array(i32, 32), array(u64, 32)
     amounts, limits, is_valid = warp.row(op.b), warp.row(op.c), array(u64, 32)
     for lane in range(32):
@@ -49,18 +49,18 @@ def shuffle(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
         sources[lane] = source if is_valid[lane] else lane
         moved[lane] = warp.row(op.a)[sources[lane]]
     copy_lanes(warp.row(op.d), moved, lanes)
-    copy_lanes(warp.row(block.grid.lists[op.first]), is_valid, lanes)
+    copy_lanes(warp.row(cluster.grid.lists[op.first]), is_valid, lanes)
     if warp.doubts:
-        require_certain(block.grid.labels, warp, op.b, lanes)
-        require_certain(block.grid.labels, warp, op.c, lanes)
+        require_certain(cluster.grid.labels, warp, op.b, lanes)
+        require_certain(cluster.grid.labels, warp, op.c, lanes)
         for lane in range(32):
             moved[lane] = doubts_of(warp, op.a)[sources[lane]]
         set_doubts(warp, op.d, moved, lanes)
-        clear_doubts(warp, block.grid.lists[op.first], lanes)
+        clear_doubts(warp, cluster.grid.lists[op.first], lanes)
 
 
 @cfunc
-def poll_members(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
+def poll_members(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
     """Lanes with different masks form different groups."""
     masks = warp.row(op.e)
     while lanes:
@@ -77,9 +77,9 @@ def poll_members(block: Block, warp: Warp, op: ref[Op], lanes: u32) -> None:
         elif op.code == Code.ELECT:
             fill_lanes(warp.row(op.d), first_lane(members), callers)
         else:
-            block.listener.synchronise(warp, op, members)
+            cluster.listener.synchronise(warp, op, members)
         if warp.doubts:
-            pool_doubts(block.grid.labels, warp, op, members)
+            pool_doubts(cluster.grid.labels, warp, op, members)
 
 
 @cfunc

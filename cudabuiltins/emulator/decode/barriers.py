@@ -1,7 +1,7 @@
-"""Block, named and warp barriers, and mbarriers."""
+"""Block, named, warp and cluster barriers, and mbarriers."""
 
 from cudabuiltins.emulator.decode.decoder import Decoder, decodes
-from cudabuiltins.emulator.decode.memory import ORDERS, address_of
+from cudabuiltins.emulator.decode.memory import ORDERS, SCOPES, address_of
 from cudabuiltins.emulator.operations import SINK, ZERO, Code, Flag, Mode, Phase
 from cudabuiltins.emulator.stops import Unsupported
 
@@ -11,7 +11,10 @@ _REDUCTIONS = {"popc": Mode.COUNT, "and": Mode.ALL, "or": Mode.ANY}
 @decodes("bar barrier")
 def barrier(d: Decoder) -> None:
     if d.take("cluster"):
-        raise Unsupported("clusters are not modelled")
+        code = d.choose({"arrive": Code.CLUSTER_ARRIVE, "wait": Code.CLUSTER_WAIT})
+        d.take("aligned")
+        d.emit(code, flags=d.choose(ORDERS, Flag.RELEASE if code == Code.CLUSTER_ARRIVE else Flag.ACQUIRE))
+        return
     if d.take("warp") and d.take("sync"):
         d.emit(Code.WARP_BARRIER, e=d.source(), twin=d.unit.twin(d.opcode))
         return
@@ -45,14 +48,14 @@ def barrier(d: Decoder) -> None:
 @decodes("mbarrier")
 def mbarrier(d: Decoder) -> None:
     name = d.take("init inval arrive arrive_drop expect_tx complete_tx test_wait try_wait pending_count")
-    d.take("cta cluster")
+    scope = d.choose(SCOPES, 0)
     d.kind("b64")
     if name == "pending_count":
         d.emit(Code.PENDING_COUNT, d=d.target(), a=d.source())
     elif name in ("arrive", "arrive_drop"):
-        _arrive(d, Flag.DROP if name == "arrive_drop" else 0)
+        _arrive(d, scope | (Flag.DROP if name == "arrive_drop" else 0))
     elif name in ("test_wait", "try_wait"):
-        _wait(d)
+        _wait(d, scope)
     elif name == "inval":
         d.emit(Code.MBARRIER_INVALIDATE, phase=Phase.WRITING, **_place(d))
     elif name == "init":
@@ -77,8 +80,8 @@ def _arrive(d: Decoder, flags: int) -> None:
     d.emit(Code.MBARRIER_ARRIVE, d=target, b=count, flags=flags, phase=Phase.READING, **place)
 
 
-def _wait(d: Decoder) -> None:
-    flags = d.choose(ORDERS, Flag.ACQUIRE) | d.flags({"parity": Flag.PARITY})
+def _wait(d: Decoder, scope: int) -> None:
+    flags = scope | d.choose(ORDERS, Flag.ACQUIRE) | d.flags({"parity": Flag.PARITY})
     d.emit(Code.MBARRIER_WAIT, d=d.target(), **_place(d), b=d.source(), flags=flags, phase=Phase.WRITING)
     if d.operands:  # How long it may sleep.
         d.term()

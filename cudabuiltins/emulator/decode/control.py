@@ -59,9 +59,7 @@ def sleep(d: Decoder) -> None:
     d.emit(Code.SLEEP, a=d.source())
 
 
-@decodes("griddepcontrol setmaxnreg pmevent")
+@decodes("griddepcontrol pmevent")
 def no_effect(d: Decoder) -> None:
-    d.take("launch_dependents wait inc dec mask")
-    for word in ("sync", "aligned", "u32"):
-        d.take(word)
+    d.take("launch_dependents wait mask")
     d.operands.clear()

@@ -3,19 +3,29 @@
 from cudabuiltins.emulator.decode.decoder import Decoder, decodes, signedness
 from cudabuiltins.emulator.decode.floating import FORMATS, ROUNDINGS, is_float
 from cudabuiltins.emulator.decode.integer import WHOLE, clamped, widened
-from cudabuiltins.emulator.operations import Code, Flag, Function, Rounding
+from cudabuiltins.emulator.operations import Code, Flag, Format, Function, Rounding
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.ptx.syntax import type_bits
 
 _INTEGERS = f"s8 u8 {WHOLE}"
 _TYPES = f"{_INTEGERS} {' '.join(FORMATS)}"
 _TO_WHOLE = {f"{name}i": rounding for name, rounding in ROUNDINGS.items()}
+#: The format of each pair, and the bits that one takes.
+_SMALL_PAIRS = {
+    f"{each.name.lower()}x2": (each, 4 if each == Format.E2M1 else 8)
+    for each in Format
+    if each >= Format.E5M2
+}
+_SIDES = _SMALL_PAIRS | {"f32": (Format.F32, 32), "f16x2": (Format.F16, 16), "bf16x2": (Format.BF16, 16)}
 
 
 @decodes("cvt")
 def convert(d: Decoder) -> None:
     if d.take("pack"):
         _pack(d)
+        return
+    if any(word in _SMALL_PAIRS for word in d.words):
+        _with_small_floats(d)
         return
     new, old = d.kind(f"{_TYPES} f16x2 bf16x2"), d.kind(_TYPES)
     destination = d.term()
@@ -60,6 +70,22 @@ def _with_floats(d: Decoder, new: str, old: str) -> tuple[int, dict[str, int]]:
         fields["flags"] |= signedness(old)
         return Code.INTEGER_TO_FLOAT, fields
     return Code.FLOAT, fields | {"mode": Function.WHOLE if is_whole else Function.SAME}
+
+
+def _with_small_floats(d: Decoder) -> None:
+    """They come in pairs. Of two `.f32` operands, the first goes to the upper half."""
+    (new, new_bits), (old, old_bits) = d.choose(_SIDES), d.choose(_SIDES)
+    fields = {
+        "rounding": d.choose(ROUNDINGS),
+        "flags": d.flags({"relu": Flag.RELU, "satfinite": Flag.FINITE}),
+    }
+    target, pair = d.target(), d.source("f32" if old == Format.F32 else "b32")
+    halves = [d.source("f32"), pair] if old == Format.F32 else [pair, d.shifted_right(pair, old_bits)]
+    results = [
+        d.compute(Code.FLOAT, each, source=old, result=new, kind="b32", bits=old_bits, width=new_bits, **fields)
+        for each in halves
+    ]
+    d.assign(target, d.packed(results, new_bits))
 
 
 def _pack(d: Decoder) -> None:

@@ -1,10 +1,11 @@
 """The asynchronous copies, their groups and their waits."""
 
+from cudabuiltins.emulator.decode.bulk import bulk_load, bulk_store
 from cudabuiltins.emulator.decode.decoder import Decoder, decodes
-from cudabuiltins.emulator.decode.memory import COMBINATIONS, address_of, combination, plain_address
+from cudabuiltins.emulator.decode.memory import address_of, plain_address
 from cudabuiltins.emulator.operations import ZERO, Code, Flag, Phase, Space
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.isa.forms import CACHE_HINT, CLUSTER, CTA, IN_GROUP, ON_BARRIER
+from cudabuiltins.isa.forms import CACHE_HINT
 from cudabuiltins.isa.operations import Kind
 from cudabuiltins.ptx.opcodes import match_opcode
 
@@ -14,9 +15,8 @@ def asynchronous(d: Decoder) -> None:
     form, qualifiers, _, flaws = match_opcode(d.placed.instruction.opcode)
     if form is None or flaws:
         raise Unsupported(f"ptxas would refuse it: {flaws[0].message}")
-    if "tensor" in form.name or form.spaces == (CLUSTER, CTA):
-        raise Unsupported(f"{'tensor maps' if 'tensor' in form.name else 'clusters'} are not modelled")
     d.words = list(qualifiers)
+    byte_mask = d.value_of(d.term(-1)) if d.take("cp_mask") else None
     if d.take(CACHE_HINT):
         d.term(-1)
     d.ignore("L2")
@@ -26,11 +26,11 @@ def asynchronous(d: Decoder) -> None:
         case Kind.COPY_ARRIVE:
             _arrive_after_copies(d)
         case Kind.BULK_COPY:
-            _bulk_load(d)
+            bulk_load(d, form)
         case Kind.BULK_STORE:
-            _bulk_store(d)
+            bulk_store(d, form, byte_mask)
         case Kind.PREFETCH:
-            d.operands.clear()
+            d.words, d.operands = [], []
         case _:
             _group(d, form.kind)
 
@@ -67,31 +67,3 @@ def _arrive_after_copies(d: Decoder) -> None:
     d.emit(
         Code.MBARRIER_ARRIVE_AFTER_COPIES, b=count, phase=Phase.WRITING, **address_of(d, d.term(), d.space())
     )
-
-
-def _bulk_load(d: Decoder) -> None:
-    d.take(ON_BARRIER)
-    d.take("weak")
-    to = address_of(d, d.term(), Space.SHARED)
-    source = plain_address(d, d.term())
-    size = d.source()
-    d.emit(
-        Code.BULK_LOAD,
-        b=source,
-        c=size,
-        e=plain_address(d, d.term()),
-        flags=Flag.BULK,
-        phase=Phase.WRITING,
-        **to,
-    )
-
-
-def _bulk_store(d: Decoder) -> None:
-    d.take(IN_GROUP)
-    d.take("weak")
-    fields: dict[str, int] = {"flags": Flag.BULK}
-    if any(word in COMBINATIONS for word in d.words):
-        fields = combination(d, d.kind())
-        fields["flags"] |= Flag.BULK | Flag.STRONG
-    to, source = plain_address(d, d.term()), address_of(d, d.term(), Space.SHARED)
-    d.emit(Code.BULK_STORE, b=to, c=d.source(), phase=Phase.READING, **source, **fields)

@@ -22,7 +22,8 @@ SPACES = {
     "global": Space.GLOBAL,
     "local": Space.LOCAL,
     "const": Space.CONST,
-    **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), Space.SHARED),
+    **dict.fromkeys(("shared", "shared::cta"), Space.SHARED),
+    "shared::cluster": Space.CLUSTER,
     **dict.fromkeys(("param", "param::entry", "param::func"), Space.PARAM),
 }
 _SHAPE = "an operand is missing, or has a shape that is not modelled"
@@ -167,6 +168,10 @@ class Decoder:
 
     def constant(self, value: int) -> int:
         return self.unit.registers.preset(int(value) % 2**64)
+
+    def listing(self, numbers: list[int]) -> dict[str, int]:
+        """The fields that give an operation its list."""
+        return {"first": self.unit.listed(numbers), "count": len(numbers)}
 
     def temporary(self) -> int:
         self._temporaries += 1

@@ -5,20 +5,16 @@ from functools import cache
 from typing import NamedTuple
 
 from cudabuiltins.emulator.decode.decoder import Decoder, decodes, items
+from cudabuiltins.emulator.decode.elements import ELEMENTS, check_kinds, take_kinds
 from cudabuiltins.emulator.decode.floating import FORMATS
 from cudabuiltins.emulator.decode.memory import access, address_of
 from cudabuiltins.emulator.operations import Code, Flag, Op
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.ptx.syntax import Term, type_bits
 
-_SHAPES = {
-    **dict.fromkeys(("f16", "bf16"), ("m16n8k8", "m16n8k16")),
-    **dict.fromkeys(("s8", "u8"), ("m8n8k16", "m16n8k16", "m16n8k32")),
-    "tf32": ("m16n8k4", "m16n8k8"),
-    "f64": ("m8n8k4",),
-}
-#: The types that each type's products can be summed in.
-_SUMS = {"f16": "f16 f32", "bf16": "f32", "tf32": "f32", "f64": "f64", "s8": "s32", "u8": "s32"}
+_SHAPE = re.compile(r"m\d+n\d+k\d+")
+#: The bits that a dense row of A can have in `mma`.
+_ROW_BITS = (128, 256)
 
 
 def together(d: Decoder, code: int, **fields: int) -> Op:
@@ -113,51 +109,55 @@ class Shape(NamedTuple):
     def named(cls, word: str) -> "Shape":
         return cls(*map(int, re.findall(r"\d+", word)))
 
+    @classmethod
+    def taken_from(cls, d: Decoder) -> "Shape":
+        if word := d.take(" ".join(filter(_SHAPE.fullmatch, d.words))):
+            return cls.named(word)
+        raise Unsupported("it lacks a shape")
+
 
 def register_count(rows: int, columns: int, kind: str) -> int:
-    return rows * columns * min(type_bits(kind), 32) // 1024
+    return rows * columns * min(ELEMENTS[kind].bits if kind in ELEMENTS else type_bits(kind), 32) // 1024
 
 
-def multiply(d: Decoder, shape: Shape, kinds: tuple[str, str, str], operands: list[tuple[Term, ...]]) -> None:
+def multiply(
+    d: Decoder,
+    shape: Shape,
+    kinds: tuple[str, str, str],
+    operands: list[tuple[Term, ...]],
+    is_sparse: bool = False,
+) -> None:
     """Emit a product, given the types of the sums, A and B, and the registers of D, A, B and C."""
     (m, n, k), (result, left, right) = shape, kinds
-    if (
-        result not in _SUMS.get(left, "").split()
-        or _SUMS.get(right) != _SUMS[left]
-        or FORMATS.get(left) != FORMATS.get(right)
-    ):
-        raise Unsupported("these types of a product of matrices are not modelled")
-    sums = register_count(m, n, result)
-    if list(map(len, operands)) != [sums, register_count(m, k, left), register_count(n, k, right), sums]:
+    check_kinds(*kinds)
+    sums, of_a = register_count(m, n, result), register_count(m, k // 2 if is_sparse else k, left)
+    if list(map(len, operands)) != [sums, of_a, register_count(n, k, right), sums]:
         raise Unsupported("an operand has the wrong number of registers")
     kinds_read = (left, right, result)
     sources = [
         d.value_of(term, kind) for each, kind in zip(operands[1:], kinds_read, strict=True) for term in each
     ]
-    listed = [m, n, k, left[0] == "s", right[0] == "s", *sources, *map(d.register_of, operands[0])]
-    formats = {"source": FORMATS.get(left, 0), "result": FORMATS.get(result, 0)}
-    widths = {"bits": type_bits(left), "width": type_bits(result)}
-    flags = d.flags({"satfinite": Flag.FINITE})
+    listed = [m, n, k, ELEMENTS[left].code, ELEMENTS[right].code, *sources, *map(d.register_of, operands[0])]
+    fields = {
+        "result": FORMATS.get(result, 0),
+        "width": type_bits(result),
+        "flags": d.flags({"satfinite": Flag.FINITE}),
+    }
+    if is_sparse:
+        fields |= {"a": d.source(), "mode": d.literal(), "flags": fields["flags"] | Flag.SPARSE}
     d.take("rn")
-    together(
-        d,
-        Code.MULTIPLY_MATRICES,
-        first=d.unit.listed(listed),
-        count=len(listed),
-        flags=flags,
-        **formats,
-        **widths,
-    )
+    together(d, Code.MULTIPLY_MATRICES, **d.listing(listed), **fields)
 
 
 @decodes("mma")
 def multiply_accumulate(d: Decoder) -> None:
-    shape = d.take(" ".join(name for names in _SHAPES.values() for name in names))
+    is_sparse, shape = bool(d.take("sp sp::ordered_metadata")), Shape.taken_from(d)
     is_row_by_column = d.take("row") and d.take("col")
-    result = d.kind()
-    left = d.kind()
-    right = d.kind()
-    added = d.kind()
-    if not is_row_by_column or shape not in _SHAPES.get(left, ()) or result != added:
+    d.take("kind::f8f6f4")
+    kinds = take_kinds(d)
+    bits = ELEMENTS[kinds[1]].bits
+    row_bits = shape.k * bits // (2 if is_sparse else 1)
+    has_depth = shape.k in (4, 8, 16) if bits == 64 else row_bits in _ROW_BITS
+    if not (is_row_by_column and shape[:2] in ((8, 8), (16, 8)) and has_depth and d.kind() == kinds[0]):
         raise Unsupported("this shape, layout or type of `mma` is not modelled")
-    multiply(d, Shape.named(shape), (result, left, right), [items(d.term()) for _ in range(4)])
+    multiply(d, shape, kinds, [items(d.term()) for _ in range(4)], is_sparse)

@@ -3,6 +3,8 @@
 from cudabuiltins.emulator.decode.decoder import SPACES, Decoder, decodes, items, signedness
 from cudabuiltins.emulator.decode.floating import FORMATS
 from cudabuiltins.emulator.operations import (
+    PARAMETERS_START,
+    RANK_SHIFT,
     REGION_SHIFT,
     SINK,
     ZERO,
@@ -13,8 +15,10 @@ from cudabuiltins.emulator.operations import (
     Phase,
     Relation,
     Space,
+    window,
 )
 from cudabuiltins.emulator.stops import Unsupported
+from cudabuiltins.isa.forms import ON_BARRIER
 from cudabuiltins.ptx.syntax import Address, Name, Term, type_bits
 
 COMBINATIONS = {
@@ -31,8 +35,8 @@ COMBINATIONS = {
 }
 _BOTH_WAYS = Flag.ACQUIRE | Flag.RELEASE
 ORDERS = {"relaxed": 0, "acquire": Flag.ACQUIRE, "release": Flag.RELEASE, "acq_rel": _BOTH_WAYS}
-#: Each block is a cluster of its own.
-SCOPES = {"cta": 0, "cluster": 0, "gpu": Flag.DEVICE_WIDE, "sys": Flag.DEVICE_WIDE}
+_EVERYWHERE = Flag.CLUSTER_WIDE | Flag.DEVICE_WIDE
+SCOPES = {"cta": 0, "cluster": Flag.CLUSTER_WIDE, "gpu": _EVERYWHERE, "sys": _EVERYWHERE}
 _REFUSED_ORDERS = {"ld": Flag.RELEASE, "st": Flag.ACQUIRE, "red": Flag.ACQUIRE}
 _CACHE_HINTS = (
     "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate",
@@ -46,7 +50,7 @@ def address_of(d: Decoder, term: Term, space: int) -> dict[str, int]:
     """The fields of an operation that say where it goes."""
     if not isinstance(term, Address) or term.rest:
         raise Unsupported(
-            "tensor maps are not modelled" if isinstance(term, Address) else "it lacks an address"
+            "textures and surfaces are not modelled" if isinstance(term, Address) else "it lacks an address"
         )
     if not isinstance(term.base, Name):
         return {"a": d.constant(term.base), "space": space}
@@ -72,7 +76,7 @@ def access(d: Decoder, code: int, registers: list[int], width: int, **fields: in
     """Emit a load or a store of adjacent elements."""
     size = len(registers) * width // 8
     op = d.emit(code, first=d.unit.listed(registers), count=len(registers), width=width, size=size, **fields)
-    if op.space in (Space.SHARED, Space.GENERIC):
+    if op.space in (Space.SHARED, Space.CLUSTER, Space.GENERIC):
         op.phase = Phase.READING if code == Code.LOAD else Phase.WRITING
     return op
 
@@ -80,7 +84,7 @@ def access(d: Decoder, code: int, registers: list[int], width: int, **fields: in
 def _order(d: Decoder, default: int = 0) -> int:
     """Use up the ordering, the scope and the cache hints."""
     is_strong = default or any(word in ORDERS or word == "volatile" for word in d.words)
-    flags = d.choose(ORDERS, 0) | d.choose(SCOPES, Flag.DEVICE_WIDE) | Flag.STRONG
+    flags = d.choose(ORDERS, 0) | d.choose(SCOPES, _EVERYWHERE) | Flag.STRONG
     d.take("weak volatile")
     d.take("ca cg cs lu cv wb wt")
     d.take("nc")
@@ -95,6 +99,9 @@ def _order(d: Decoder, default: int = 0) -> int:
 
 @decodes("ld ldu st")
 def load_or_store(d: Decoder) -> None:
+    if d.take("async"):
+        _store_and_signal(d)
+        return
     is_store, flags = d.name == "st", _order(d)
     length, kind = d.choose(_LENGTHS, 1), d.kind()
     fields = address_of(d, d.term(0 if is_store or len(d.operands) < 2 else 1), d.space())
@@ -130,6 +137,9 @@ def combination(d: Decoder, kind: str) -> dict[str, int]:
 @decodes("atom red")
 def atomic(d: Decoder) -> None:
     """A vector or a pair is atomic an element at a time."""
+    if d.take("async"):
+        _store_and_signal(d)
+        return
     flags, length, kind = _order(d, Flag.STRONG), d.choose(_LENGTHS, 1), d.kind()
     fields = combination(d, kind)
     fields["flags"] |= flags
@@ -153,6 +163,23 @@ def atomic(d: Decoder) -> None:
         d.move(target, result)
 
 
+def _store_and_signal(d: Decoder) -> None:
+    if not d.take(ON_BARRIER):
+        raise Unsupported("only the form that signals an mbarrier is modelled")
+    d.ignore("weak", "relaxed", "cluster", "shared::cluster")
+    length, kind = d.choose(_LENGTHS, 1), d.kind("b32 b64 u32 u64 s32 s64 f32 f64")
+    fields = combination(d, kind) if d.name == "red" else {"width": type_bits(kind), "flags": 0}
+    fields["flags"] |= Flag.STRONG if d.name == "red" else 0
+    fields |= address_of(d, d.term(), Space.CLUSTER)
+    values = [d.value_of(each, kind) for each in items(d.term())]
+    size = length * type_bits(kind) // 8
+    if len(values) != length or size > 16:
+        raise Unsupported("its elements do not fit its type")
+    d.emit(
+        Code.SIGNALLED_STORE, e=plain_address(d, d.term()), size=size, **d.listing([ZERO, *values]), **fields
+    )
+
+
 @decodes("cvta")
 def convert_address(d: Decoder) -> None:
     is_inward, space = d.take("to"), d.choose(SPACES)
@@ -162,16 +189,31 @@ def convert_address(d: Decoder) -> None:
     if space == Space.GLOBAL or (space == Space.PARAM and is_inward):
         d.assign(target, value)
         return
-    window = Space.LOCAL if space == Space.PARAM else space  # Only a call's parameters have short addresses.
-    d.assign(target, d.compute(Code.FROM_GENERIC if is_inward else Code.TO_GENERIC, value, space=window))
+    if space == Space.PARAM:  # A call's parameters are in local memory.
+        of_call = d.compute(Code.TO_GENERIC, value, space=Space.LOCAL)
+        of_kernel = d.compute(Code.OR, value, d.constant(window(Space.PARAM)))
+        marked = d.compute(Code.AND, value, d.constant(PARAMETERS_START))
+        is_of_kernel = d.compute(Code.COMPARE, marked, ZERO, mode=Relation.GREATER)
+        d.assign(target, d.compute(Code.SELECT, of_kernel, of_call, is_of_kernel))
+        return
+    own = Space.SHARED if space == Space.CLUSTER else space
+    d.assign(target, d.compute(Code.FROM_GENERIC if is_inward else Code.TO_GENERIC, value, space=own))
 
 
 @decodes("isspacep")
 def is_in_space(d: Decoder) -> None:
     space, target = d.choose(SPACES), d.target()
-    region = d.shifted_right(d.source(), REGION_SHIFT)
+    value = d.source()
+    region = d.shifted_right(value, REGION_SHIFT)
     if space != Space.GLOBAL:
-        d.assign(target, d.compute(Code.COMPARE, region, d.constant(space), mode=Relation.EQUAL), 1)
+        own = Space.SHARED if space == Space.CLUSTER else space
+        holds = d.compute(Code.COMPARE, region, d.constant(own), mode=Relation.EQUAL)
+        if space == Space.SHARED:
+            rank, own_rank = d.shifted_right(value, RANK_SHIFT), d.unit.registers.preset("%cluster_ctarank")
+            holds = d.compute(
+                Code.AND, holds, d.compute(Code.COMPARE, rank, own_rank, kind="u8", mode=Relation.EQUAL)
+            )
+        d.assign(target, holds, 1)
         return
     # The parameters lie within the window of global memory.
     windows = sum(1 << each for each in (Space.SHARED, Space.LOCAL, Space.CONST))
@@ -181,7 +223,7 @@ def is_in_space(d: Decoder) -> None:
 @decodes("prefetch prefetchu applypriority discard")
 def hint(d: Decoder) -> None:
     d.space()
-    d.ignore("L1", "L2")
+    d.ignore("L1", "L2", "tensormap")
     d.operands.clear()
 
 
@@ -190,13 +232,13 @@ def fence(d: Decoder) -> None:
     if d.take("proxy"):
         _proxy_fence(d)
         return
-    if d.take("mbarrier_init"):  # It serves other blocks of a cluster, and releases nothing else.
+    if d.take("mbarrier_init"):  # It releases nothing else, and initialisations are taken as released.
         d.take("release")
         d.take("cluster")
         return
     d.take("sc")
     d.ignore("sync_restrict")
-    scope = d.choose(SCOPES | {"gl": Flag.DEVICE_WIDE})
+    scope = d.choose(SCOPES | {"gl": _EVERYWHERE})
     d.emit(Code.FENCE, flags=d.choose(ORDERS, _BOTH_WAYS) | scope)
 
 
@@ -205,6 +247,11 @@ def _proxy_fence(d: Decoder) -> None:
         d.ignore("sync_restrict", "acquire", "release", *SCOPES)
         d.emit(Code.PROXY_FENCE, space=Space.SHARED)
     elif d.take("async"):
-        d.emit(Code.PROXY_FENCE, space=d.space())
+        d.emit(Code.PROXY_FENCE, space=d.choose(SPACES | {"shared::cluster": Space.SHARED}, Space.GENERIC))
+    elif d.take("tensormap::generic"):
+        d.choose(SCOPES)
+        fence = d.choose({"acquire": Flag.ACQUIRE, "release": Flag.RELEASE})
+        d.emit(Code.MAP_FENCE, b=plain_address(d, d.term()) if d.operands else ZERO, flags=fence)
+        d.operands.clear()  # The size is always that of a map.
     elif not d.take("alias"):  # No two addresses name the same memory here.
-        raise Unsupported("tensor maps are not modelled")
+        raise Unsupported("this proxy is not modelled")

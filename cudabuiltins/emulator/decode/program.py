@@ -9,11 +9,14 @@ from cudabuiltins.emulator.decode import (
     barriers,
     bitwise,
     calls,
+    clusters,
     comparing,
     control,
     converting,
     copies,
     matrices,
+    tensor_memory,
+    warpgroups,
     warps,
     wmma,
 )
@@ -28,7 +31,10 @@ from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.ptx.syntax import Function, Module, Variable
 
 #: Importing a module registers its handlers.
-_FAMILIES = (barriers, bitwise, calls, comparing, control, converting, copies, matrices, warps, wmma)
+_FAMILIES = (
+    *(barriers, bitwise, calls, clusters, comparing, control, converting, copies),
+    *(matrices, tensor_memory, warpgroups, warps, wmma),
+)
 #: A thread's stack, for routines and `alloca`.
 STACK_SIZE = 64 << 10
 _FIELDS = attrgetter(*(each.name for each in fields(Op)))
@@ -57,7 +63,9 @@ class Program:
         self._link(entries)
         relax_peeks(unit)
         mark_unused_loads(self.ops, self.lists)
-        self.has_copies = any(op.code in _COPIES for op in self.ops)
+        codes = {op.code for op in self.ops}
+        self.has_copies, self.can_cancel = not codes.isdisjoint(_COPIES), Code.CANCEL in codes
+        self.has_products = any(Code.GROUP_MULTIPLY <= code <= Code.TENSOR_MULTIPLY for code in codes)
 
     @property
     def packed_ops(self) -> bytes:

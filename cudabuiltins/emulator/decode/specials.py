@@ -1,6 +1,7 @@
 """The special registers that keep their values while a thread runs."""
 
 from collections.abc import Callable
+from math import prod
 from typing import NamedTuple
 
 from cudabuiltins.emulator.operations import RESERVED_SHARED
@@ -17,6 +18,13 @@ class Setting(NamedTuple):
     total_shared: int
     #: The address of the counter with which cooperative groups synchronise a grid.
     workspace: int
+    #: The blocks of a cluster if the launch has clusters, and a block's rank among them.
+    explicit_cluster: Dimensions | None
+    rank: int = 0
+
+    @property
+    def cluster(self) -> Dimensions:
+        return self.explicit_cluster or (1, 1, 1)
 
 
 def position(number: int, size: Dimensions) -> Dimensions:
@@ -32,10 +40,9 @@ def _on_axis(axis: int) -> dict[str, Special]:
         "tid": lambda setting, thread: position(thread, setting.block)[axis],
         "ntid": lambda setting, _: setting.block[axis],
         "nctaid": lambda setting, _: setting.grid[axis],
-        # Each block is a cluster of its own.
-        "nclusterid": lambda setting, _: setting.grid[axis],
-        "cluster_ctaid": lambda *_: 0,
-        "cluster_nctaid": lambda *_: 1,
+        "nclusterid": lambda setting, _: setting.grid[axis] // setting.cluster[axis],
+        "cluster_ctaid": lambda setting, _: position(setting.rank, setting.cluster)[axis],
+        "cluster_nctaid": lambda setting, _: setting.cluster[axis],
     }
 
 
@@ -51,13 +58,17 @@ OF_THREADS: dict[str, Special] = {
     "%lanemask_gt": lambda _, thread: 2**32 - (2 << (thread & 31)),
     "%dynamic_smem_size": lambda setting, _: setting.dynamic_shared,
     "%total_smem_size": lambda setting, _: setting.total_shared,
-    "%cluster_ctarank": lambda *_: 0,
-    "%cluster_nctarank": lambda *_: 1,
-    "%is_explicit_cluster": lambda *_: 0,
+    "%cluster_ctarank": lambda setting, _: setting.rank,
+    "%cluster_nctarank": lambda setting, _: prod(setting.cluster),
+    "%is_explicit_cluster": lambda setting, _: setting.explicit_cluster is not None,
     "%envreg1": lambda setting, _: setting.workspace >> 32,
     "%envreg2": lambda setting, _: setting.workspace % 2**32,
     "%reserved_smem_offset_1": lambda *_: RESERVED_SHARED // 4,
 }
-#: The axis of each one that tells blocks apart.
-OF_BLOCKS = {f"%{name}.{axis}": at for at, axis in enumerate("xyz") for name in ("ctaid", "clusterid")}
+#: Those that tell clusters apart: each one's axis, and whether it counts blocks.
+OF_BLOCKS = {
+    f"%{name}.{axis}": (at, name == "ctaid")
+    for at, axis in enumerate("xyz")
+    for name in ("ctaid", "clusterid")
+}
 CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")

@@ -8,7 +8,7 @@ from cudabuiltins.emulator.operations import SINK, Code, Flag, Op, Space
 
 #: These only pass a value on, so the hardware need not wait for it.
 _PASSING = (Code.MOVE, Code.REARRANGE)
-_ENDS = (Code.BLOCK_BARRIER, Code.PROXY_FENCE, Code.JUMP, Code.EXIT)
+_ENDS = (Code.BLOCK_BARRIER, Code.CLUSTER_ARRIVE, Code.PROXY_FENCE, Code.JUMP, Code.EXIT)
 _FURTHEST = 2000
 
 

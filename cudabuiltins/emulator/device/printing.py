@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from cudabuiltins.emulator.decode.unit import aligned
-from cudabuiltins.emulator.native.loading import Block, read_text
+from cudabuiltins.emulator.native.loading import Cluster, read_text
 
 #: As on a GPU, whose buffer has this size, further output is lost. A note says so.
 MOST_OUTPUT = 1 << 20
@@ -17,9 +17,9 @@ _CONVERSION = re.compile(
 _SIZES = {b"hh": 1, b"h": 2, None: 4}
 
 
-def string_at(block: Block, thread: int, address: int) -> bytes:
+def string_at(cluster: Cluster, thread: int, address: int) -> bytes:
     text = bytearray()
-    while len(text) < _LONGEST_STRING and any(byte := read_text(block, thread, address + len(text), 1)):
+    while len(text) < _LONGEST_STRING and any(byte := read_text(cluster, thread, address + len(text), 1)):
         text += byte
     return bytes(text)
 
@@ -28,26 +28,26 @@ class Printer:
     def __init__(self) -> None:
         self.output = bytearray()
 
-    def __call__(self, block: Block, thread: int, template: int, arguments: int) -> int:
+    def __call__(self, cluster: Cluster, thread: int, template: int, arguments: int) -> int:
         """It returns how many arguments it took, as `vprintf` does."""
         if not template:
             return -1
-        call = _Call(block, thread, arguments)
-        text = _CONVERSION.sub(call.converted, string_at(block, thread, template))
+        call = _Call(cluster, thread, arguments)
+        text = _CONVERSION.sub(call.converted, string_at(cluster, thread, template))
         if len(self.output) <= MOST_OUTPUT:
             self.output += text
         return call.count
 
 
 class _Call:
-    def __init__(self, block: Block, thread: int, address: int) -> None:
-        self._block, self._thread, self._address = block, thread, address
+    def __init__(self, cluster: Cluster, thread: int, address: int) -> None:
+        self._cluster, self._thread, self._address = cluster, thread, address
         self.count = 0
 
     def _next(self, size: int) -> bytes:
         start = aligned(self._address, size)
         self._address, self.count = start + size, self.count + 1
-        return read_text(self._block, self._thread, start, size)
+        return read_text(self._cluster, self._thread, start, size)
 
     def _number(self, text: bytes) -> bytes:
         if text != b"*":
@@ -68,7 +68,7 @@ class _Call:
         value = int.from_bytes(self._next(max(size, 4))[:size], "little", signed=kind in b"di")
         if kind == b"s":
             return _formatted(
-                start + kind, string_at(self._block, self._thread, value) if value else b"(null)"
+                start + kind, string_at(self._cluster, self._thread, value) if value else b"(null)"
             )
         return _formatted(start + (kind if kind in b"cp" else b"ll" + kind), ctypes.c_longlong(value))
 

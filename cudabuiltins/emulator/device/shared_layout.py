@@ -7,8 +7,8 @@ from cudabuiltins.emulator.device.variables import source_name
 from cudabuiltins.emulator.operations import RESERVED_SHARED
 from cudabuiltins.ptx.syntax import Variable
 
-#: No access that is modelled needs more alignment, and dynamic shared memory starts with at least this much.
-_FULL = 16
+#: No access needs more alignment than the first, and dynamic shared memory starts with at least the second.
+_FULL, _DYNAMIC = 128, 16
 
 
 class Extent(NamedTuple):
@@ -45,6 +45,10 @@ def lay_out(variables: list[Variable], dynamic_size: int, examined: set[Variable
             source_name(variable.name), start, end, declared, max(declared, by_others), variable
         )
     if dynamic := [each for each in shared if not each.size]:  # All `extern` arrays are the same memory.
-        start = aligned(end, max(_FULL, *(each.align for each in dynamic)))
-        extents |= dict.fromkeys(dynamic, Extent(source_name(dynamic[0].name), start, start + dynamic_size))
+        declared = max(_DYNAMIC, *(each.align for each in dynamic))
+        start = aligned(end, declared)
+        if not sizes or not examined.isdisjoint(dynamic):  # Alone, it starts where the system's part ends.
+            declared = _FULL
+        extent = Extent(source_name(dynamic[0].name), start, start + dynamic_size, declared, declared)
+        extents |= dict.fromkeys(dynamic, extent)
     return extents

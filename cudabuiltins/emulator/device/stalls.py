@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cudabuiltins.emulator.decode.dataflow import read_by, written_by
 from cudabuiltins.emulator.decode.program import Program
-from cudabuiltins.emulator.native.loading import Block, run_rounds
+from cudabuiltins.emulator.native.loading import Cluster, run_rounds
 from cudabuiltins.emulator.operations import FIRST_EFFECT, SINK, Code, Op, Space
 
 #: In the first this many rounds every lane has had a turn, and in the second a state is expected to come
@@ -55,34 +55,34 @@ class Stalls:
         self._program = program
         self._deciding = cache(self._find_deciding)
 
-    def is_stalled(self, block: Block) -> bool:
+    def is_stalled(self, cluster: Cluster) -> bool:
         """It runs the block on for some rounds to see."""
-        seed, block.seed = block.seed, 0
+        seed, cluster.seed = cluster.seed, 0
         try:
-            return self._repeats(block)
+            return self._repeats(cluster)
         finally:
-            block.seed = seed
+            cluster.seed = seed
 
-    def _repeats(self, block: Block) -> bool:
-        for warp in block.warps:
+    def _repeats(self, cluster: Cluster) -> bool:
+        for warp in cluster.warps:
             warp.loop_start, warp.loop_end = _NO_LOOP, 0
-        if not all(_is_quiet(block) for _ in range(2 * _FAIR_ROUNDS)):
+        if not all(_is_quiet(cluster) for _ in range(2 * _FAIR_ROUNDS)):
             return False
-        first = self._state(block)
+        first = self._state(cluster)
         for count in range(_MOST_ROUNDS):
-            if not _is_quiet(block):
+            if not _is_quiet(cluster):
                 return False
-            if count >= _FAIR_ROUNDS and self._state(block) == first:
+            if count >= _FAIR_ROUNDS and self._state(cluster) == first:
                 return True
         return False
 
-    def _state(self, block: Block) -> list[tuple[int, int, int]]:
-        loops = ((warp, warp.loop_start, warp.loop_end) for warp in block.warps)
+    def _state(self, cluster: Cluster) -> list[tuple[int, int, int]]:
+        loops = ((warp, warp.loop_start, warp.loop_end) for warp in cluster.warps)
         return [(start, end, warp.fingerprint(self._deciding(start, end))) for warp, start, end in loops]
 
-    def reads_global_memory(self, block: Block) -> bool:
+    def reads_global_memory(self, cluster: Cluster) -> bool:
         """Whether another block might end the loops that this one was found in."""
-        ops = (op for warp in block.warps for op in self._program.ops[warp.loop_start : warp.loop_end])
+        ops = (op for warp in cluster.warps for op in self._program.ops[warp.loop_start : warp.loop_end])
         return any(
             op.code in (Code.LOAD, Code.ATOMIC) and op.space in (Space.GLOBAL, Space.GENERIC) for op in ops
         )
@@ -127,7 +127,7 @@ def _decides(step: _Step, mattering: set[int], start: int, end: int) -> bool:
     return any(step.end < place <= last for place in mattering)
 
 
-def _is_quiet(block: Block) -> bool:
+def _is_quiet(cluster: Cluster) -> bool:
     """Run one round, and tell whether it changed nothing."""
-    changes = block.changes
-    return run_rounds(block, 0, 0) and block.changes == changes
+    changes = cluster.changes
+    return run_rounds(cluster, 0, 0) and cluster.changes == changes

@@ -20,6 +20,13 @@ def barriers(case: Case) -> Iterator[Cure]:
         or (race.is_within_warp and not race.was_copy and not race.is_copy)
     ):
         return
+    if race.is_between_blocks:
+        text = f"put {Spelling(sites, race.earlier).cluster_barrier()} between the two, before {case.place_ahead()}"
+        yield Cure(
+            [edits.before(case.ahead_of_access(), *edits.cluster_barrier())],
+            lambda fault: helped(fault, text),
+        )
+        return
     spelt = Spelling(sites, race.earlier).barrier()
     last_wait, last_barrier = case.last(Code.WAIT), case.last(Code.BLOCK_BARRIER)
     waits = [] if race.wait is None else [race.wait]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cudabuiltins.emulator.decode.program import Program
 from cudabuiltins.emulator.decode.registers import Registers
 from cudabuiltins.emulator.decoded import Decoded, counted_in
-from cudabuiltins.emulator.operations import Code, Mode, Op, Phase
+from cudabuiltins.emulator.operations import Code, Flag, Mode, Op, Phase
 
 #: It gives the operations that take the place of one instruction's.
 Rewrite = Callable[[list[Op], Registers], list[Op]]
@@ -29,6 +29,10 @@ def wait(flags: int, count: int) -> Op:
 
 def barrier() -> Op:
     return Op(Code.BLOCK_BARRIER, mode=Mode.SYNC, twin=-1)
+
+
+def cluster_barrier() -> tuple[Op, Op]:
+    return Op(Code.CLUSTER_ARRIVE, flags=Flag.RELEASE), Op(Code.CLUSTER_WAIT, flags=Flag.ACQUIRE)
 
 
 def before(instructions: Iterable[int], *added: Op) -> Edit:

@@ -11,6 +11,8 @@ from cudabuiltins.rules.base import Diagnosis
 _MOST_FOLLOWERS = 5
 #: What a copy to the wrong place leaves unwritten follows from it.
 _MISPLACING = ("overlapping-copies", "wrong-stage")
+#: One omission shows at every instruction that it concerns.
+_OMISSIONS = ("missing-tensormap-fence", "missing-wgmma-fence", "swizzle-off-period", "absent-peer")
 
 
 class Cause(NamedTuple):
@@ -49,7 +51,7 @@ def _marks(cause: Cause, sites: Sites) -> Iterator[Hashable]:
         yield kind, frozenset(map(sites.site_of, cause.edited))
         yield kind, said.help
         return
-    yield kind, sites.site_of(fault.instruction)
+    yield kind, said.help if said.rule in _OMISSIONS else sites.site_of(fault.instruction)
     if said.others:
         yield kind, "other", sites.site_of(said.others[-1][0])
     if fault.variable and (said.rule == "unwritten-read" or not fault.is_problem):

@@ -41,7 +41,10 @@ class GroupCures:
         self._before = list(filter(self._is_of_groups, case.before))
 
     def _is_of_groups(self, op: Op) -> bool:
-        return op.code in (*_COPIES, Code.COMMIT, Code.WAIT) and op.flags & Flag.BULK == self._flags
+        return (
+            op.code in (*_COPIES, Code.COMMIT, Code.WAIT)
+            and op.flags & (Flag.BULK | Flag.PRODUCTS) == self._flags
+        )
 
     def cures(self) -> Iterator[Cure]:
         yield from self._whole_wait()

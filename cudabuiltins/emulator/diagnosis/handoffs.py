@@ -62,7 +62,8 @@ def _diagnosis(first: Fault, followers: list[Fault], sites: Sites) -> Diagnosis 
 
 def _is_refill(fault: Fault, sites: Sites) -> bool:
     if fault.race:
-        return fault.race.is_copy and fault.diagnosis.rule == "refill-while-read"
+        is_unreleased = fault.diagnosis.rule == "refill-under-mma" and not fault.race.is_after_issue
+        return fault.race.is_copy and (is_unreleased or fault.diagnosis.rule == "refill-while-read")
     is_announcement = sites.op_of(fault.instruction).flags & Flag.EXPECT_BYTES
     return bool(is_announcement) and fault.diagnosis.rule == "wrong-arrival-count"
 

@@ -11,14 +11,18 @@ from cudabuiltins.emulator.diagnosis.folding import Cause
 from cudabuiltins.emulator.diagnosis.group_cures import GroupCures
 from cudabuiltins.emulator.diagnosis.handoffs import broken_handoff
 from cudabuiltins.emulator.diagnosis.mbarrier_cures import arrival_counts, parities
+from cudabuiltins.emulator.diagnosis.product_cures import product_waits
 from cudabuiltins.emulator.diagnosis.sites import Sites
 from cudabuiltins.emulator.diagnosis.trials import Trial, Trials
 from cudabuiltins.emulator.diagnosis.waste import Waste
+from cudabuiltins.emulator.operations import Code
+from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime import wait_too_lax, wrong_stage
 
 #: The other faults that a wrong parity or count can lead to, apart from races.
 _OF_MBARRIERS = ("wrong-arrival-count", "lagging-waiter", "deadlock", "wrong-byte-count")
+_OF_SUMS = "accumulator-in-flight"
 
 
 class _Tried(NamedTuple):
@@ -47,7 +51,7 @@ class Search:
 
     def causes(self) -> list[Cause]:
         while self._open:
-            key = min(self._open, key=lambda each: (self._open[each].block, self._open[each].moment))
+            key = min(self._open, key=lambda each: (self._open[each].cluster, self._open[each].moment))
             if not _may_have_cure(key, self._open[key]):
                 self._causes.append(Cause({key: self._open.pop(key)}))
             elif not (self._trials.can_go_on and self._settle(key)):
@@ -60,9 +64,9 @@ class Search:
         It fails if its block alone does not show it.
         """
         fault = self._open[key]
-        here = {key: each for key, each in self._open.items() if each.block == fault.block}
+        here = {key: each for key, each in self._open.items() if each.cluster == fault.cluster}
         moment = max(each.moment for each in here.values())
-        base = self._trials.run(self._edits, fault.block, moment, fault.thread)
+        base = self._trials.run(self._edits, fault.cluster, moment, fault.thread)
         if key not in base.faults:
             return self._fold_if_cured(key, base, moment)
         best = self._best_cure(key, self._case(base.faults[key], base), moment)
@@ -94,7 +98,7 @@ class Search:
         for cure in _candidates(case):
             if not self._trials.can_go_on:
                 break
-            trial = self._trials.run([*self._edits, *cure.edits], case.fault.block, moment)
+            trial = self._trials.run([*self._edits, *cure.edits], case.fault.cluster, moment)
             tried = _Tried(cure, trial, self._problems_in(trial))
             breaks_more = trial.halt not in (None, case.trial.halt) or tried.badness[0] > len(known)
             if key in tried.left or breaks_more or (cure.may_loosen and _only_loosens(case, tried, known)):
@@ -124,7 +128,7 @@ class Search:
         """Another block's cure has cured a fault if this block shows it only without the edits."""
         if self._last_cured is None:
             return False
-        unedited = self._trials.run([], self._open[key].block, moment)
+        unedited = self._trials.run([], self._open[key].cluster, moment)
         cured = [each for each in self._open if each in unedited.faults and each not in edited.faults]
         self._last_cured.faults.update({each: self._open.pop(each) for each in cured})
         return key in cured
@@ -174,13 +178,20 @@ def _only_loosens(case: Case, tried: _Tried, known: set[Places]) -> bool:
 
 
 def _may_have_cure(key: Key, fault: Fault) -> bool:
+    if key.rule == "cluster-race" and fault.diagnosis.severity is Severity.WARNING:
+        return False  # It needs another scope, not another barrier.
     if fault.race and key.rule == "overlapping-copies":
         return not fault.race.is_uncommitted  # Two copies of one group need other addresses.
-    return bool(fault.race) or key.rule in (*_OF_MBARRIERS, "wrong-parity", "unwritten-read")
+    return bool(fault.race) or key.rule in (*_OF_MBARRIERS, "wrong-parity", "unwritten-read", _OF_SUMS)
 
 
 def _candidates(case: Case) -> Iterator[Cure]:
     race, rule = case.fault.race, case.fault.diagnosis.rule
+    if rule == _OF_SUMS:
+        yield from product_waits(case, case.fault.diagnosis.others[0][0])
+        return
+    if race and race.is_after_issue and case.sites.op_of(race.earlier).code == Code.GROUP_MULTIPLY:
+        yield from product_waits(case, race.earlier)
     if rule in _OF_MBARRIERS:
         yield from arrival_counts(case)
     yield from parities(case)
@@ -205,5 +216,6 @@ def _early_reads_first(faults: dict[Key, Fault]) -> dict[Key, Fault]:
 
 def _is_in_ring(fault: Fault, waste: Waste) -> bool:
     if fault.race:
-        return not waste.ring.isdisjoint((fault.race.earlier, fault.instruction))
+        is_beside = (fault.race.is_copy or fault.race.was_copy) and fault.variable in waste.variables
+        return is_beside or not waste.ring.isdisjoint((fault.race.earlier, fault.instruction))
     return fault.diagnosis.rule == "unwritten-read" and fault.variable in waste.variables

@@ -9,6 +9,9 @@ from cudabuiltins.emulator.operations import Code, Flag
 _CALL = re.compile(r"(?:return )?((?:[\w:.]|->)+(?:<[^;]*?>(?=::))?[\w:]*) ?(<.*>)? ?\((.*)\)")
 _PIPELINE = re.compile(r"(\w+)\.(?:producer|consumer)_\w+\(")
 _LONGEST_CALL = 120
+#: The operations that have groups of their own.
+_STREAMS = Flag.BULK | Flag.PRODUCTS
+_NAMES: dict[int, str] = {0: "cp.async", Flag.BULK: "cp.async.bulk", Flag.PRODUCTS: "wgmma"}
 
 
 class _Family(NamedTuple):
@@ -54,9 +57,9 @@ class Spelling:
 
     def __init__(self, sites: Sites, copy: int) -> None:
         self._sites = sites
-        self.flags = sites.op_of(copy).flags & Flag.BULK
+        self.flags = sites.op_of(copy).flags & _STREAMS
         self._is_ptx, text = sites.origins[copy].is_ptx, sites.statements_of(copy)[-1]
-        self._name = "cp.async.bulk" if self.flags else "cp.async"
+        self._name = _NAMES[self.flags]
         in_ptx = _Family("", f"{self._name}.commit_group", f"{self._name}.wait_group {{count}}")
         self._family = next((each for each in _FAMILIES if each.sign in text and not self.flags), in_ptx)
 
@@ -65,7 +68,7 @@ class Spelling:
         alike = (
             each
             for each in sites.having(code)
-            if sites.op_of(each).flags & Flag.BULK == self.flags or code == Code.BLOCK_BARRIER
+            if sites.op_of(each).flags & _STREAMS == self.flags or code == Code.BLOCK_BARRIER
         )
         spelt = filter(None, (_call_at(sites, each, count) for each in alike))
         return next((text for text in spelt if any(word in text.lower() for word in signs.split())), None)
@@ -88,3 +91,10 @@ class Spelling:
         usual = "bar.sync 0" if self._is_ptx else "__syncthreads()"
         spelt = self._elsewhere(Code.BLOCK_BARRIER, "syncthreads .sync(")
         return f"`{spelt if spelt and 'threads_' not in spelt else usual}`"
+
+    def cluster_barrier(self) -> str:
+        return (
+            "`barrier.cluster.arrive` and `.wait`"
+            if self._is_ptx
+            else "a barrier of the cluster, such as `cluster.sync()`,"
+        )

@@ -1,6 +1,6 @@
 """Runs the block that showed a fault again, with edits."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 from cudabuiltins.emulator.attempt import Probes
@@ -10,7 +10,7 @@ from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.diagnosis.edits import Edit, edited
 from cudabuiltins.emulator.diagnosis.waste import Waste, waste_in
 from cudabuiltins.emulator.execution import Execution, Rerun
-from cudabuiltins.emulator.native.loading import Checks, Inquiry
+from cudabuiltins.emulator.native.loading import Checks, Inquiry, Mbarrier
 from cudabuiltins.emulator.operations import Code, Op
 
 #: Any trial may issue this many instructions, and all together this many, or twice the launch's own.
@@ -24,9 +24,11 @@ class Trace:
     """The copies, commits, waits, barriers and accesses to shared memory of one thread."""
 
     needs_stages = False
+    warps: Container[int] = ()
 
     def __init__(self, ops: list[Op], thread: int) -> None:
-        self._ops, self.thread = ops, thread
+        self._ops = ops
+        self.thread: int | None = thread
         self.reset()
 
     def reset(self) -> None:
@@ -34,14 +36,17 @@ class Trace:
         #: How long it was when the thread first met each fault.
         self.lengths: dict[Fault, int] = {}
 
-    def note(self, checks: Checks, op_number: int, _phases: int) -> None:
+    def note(self, checks: Checks, thread: int, op_number: int, mbarrier: Mbarrier | None) -> None:
         if len(self.ops) < _LONGEST_TRACE:
             self.ops.append(self._ops[op_number])
 
-    def note_access(self, checks: Checks, stamp: dict[str, int], _offset: int) -> None:
-        for fault in Inquiry(checks).faults_of(self.thread, since=len(self.lengths)):
+    def note_access(self, checks: Checks, thread: int, stamp: dict[str, int], offset: int) -> None:
+        for fault in Inquiry(checks).faults_of(thread, since=len(self.lengths)):
             self.lengths.setdefault(fault, len(self.ops))
-        self.note(checks, stamp["op"], 0)
+        self.note(checks, thread, stamp["op"], None)
+
+    def note_copy(self, *_: object) -> None:
+        """It needs no stages."""
 
 
 class Trial:
@@ -83,27 +88,30 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, execution: Execution, executed: int, blocks_wait: bool) -> None:
-        """If `blocks_wait` for each other, none can run by itself."""
-        self._execution, self._blocks_wait = execution, blocks_wait
+    def __init__(self, execution: Execution, executed: int, clusters_wait: bool) -> None:
+        """If `clusters_wait` for each other, none can run by itself."""
+        self._execution, self._clusters_wait = execution, clusters_wait
         self._budget, self._count = max(_LEAST_BUDGET, 2 * executed // _LANES), 0
 
     @property
     def can_go_on(self) -> bool:
         return self._budget > 0 and self._count < _MOST_TRIALS
 
-    def blocks_for(self, block: int) -> range:
-        return range(self._execution.linked.blocks) if self._blocks_wait else range(block, block + 1)
+    def clusters_for(self, cluster: int) -> range:
+        linked = self._execution.linked
+        return (
+            range(linked.clusters) if self._clusters_wait else range(cluster, linked.end_of_run(cluster + 1))
+        )
 
-    def run(self, edits: Sequence[Edit], block: int, moment: int, thread: int | None = None) -> Trial:
+    def run(self, edits: Sequence[Edit], cluster: int, moment: int, thread: int | None = None) -> Trial:
         """It runs well past `moment`, and traces `thread` if one is given."""
         linked = self._execution.linked
         linked = linked.with_kernel(edited(linked.kernel, edits)) if edits else linked
         trace = None if thread is None else Trace(linked.program.ops, thread)
         limit = (
-            self._execution.effort.max_instructions if self._blocks_wait else max(2 * moment, _LEAST_LIMIT)
+            self._execution.effort.max_instructions if self._clusters_wait else max(2 * moment, _LEAST_LIMIT)
         )
-        rerun = self._execution.rerun(linked, Probes(block, trace), self.blocks_for(block), limit)
+        rerun = self._execution.rerun(linked, Probes(cluster, trace), self.clusters_for(cluster), limit)
         self._count += 1
         self._budget -= rerun.attempt.scheduler.executed // _LANES + _SETTING_UP * len(linked.program.ops)
         return Trial(linked, rerun, trace)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cudabuiltins.emulator.causes.places import byte_of, nearest
+from cudabuiltins.emulator.causes.places import shared_place
 from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.native.loading import Stages
 from cudabuiltins.emulator.operations import Code, Op
@@ -11,7 +11,6 @@ from cudabuiltins.emulator.operations import Code, Op
 class Waste(NamedTuple):
     """Copied data that nothing reads, in a ring whose reads get something else."""
 
-    variable: str
     place: str
     copy: int
     #: The copy that replaces it, unless it lasts to the end.
@@ -31,6 +30,8 @@ class _Loss(NamedTuple):
     replacer: int
     #: Whether other data is read from the same bytes.
     is_used: bool
+    #: Whether nothing was read of all that its warp copied between two waits.
+    is_passed_over: bool
     offset: int
 
 
@@ -46,20 +47,21 @@ def waste_in(
     if not (stages and losses):
         return None
     ops, rings = linked.program.ops, _rings(linked, stages)
-    telling = [each for each in losses if _is_telling(each, stages, rings[each.copy], lacks_data, least_stale)]
+    telling = [
+        each for each in losses if _is_telling(each, stages, rings[each.copy], lacks_data, least_stale)
+    ]
     if not telling:
         return None
     first = min(telling, key=lambda each: (each.replacer < 0, not each.is_used))
     fates = (stages.fate_of(op) for op in rings[first.copy])
-    extent = nearest(linked.extents, first.offset)
+    place = shared_place(linked, first.offset)
     return Waste(
-        extent.name,
-        byte_of(extent, first.offset),
+        place.words,
         ops[first.copy].instruction,
         ops[first.replacer].instruction if first.replacer >= 0 else None,
         next((ops[fate["stale_reader"]].instruction for fate in fates if fate["stale"]), None),
         frozenset(ops[op].instruction for each in telling for op in rings[each.copy]),
-        frozenset(nearest(linked.extents, each.offset).name for each in losses),
+        frozenset(shared_place(linked, each.offset).variable for each in losses),
     )
 
 
@@ -67,7 +69,8 @@ def _is_telling(loss: _Loss, stages: Stages, ring: set[int], lacks_data: bool, l
     fates = [stages.fate_of(op) for op in ring]
     fresh, stale, blank = (sum(fate[name] for fate in fates) for name in ("fresh", "stale", "blank"))
     is_skipped = loss.replacer >= 0 and loss.is_used and (stale or blank or lacks_data)
-    return bool(is_skipped or (stale and 0 < fresh * least_stale <= stale))
+    is_idle = loss.is_passed_over and not loss.is_used and fresh  # One stage of the ring is never read at all.
+    return bool(is_skipped or is_idle or (stale and 0 < fresh * least_stale <= stale))
 
 
 def _rings(linked: Linked, stages: Stages) -> dict[int, set[int]]:

@@ -10,8 +10,8 @@ from cudabuiltins.emulator.native.sources import engine_name
 from cudabuiltins.model.errors import Error
 
 __all__ = [
-    "Block",
     "Checks",
+    "Cluster",
     "Grid",
     "History",
     "Inquiry",
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from cudabuiltins.emulator.core.accesses import read_text
     from cudabuiltins.emulator.core.regions import Region
     from cudabuiltins.emulator.core.rounds import run_rounds
-    from cudabuiltins.emulator.core.state import Block, Grid, Mbarrier, Warp
+    from cudabuiltins.emulator.core.state import Cluster, Grid, Mbarrier, Warp
 else:
     _compiled = _engine()
     globals().update({name: getattr(_compiled, name) for name in __all__})

@@ -15,10 +15,12 @@ from triton.runtime import _allocation
 
 from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.parameters import packed
+from cudabuiltins.emulator.tensor_maps import KINDS, Map
 from cudabuiltins.host.kernels import Kernel, Module
 from cudabuiltins.host.python.gpu import gpu
 
 _FLOATS = {"fp16": "f2", "fp32": "f4", "f32": "f4", "fp64": "f8"}
+_TF32 = [each.name for each in KINDS].index("tf32")
 #: A parameter's name, its type as Triton spells it, and its value.
 Argument = tuple[str, str, Any]
 
@@ -40,7 +42,7 @@ class TritonLauncher:
             module.syntax.files[int(first[1])] = os.fsencode(own).decode("latin-1")
         kernel = module.kernel(self._metadata.name)
         assert kernel
-        kernel.opted_in = self._metadata.shared
+        kernel.opted_in, kernel.allows_large_clusters = self._metadata.shared, True
         return kernel
 
     def __call__(self, x: int, y: int, z: int, stream: Any, _function: Any, _packed: Any, *more: Any) -> None:
@@ -54,10 +56,11 @@ class TritonLauncher:
 
     def _launch(self, grid: tuple[int, int, int], stream: Any, values: list[Any]) -> None:
         metadata, kernel = self._metadata, self._kernel
-        if getattr(metadata, "tensordesc_meta", None):
-            raise gpu().not_modelled("a tensor map")
+        maps = iter(getattr(metadata, "tensordesc_meta", None) or ())
         named = zip(self._source.signature.items(), values, strict=True)
-        arguments = [each for (name, kind), value in named for each in _flattened(str(name), kind, value)]
+        arguments = [
+            each for (name, kind), value in named for each in _flattened(str(name), kind, value, maps)
+        ]
         blocks = grid[0] * grid[1] * grid[2] * metadata.num_ctas
         scratch = None
         if size := metadata.global_scratch_size:
@@ -71,13 +74,20 @@ class TritonLauncher:
         )
         grid, block = (grid[0] * metadata.num_ctas, *grid[1:]), (kernel.most_threads, 1, 1)
         launch = Launch(grid, block, metadata.shared, (), metadata.launch_cooperative_grid)
-        gpu().launch(kernel, launch, packed(kernel.function, parameters))
+        if metadata.num_ctas > 1:
+            launch = launch._replace(cluster=(metadata.num_ctas, 1, 1))
+        gpu().launch(kernel, kernel.with_clusters(launch), packed(kernel.function, parameters))
 
 
-def _flattened(name: str, kind: Any, value: Any) -> Iterator[Argument]:
+def _flattened(name: str, kind: Any, value: Any, maps: Iterator[Any]) -> Iterator[Argument]:
+    """`maps` has what the compiler chose for each tensor descriptor, if the GPU has tensor maps."""
     if isinstance(kind, tuple):
         for at, part in enumerate(kind):
-            yield from _flattened(f"{name}[{at}]", part, value[at])
+            yield from _flattened(f"{name}[{at}]", part, value[at], maps)
+    elif kind.startswith("tensordesc") and (chosen := next(maps, None)):
+        yield name, "map", _map_of(name, value, chosen)
+        yield from ((name, "i32", each) for each in value.shape)
+        yield from ((name, "i64", each) for each in value.strides)
     elif kind.startswith("tensordesc"):
         if not hasattr(driver, "decompose_descriptor"):
             raise gpu().not_modelled("a tensor descriptor of this version of Triton")
@@ -89,8 +99,36 @@ def _flattened(name: str, kind: Any, value: Any) -> Iterator[Argument]:
         yield name, kind, value
 
 
+def _map_of(name: str, descriptor: Any, chosen: dict[str, Any]) -> bytes:
+    if chosen.get("is_im2col"):
+        raise gpu().not_modelled("an im2col tensor map")
+    *outer, innermost = descriptor.shape
+    sizes = (innermost * (2 if chosen["fp4_padded"] else 1), *outer[::-1])
+    strides = tuple(each * chosen["elem_size"] for each in descriptor.strides[-2::-1])
+    kind = _TF32 if getattr(descriptor, "round_f32_to_tf32", False) else chosen["elem_type"]
+    box, steps = tuple(chosen["block_size"][::-1]), (1,) * len(sizes)
+    fills_nan = getattr(descriptor, "padding", "") == "nan"
+    found = Map(
+        _pointer(name, descriptor.base),
+        kind,
+        sizes,
+        strides,
+        box,
+        steps,
+        chosen["swizzle"],
+        fills_nan=fills_nan,
+    )
+    if problem := found.problem():
+        raise RuntimeError(
+            f"Triton Error [CUDA]: invalid argument, as for the tensor map of `{name}` {problem}"
+        )
+    return found.packed()
+
+
 def _encoded(argument: Argument, size: int) -> bytes:
     name, kind, value = argument
+    if kind == "map":
+        return bytes(value)
     if kind == "bf16":  # Triton's own launcher drops the low bits.
         return struct.pack("f", value)[2:]
     if kind in _FLOATS:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 RECORDS = (
     *("cudaDeviceProp", "cudaFuncAttributes", "cudaPointerAttributes", "cudaLaunchConfig_t"),
     *("cudaLaunchAttribute", "cudaMemcpy3DParms", "cudaPitchedPtr", "cudaExtent"),
-    *("cudaKernelNodeParams", "cudaMemsetParams", "cudaHostNodeParams"),
+    *("cudaKernelNodeParams", "cudaMemsetParams", "cudaHostNodeParams", "CUlaunchConfig"),
 )
 STATIC_RUNTIME = (
     "has the CUDA runtime linked statically, which cannot be served; build it with `-cudart shared`, "

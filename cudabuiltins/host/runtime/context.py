@@ -20,6 +20,7 @@ from cudabuiltins.isa.chips import Chip, chip_of
 from cudabuiltins.isa.targets import Arch
 from cudabuiltins.model.results import Finding, Unanalysed
 from cudabuiltins.model.source import Span
+from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime.failed_call import failed_call
 from cudabuiltins.toolchain.symbols import places_of
 from cudabuiltins.toolchain.toolkit import is_nvidia_header
@@ -95,13 +96,16 @@ class Context:
             self.last_errors[self.thread] = failure.error
         if not failure.why:
             return
-        place = self.call_site() or Span(self.host.program, 1, 1)
         if isinstance(failure, NotModelled):
-            self.journal.add(Unanalysed(place.file, place.line, failure.why, blocking=True))
+            self.journal.add(Unanalysed(*self._place_of_call()[:2], failure.why, blocking=True))
         else:
-            said = failed_call(function.lstrip("_"), f"cudaError{failure.error}", failure.why)
-            finding = Finding(said.rule, said.severity, said.message, said.help, *place)
-            self.journal.add(finding)
+            self.report(failed_call(function.lstrip("_"), f"cudaError{failure.error}", failure.why))
+
+    def report(self, said: Diagnosis) -> None:
+        self.journal.add(Finding(said.rule, said.severity, said.message, said.help, *self._place_of_call()))
+
+    def _place_of_call(self) -> Span:
+        return self.call_site() or Span(self.host.program, 1, 1)
 
     def call_site(self) -> Span | None:
         """The user's line that made the present call, if the program has a line table."""

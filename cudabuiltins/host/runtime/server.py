@@ -19,6 +19,7 @@ from cudabuiltins.host.runtime.calls import (
     graphs,
     registration,
     streams,
+    tensor_maps,
 )
 from cudabuiltins.host.runtime.connection import Connection
 from cudabuiltins.host.runtime.context import Context
@@ -26,7 +27,7 @@ from cudabuiltins.host.runtime.handlers import HANDLERS, Failure, Handler, NotMo
 from cudabuiltins.host.session import Session
 
 #: Importing a module registers its handlers.
-_FAMILIES = (allocations, copies, devices, driver, functions, graphs, registration, streams)
+_FAMILIES = (allocations, copies, devices, driver, functions, graphs, registration, streams, tensor_maps)
 
 
 class _Served(NamedTuple):

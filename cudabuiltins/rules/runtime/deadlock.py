@@ -53,3 +53,8 @@ def signal_in(pipeline: str, is_consumer_held: bool) -> str:
             f"have every producer call `{pipeline}.producer_commit` for each stage that a consumer waits for"
         )
     return f"have every consumer call `{pipeline}.consumer_release` after each stage"
+
+
+def on_registers(threads: str) -> Diagnosis:
+    message = f"deadlock: `setmaxnreg` holds up {threads}, as the block would have more than 65,536 registers"
+    return deadlock.saying(message, "have the other warps give up more, or ask for fewer")

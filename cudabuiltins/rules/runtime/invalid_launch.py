@@ -6,7 +6,7 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 def invalid_launch(static: int, dynamic: int, arch: str, most: int) -> Wording:
     """A GPU would refuse the launch.
 
-    It asks for more shared memory or more threads than a block can have, or its grid is empty or too large.
+    It asks for more shared memory or more threads than a block can have, or its grid is empty, too large or no multiple of its cluster.
     A program must also raise a kernel's limit to go past 48 KB of shared memory, and keep a cooperative
     launch to the blocks that run at once.
 
@@ -71,4 +71,31 @@ def too_many_to_cooperate(blocks: int, most: int, arch: str) -> Diagnosis:
     return invalid_launch.saying(
         f"a cooperative launch has {blocks} blocks, but on {arch} only {most} of them run at once",
         "size the grid with `cudaOccupancyMaxActiveBlocksPerMultiprocessor`",
+    )
+
+
+def lacks_cluster() -> Diagnosis:
+    return invalid_launch.saying(
+        "the kernel needs clusters, and the launch has none", "give the cluster's size at the launch"
+    )
+
+
+def other_cluster(cluster: tuple[int, ...], required: tuple[int, ...]) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the cluster is {cluster}, but the kernel needs {required}",
+        "make the launch and `__cluster_dims__` agree",
+    )
+
+
+def ragged_clusters(grid: tuple[int, ...], cluster: tuple[int, ...]) -> Diagnosis:
+    return invalid_launch.saying(
+        f"the grid {grid} is no multiple of the cluster {cluster}",
+        "round the grid up; it counts blocks, not clusters",
+    )
+
+
+def large_cluster(blocks: int, most: int) -> Diagnosis:
+    return invalid_launch.saying(
+        f"a cluster has {blocks} blocks, and can have {most}",
+        "clusters need sm_90, and more than 8 blocks need `cudaFuncAttributeNonPortableClusterSizeAllowed`",
     )

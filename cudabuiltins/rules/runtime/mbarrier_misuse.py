@@ -58,3 +58,17 @@ def plain_state() -> Diagnosis:
     return mbarrier_misuse.saying(message, "take the state from such an arrival")._replace(
         severity=Severity.NOTE
     )
+
+
+def in_other_block() -> Diagnosis:
+    return mbarrier_misuse.saying(
+        "another block's mbarrier is waited on or initialised, and may only be arrived on",
+        "use this block's own",
+    )
+
+
+def apart_from_copy() -> Diagnosis:
+    return mbarrier_misuse.saying(
+        "a copy signals an mbarrier in another block than its destination",
+        "map both addresses to the same rank",
+    )

@@ -42,7 +42,8 @@ def missing(place: str, copy: int, *barrier: Remark) -> Diagnosis:
 
 
 def before_filling(variable: str, cure: str) -> Diagnosis:
-    return read_before_wait.saying(f"a stage of `{variable}` is read with no wait for it to be filled", cure)
+    what = f"a stage of `{variable}`" if variable.isidentifier() else variable
+    return read_before_wait.saying(f"{what} is read with no wait for it to be filled", cure)
 
 
 def wait_for_stage(line: str, pipeline: str | None, mbarriers: str | None) -> str:

@@ -37,3 +37,10 @@ def shared_race(place: str, other: str, earlier: int, was_written: bool, is_writ
 def within_warp(race: Diagnosis) -> Diagnosis:
     cure = "the lanes of a warp need not stay in step; put `__syncwarp()` between the two"
     return race._replace(help=cure, severity=Severity.WARNING)
+
+
+def before_product(place: str, writer: str, store: int) -> Diagnosis:
+    cure = "have the writers run `fence.proxy.async`, then a barrier, before the MMA is issued"
+    return shared_race.saying(
+        f"an MMA reads {place}, with no barrier after {writer} wrote it", cure, (store, "it is written here")
+    )

@@ -1,10 +1,10 @@
 from cudabuiltins.model.results import Severity
-from cudabuiltins.rules.base import Wording, run_rule
+from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
 
 @run_rule(Severity.ERROR, is_doubt=True)
 def unwritten_read(place: str) -> Wording:
-    """Shared memory is read that nothing has written.
+    """Shared or tensor memory is read that nothing has written.
 
     A copy that is skipped leaves old bytes, where one with a `src_size` of 0 writes zeros. It is a note if
     the value reaches no result, branch or address.
@@ -25,3 +25,8 @@ def unwritten_read(place: str) -> Wording:
     """
     cure = "write it first; a copy with a `src_size` of 0 writes zeros, and a skipped one nothing"
     return Wording(f"{place} is read, and nothing has written it", cure)
+
+
+def in_tensor_memory(place: str) -> Diagnosis:
+    cure = "write it first; an MMA adds to the old sums unless its `enable-input-d` is false"
+    return unwritten_read(place)._replace(help=cure)

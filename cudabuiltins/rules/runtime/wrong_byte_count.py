@@ -5,7 +5,7 @@ _EXPECTED = "the bytes are expected here"
 
 
 @run_rule(Severity.ERROR)
-def wrong_byte_count(size: int, expected_at: int) -> Wording:
+def wrong_byte_count(expected: int, more: int, expected_at: int) -> Wording:
     """More or fewer bytes arrive than `expect_tx` announced for a phase.
 
     ```cuda bad
@@ -27,16 +27,18 @@ def wrong_byte_count(size: int, expected_at: int) -> Wording:
     while (!mbarrier_try_wait_parity(&bar, 0)) {}
     ```
     """
-    message = f"{size} bytes arrive after the barrier's phase is complete, so it expected too few"
+    message = (
+        f"the barrier's phase expects {expected} bytes, and its copies deliver at least {expected + more}"
+    )
     cure = "make `expect_tx` count the bytes of all of the phase's copies, and not their elements"
     return Wording(message, cure, (expected_at, _EXPECTED))
 
 
-def never_balanced(deadlock: str, balance: int, expected_at: int, copied_at: int) -> Diagnosis:
-    message = f"{deadlock}; it got {-balance} bytes more than it expected"
-    if balance > 0:
-        message = f"{deadlock}; it expects {balance} bytes more than arrived"
-    cure = "make `expect_tx` count exactly the bytes copied"
+def never_balanced(
+    deadlock: str, expected: int, delivered: int, expected_at: int, copied_at: int
+) -> Diagnosis:
+    message = f"{deadlock}; it expects {expected} bytes, and its copies deliver {delivered}"
+    cure = "make `expect_tx` count exactly the bytes copied; a box counts whole, even past its tensor's edge"
     return wrong_byte_count.saying(
         message, cure, (expected_at, _EXPECTED), (copied_at, "bytes arrive from here")
     )

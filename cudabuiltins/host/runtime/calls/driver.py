@@ -6,7 +6,7 @@ from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.host.kernels import Module
 from cudabuiltins.host.runtime.api import STATIC_RUNTIME
 from cudabuiltins.host.runtime.calls.devices import check_device
-from cudabuiltins.host.runtime.calls.functions import launching
+from cudabuiltins.host.runtime.calls.functions import launching, with_attributes
 from cudabuiltins.host.runtime.context import Context
 from cudabuiltins.host.runtime.handlers import Failure, NotModelled, serves
 from cudabuiltins.host.runtime.properties import properties_of
@@ -141,3 +141,15 @@ def launch_plainly(c: Context, *arguments: int) -> None:
 @serves("cuLaunchCooperativeKernel")
 def launch_cooperatively(c: Context, *arguments: int) -> None:
     _launch(c, True, *arguments)
+
+
+@serves("cuLaunchKernelEx")
+def launch_with_attributes(c: Context, address: int, handle: int, *arguments: int) -> None:
+    """The driver's attributes are laid out as the runtime's."""
+    given = c.record_at(address, "CUlaunchConfig")
+    x, y, z, width, height, depth = (
+        given[f"{part}Dim{axis}"] for part in ("grid", "block") for axis in "XYZ"
+    )
+    launch = Launch((x, y, z), (width, height, depth), given["sharedMemBytes"])
+    launch = with_attributes(c, launch, given["attrs"], given["numAttrs"])
+    c.queues.submit(given["hStream"], launching(c, handle, launch, *arguments))

@@ -11,9 +11,9 @@ from cudabuiltins.host.journal import Ended
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.runtime.api import Record
 from cudabuiltins.host.runtime.context import Context
-from cudabuiltins.host.runtime.handlers import Failure, NotModelled, serves
+from cudabuiltins.host.runtime.handlers import Failure, serves
 from cudabuiltins.host.runtime.queues import Work
-from cudabuiltins.isa.chips import ASSUMED_REGISTERS
+from cudabuiltins.isa.chips import ASSUMED_REGISTERS, most_in_cluster
 from cudabuiltins.rules.runtime.trap import ASSERTION
 
 _SIZE = struct.Struct("3I")
@@ -23,7 +23,9 @@ _ERRORS = {
     "misaligned-address": "MisalignedAddress",
     "wrong-memory-space": "InvalidAddressSpace",
     "deadlock": "LaunchTimeout",
+    "invalid-tensor-map": "IllegalInstruction",
 }
+_CLUSTER_AXES = [f"cudaFuncAttributeRequiredCluster{axis}" for axis in ("Width", "Height", "Depth")]
 #: In the list `extra`, the key of a buffer that holds all parameters.
 _BUFFER_POINTER = 1
 
@@ -36,6 +38,7 @@ def launching(
     A plain call has the arguments of `cudaLaunchKernel`.
     """
     kernel = c.binaries.kernel(function)
+    launch = kernel.with_clusters(launch)
     if refused := c.launcher.refuse(kernel, launch, c.arch, c.call_site):
         raise Failure(refused.error)
     if arguments or not kernel.sizes:
@@ -89,24 +92,27 @@ def launch_cooperatively(c: Context, function: int, grid: bytes, block: bytes, *
 
 @serves("cudaLaunchKernelExC")
 def launch_with_attributes(c: Context, address: int, function: int, arguments: int) -> None:
-    """The attributes that are passed over bear on speed, or let work overlap that here runs in order."""
     given = c.record_at(address, "cudaLaunchConfig_t")
-    attributes = _attributes(c, given["attrs"], given["numAttrs"])
-    cooperative, cluster = attributes.get("Cooperative"), attributes.get("ClusterDimension")
-    is_cooperative = bool(cooperative and cooperative["val.cooperative"])
-    launch = Launch(
-        given.size_at("gridDim"), given.size_at("blockDim"), given["dynamicSmemBytes"], (), is_cooperative
-    )
-    if cluster:
-        launch = launch._replace(cluster=prod(cluster.size_at("val.clusterDim")))
-    c.queues.submit(given["stream"], launching(c, function, launch, arguments))
+    c.queues.submit(given["stream"], launching(c, function, configured(c, given), arguments))
 
 
-def _attributes(c: Context, start: int, count: int) -> dict[str, Record]:
+def configured(c: Context, given: Record) -> Launch:
+    launch = Launch(given.size_at("gridDim"), given.size_at("blockDim"), given["dynamicSmemBytes"])
+    return with_attributes(c, launch, given["attrs"], given["numAttrs"])
+
+
+def with_attributes(c: Context, launch: Launch, start: int, count: int) -> Launch:
+    """Those that are passed over bear on speed, or let work overlap that here runs in order."""
     size = c.api.records["cudaLaunchAttribute"].size
     records = (c.record_at(start + at * size, "cudaLaunchAttribute") for at in range(count))
-    named = ((c.api.name_of("cudaLaunchAttributeID", each["id"]), each) for each in records)
-    return {name.removeprefix("cudaLaunchAttribute"): each for name, each in named}
+    named = {c.api.name_of("cudaLaunchAttributeID", each["id"]): each for each in records}
+    cooperative, cluster = (
+        named.get(f"cudaLaunchAttribute{name}") for name in ("Cooperative", "ClusterDimension")
+    )
+    return launch._replace(
+        is_cooperative=bool(cooperative and cooperative["val.cooperative"]),
+        cluster=cluster.size_at("val.clusterDim") if cluster else None,
+    )
 
 
 @serves("cudaGetKernel cudaGetFuncBySymbol cuKernelGetFunction")
@@ -133,8 +139,10 @@ def get_attributes(c: Context, result: int, function: int) -> None:
 @serves("cudaFuncSetAttribute cuFuncSetAttribute")
 def set_attribute(c: Context, function: int, attribute: int, value: int) -> None:
     kernel, name = c.binaries.kernel(function), c.api.name_of("cudaFuncAttribute", attribute)
-    if name.startswith("cudaFuncAttributeRequiredCluster") and value > 1:
-        raise NotModelled("clusters of several blocks are not modelled")
+    if name in _CLUSTER_AXES:
+        kernel.required_cluster[_CLUSTER_AXES.index(name)] = value
+    if name == "cudaFuncAttributeNonPortableClusterSizeAllowed":
+        kernel.allows_large_clusters = bool(value)
     if name == "cudaFuncAttributeMaxDynamicSharedMemorySize":
         room = c.chip.most_shared - kernel.decoded.static_shared
         if not 0 <= value <= room:
@@ -167,3 +175,16 @@ def available_shared(c: Context, result: int, function: int, blocks: int, _threa
     each = c.chip.processor_shared // max(blocks, 1) - (c.chip.reserved_kib << 10)
     room = each - aligned(kernel.decoded.static_shared, 16)
     c.put(result, "Q", max(min(room, kernel.dynamic_limit), 0))
+
+
+@serves("cudaOccupancyMaxPotentialClusterSize")
+def largest_cluster(c: Context, result: int, function: int, _launch: int) -> None:
+    c.put(result, "i", most_in_cluster(c.arch, c.binaries.kernel(function).allows_large_clusters))
+
+
+@serves("cudaOccupancyMaxActiveClusters")
+def resident_clusters(c: Context, result: int, function: int, address: int) -> None:
+    kernel = c.binaries.kernel(function)
+    launch = kernel.with_clusters(configured(c, c.record_at(address, "cudaLaunchConfig_t")))
+    blocks = c.chip.resident_blocks(max(prod(launch.block), 1), kernel.decoded.static_shared + launch.smem)
+    c.put(result, "i", c.chip.processors // max(launch.cluster_size, 1) * blocks)
