@@ -25,7 +25,8 @@ docs: $(VENV)/tests
 	$(BIN)/python docs/generate.py
 
 benchmarks: $(VENV)/tests
-	status=0; for each in scaling.py large_modules.py emulator.py programs.py outside_programs.py diagnoses.py "real_code.py 40" projects.py; do \
+	status=0; for each in scaling.py large_modules.py emulator.py programs.py outside_programs.py diagnoses.py \
+	    hopper_peer.py hopper_programs.py hopper_faults.py "real_code.py 40" projects.py; do \
 	  $(BIN)/python benchmarks/$$each || status=1; \
 	done; exit $$status
 

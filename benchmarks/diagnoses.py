@@ -4,10 +4,7 @@ Name some pipelines to try only those, with no timing. The programs are kept und
 takes most of the time.
 """
 
-import hashlib
-import json
 import re
-import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,17 +12,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from measure import CUDABUILTINS, ROOT, judged, side_by_side, toolkit
+from building import FOLDERS, SOURCE, alarms_in, built, report_of, run_command
+from measure import ROOT, judged, side_by_side
 from planting import Fault, Pipeline, faults_in
-from wheels import CUTLASS, FLASHINFER
 
 PROGRAMS = ROOT / "benchmarks/pipelines"
-SOURCE = CUTLASS.unpacked() / "cutlass_library/source"
-FOLDERS = (
-    SOURCE / "include",
-    SOURCE / "tools/util/include",
-    FLASHINFER.unpacked() / "flashinfer/data/include",
-)
 
 
 class Subject(NamedTuple):
@@ -136,36 +127,13 @@ MISSES = {
 }
 
 
-def built(subject: Subject, text: str) -> Path:
-    is_header = subject.file.suffix != ".cu"
-    own = [PROGRAMS / f"{subject.name}.cu", *sorted(PROGRAMS.glob("*.h"))] if is_header else []
-    digest = hashlib.sha256("".join([text, *(each.read_text() for each in own)]).encode()).hexdigest()
-    folder = ROOT.joinpath("build/planted", f"{subject.name}-{digest[:12]}").resolve()
-    changed = folder / (subject.file.as_posix().partition("/include/")[2] or subject.file.name)
-    if not (folder / "program").exists():
-        changed.parent.mkdir(parents=True, exist_ok=True)
-        changed.write_text(text)
-        flags = "-std=c++17 -w --expt-relaxed-constexpr -lineinfo -gencode arch=compute_80,code=compute_80"
-        folders = [f"-I{each}" for each in (folder, *FOLDERS, subject.file.parent)]
-        runtime = ["--cudart=none", "--cudadevrt=none", f"-L{toolkit() / 'lib'}", "-l:libcudart.so.13"]
-        files = [own[0] if is_header else changed, "-o", folder / "program"]
-        subprocess.run([toolkit() / "bin/nvcc", *flags.split(), *folders, *files, *runtime], check=True)
-    return folder / "program"
+def program_of(subject: Subject, text: str) -> Path:
+    source = subject.file if subject.file.suffix == ".cu" else PROGRAMS / f"{subject.name}.cu"
+    return built(subject.name, source, "80", changed={subject.file: text})
 
 
-def command(subject: Subject, program: Path) -> list[str | Path]:
-    return [CUDABUILTINS, "run", "--format=json", "--", program, *subject.arguments.split()]
-
-
-def report_of(subject: Subject, text: str) -> dict[str, Any]:
-    done = subprocess.run(command(subject, built(subject, text)), capture_output=True, text=True)
-    if not done.stdout:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
-
-
-def alarms_in(report: dict[str, Any]) -> list[dict[str, Any]]:
-    return [each for each in report["findings"] if each["severity"] != "note"]
+def alarms_of(subject: Subject, text: str) -> list[dict[str, Any]]:
+    return alarms_in(report_of(program_of(subject, text), subject.arguments))
 
 
 def signature(finding: dict[str, Any]) -> tuple[str, str, int]:
@@ -178,12 +146,12 @@ def own_findings(subject: Subject) -> list[tuple[str, str, int]]:
 
     FlashInfer's prefill kernel lacks a `__syncwarp()` where it writes its output.
     """
-    return list(map(signature, alarms_in(report_of(subject, subject.file.read_text()))))
+    return list(map(signature, alarms_of(subject, subject.file.read_text())))
 
 
 def grade(subject: Subject, fault: Fault) -> list[str]:
     """What holds of its findings. Anything short of all is printed."""
-    report = report_of(subject, fault.text)
+    report = report_of(program_of(subject, fault.text), subject.arguments)
     alarms = [each for each in alarms_in(report) if signature(each) not in own_findings(subject)]
     case = (subject.name, fault.kind, fault.line)
     if not alarms:
@@ -211,8 +179,10 @@ def grade(subject: Subject, fault: Fault) -> list[str]:
 
 
 def slowdown(subject: Subject, fault: Fault) -> float:
-    programs = [built(subject, text) for text in (subject.file.read_text(), fault.text)]
-    clean, faulty = side_by_side(*(command(subject, each) for each in programs), rounds=1, statuses=(0, 1))
+    programs = [program_of(subject, text) for text in (subject.file.read_text(), fault.text)]
+    clean, faulty = side_by_side(
+        *(run_command(each, subject.arguments) for each in programs), rounds=1, statuses=(0, 1)
+    )
     return faulty.seconds / clean.seconds
 
 

@@ -19,6 +19,7 @@ from cudabuiltins.emulator.arguments import parse_arguments
 
 SPEED = ROOT / "fixtures/speed"
 MATMUL = ROOT / "fixtures/kernels/matmul_128x128x32_s3.ptx"
+HOPPER = ROOT / "fixtures/hopper/host_map_matmul_sm90.ptx"
 
 
 def compiled(name: str, folder: Path, arch: str = "sm_80") -> Path:
@@ -35,6 +36,8 @@ class Launch:
     def __init__(self, path: Path, args: str, **launch: Any) -> None:
         arguments = parse_arguments(args)
         values = {each.name: each.values[0] if each.values else each.buffer for each in arguments}
+        for name, box in launch.pop("boxes", {}).items():
+            values[name] = cudabuiltins.TensorMap(values[name], box, swizzle=128)
         self._run = partial(cudabuiltins.run, path, args=values, **launch)
         self.instructions = 0
 
@@ -49,6 +52,17 @@ class Launch:
 
 def squares(kind: str, n: int) -> str:
     return f"a:{kind}[{n * n}]=random b:{kind}[{n * n}]=random c:f32[{n * n}]=zeros"
+
+
+def hopper_matmul(n: int) -> Launch:
+    """Triton hands each tensor's shape and strides over beside its map."""
+    tensors = (
+        f"{name}:f16[{n},{n}]=random {name}0:i32={n} {name}1:i32={n} {name}2:i64={n} {name}3:i64=1"
+        for name in "abc"
+    )
+    boxes = {"a": (128, 64), "b": (64, 64), "c": (128, 64)}
+    args = f"{' '.join(tensors)} k:i32={n} p=null q=null"
+    return Launch(HOPPER, args, boxes=boxes, grid=(n // 128, n // 64), smem=73752)
 
 
 def speed(folder: Path) -> bool:
@@ -66,6 +80,7 @@ def speed(folder: Path) -> bool:
             compiled("sgemm", folder), f"{squares('f32', 512)} n:i32=512", grid=(32, 32), block=(16, 16)
         ),
         "matmul": Launch(MATMUL, f"{squares('f16', 1024)} {sizes}", grid=(8, 8), smem=32768),
+        "hopper": hopper_matmul(1024),
         "scale": Launch(
             compiled("scale", folder), f"a:f32[{2**24}]=iota c:f32[{2**24}]=0", grid=2**16, block=256
         ),
@@ -78,7 +93,7 @@ def speed(folder: Path) -> bool:
     }
     met, sgemm = [], launches["sgemm"]
     for name, launch in launches.items():
-        size, target = {"sgemm": (512, 30), "matmul": (1024, 2)}.get(name, (0, 0.5))
+        size, target = {"sgemm": (512, 30), "matmul": (1024, 2), "hopper": (1024, 2)}.get(name, (0, 0.5))
         one, two, peer = medians(launch, partial(launch, 2), partial(loop, size) if size else sgemm)
         rate = launch.instructions / one
         print(f"{name}: {one:.2f} s on one core, {rate / 1e6:.0f} million thread-instructions a second")

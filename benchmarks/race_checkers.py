@@ -9,14 +9,14 @@ from typing import Any
 
 from measure import CUDABUILTINS, ROOT, Command, side_by_side, toolkit
 
+from cudabuiltins.commands.request import header_of
 from cudabuiltins.emulator.arguments import parse_arguments
-from cudabuiltins.emulator.launch import header_of
 
 KERNELS = ROOT / "fixtures/kernels"
 #: How many of the kernels have a bug that a run can show, and how many have none.
 BUGS, CLEAN = 22, 23
-_VERDICTS = {"race_free": "clean", "verified": "clean"}
-_VERDICTS |= dict.fromkeys(("not_wellsynced", "potential_race", "invalid_lifecycle"), "faulty")
+PEER_VERDICTS = {"race_free": "clean", "verified": "clean"}
+PEER_VERDICTS |= dict.fromkeys(("not_wellsynced", "potential_race", "invalid_lifecycle"), "faulty")
 _OUTCOMES = {(True, "faulty"): "bugs found", (True, "clean"): "bugs missed"}
 _OUTCOMES |= {(False, "faulty"): "false alarms", (False, "clean"): "clean"}
 _EMPTY = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry kernel()\n{\nret;\n}\n"
@@ -33,15 +33,18 @@ def _peer_input(header: dict[str, str]) -> dict[str, Any]:
             {"parameter": at, "object": each.name} | pointer for at, each in arguments if not each.values
         ],
         "arguments": [
-            {"parameter": at, "type": each.kind.replace("i", "s"), "value": each.values[0]}
+            {"parameter": at, "type": each.kind.replace("i", "u"), "value": each.values[0]}
             for at, each in arguments
             if each.values
         ],
     }
 
 
-def _verdict(command: Command, key: str) -> str:
-    return json.loads(subprocess.run(command, capture_output=True, text=True).stdout)[key]
+def verdict_of(command: Command, key: str) -> str:
+    report = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
+    if report[key] == "invalid_input":
+        sys.exit(f"the peer was described a launch that it cannot read: {report['diagnostics']}")
+    return report[key]
 
 
 def _commands(peer: Path, ptx: Path, header: dict[str, str]) -> list[Command]:
@@ -51,14 +54,19 @@ def _commands(peer: Path, ptx: Path, header: dict[str, str]) -> list[Command]:
     options += (f"--arg={each}" for each in header["args"].split())
     return [
         [CUDABUILTINS, "run", ptx, *options, "--format=json"],
-        [peer, ptx, "--input", settings, "--timeout", "60"],
+        [peer, ptx, "--input", settings, "--timeout", "10"],
     ]
 
 
-def compare(folder: Path) -> bool:
+def installed_peer() -> Path:
     peer = Path(sys.executable).with_name("sentryward")
     if not peer.exists():
         subprocess.run([sys.executable, "-m", "pip", "install", "-q", "sentryward==0.1.1"], check=True)
+    return peer
+
+
+def compare(folder: Path) -> bool:
+    peer = installed_peer()
     tallies: dict[str, Counter[str]] = {"cudabuiltins": Counter(), "sentryward": Counter()}
     empty = folder / "empty.ptx"
     empty.write_text(_EMPTY)
@@ -73,7 +81,7 @@ def compare(folder: Path) -> bool:
             [toolkit() / "bin/nvcc", "-ptx", f"-arch={header['arch']}", "-o", ptx, KERNELS / name], check=True
         )
         ours, theirs = _commands(peer, ptx, header)
-        verdicts = [_verdict(ours, "verdict"), _VERDICTS.get(_verdict(theirs, "result"))]
+        verdicts = [verdict_of(ours, "verdict"), PEER_VERDICTS.get(verdict_of(theirs, "result"))]
         for tally, verdict in zip(tallies.values(), verdicts, strict=True):
             tally[_OUTCOMES.get((bool(label["kind"]), verdict), "unsupported")] += 1
         if verdicts[1]:

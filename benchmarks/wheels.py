@@ -34,7 +34,7 @@ class Wheel(NamedTuple):
 
 
 FLASHINFER, CUTLASS = Wheel("flashinfer-python", "0.7.8"), Wheel("nvidia-cutlass", "4.2.0.0")
-LIGER = Wheel("liger-kernel", "0.8.7")
+LIGER, CURAND = Wheel("liger-kernel", "0.8.7"), Wheel("nvidia-curand", "10.4.2.66")
 
 _TOKEN = re.compile(
     r'#if 0\b.*?#e(?:lse|ndif)|//[^\n]*|/\*.*?\*/|"(?P<string>(?:\\.|[^"\\\n])*)"'

@@ -108,13 +108,19 @@ class Map(NamedTuple):
     def _of_tensor(self) -> Iterator[str]:
         alignment = 32 if self.interleave == 2 or KINDS[self.kind].packed < 16 else 16
         if self.address % alignment:
-            yield f"its address must be a multiple of {alignment} bytes, and is {self.address % alignment} past one"
+            yield (
+                f"its address must be a multiple of {alignment} bytes, and is "
+                f"{self.address % alignment} past one"
+            )
         for axis, size in enumerate(self.sizes):
             if not 1 <= size <= 1 << 31 and not self.is_edited:  # A kernel may describe an empty tensor.
                 yield f"the size of dimension {axis} is {size}, and must be 1 to 2^31"
         for axis, stride in enumerate(self.strides, 1):
             if stride % alignment or stride >= 1 << 40:
-                yield f"the stride of dimension {axis} is {stride} bytes, and must be a multiple of {alignment} below 2^40"
+                yield (
+                    f"the stride of dimension {axis} is {stride} bytes, and must be a multiple of "
+                    f"{alignment} below 2^40"
+                )
         if self.interleave and (len(self.sizes) < 3 or (self.interleave == 2 and self.swizzle != 1)):
             yield "interleaving needs a rank of 3 or more, and that of 32 bytes a swizzle of 32"
         if self.fills_nan and KINDS[self.kind].format == Format.INTEGER:
@@ -129,12 +135,18 @@ class Map(NamedTuple):
         if not self.interleave and self.row_size % 16:
             yield f"a row of its box has {self.row_size:g} bytes, which must be a multiple of 16"
         if not self.interleave and 0 < self.swizzle < 4 and self.row_size > 16 << self.swizzle:
-            yield f"a row of its box has {self.row_size:g} bytes, more than the {16 << self.swizzle} of its swizzle"
+            yield (
+                f"a row of its box has {self.row_size:g} bytes, more than the {16 << self.swizzle} "
+                "of its swizzle"
+            )
 
     def _of_narrow_types(self) -> Iterator[str]:
         kind = KINDS[self.kind]
         if kind.packed < 16 and (self.sizes[0] % 128 or self.box[0] != 128 or self.swizzle not in (0, 3)):
-            yield "a padded type needs rows that are a multiple of 128 long, a box of 128, and a swizzle of 128 or none"
+            yield (
+                "a padded type needs rows that are a multiple of 128 long, a box of 128, and a swizzle "
+                "of 128 or none"
+            )
         if kind.bits == 4 and self.sizes[0] % 2:
             yield "a row of 4-bit elements must have an even length"
 

@@ -1,7 +1,7 @@
 """Records the copies, products, waits and barriers around a fault, for one warp of each role.
 
-A **stage** is what a block's threads copy in one group, or in one phase of an mbarrier. A later copy that goes
-to the same bytes is to the same stage.
+A **stage** is what a block's threads copy in one group, or in one phase of an mbarrier. A later copy that
+goes to the same bytes is to the same stage.
 """
 
 from collections import deque
@@ -52,7 +52,10 @@ def timeline_of(execution: Execution, fault: Fault | None) -> tuple[Event, ...]:
 
 
 def _one_of_each_role(linked: Linked, grid: Grid, first: int) -> list[int]:
-    """Warps have one role if they come to the same asynchronous operations. They are of the block of `first`."""
+    """Warps have one role if they come to the same asynchronous operations.
+
+    They are of the block of `first`.
+    """
     ops, warps = linked.program.ops, range(first & ~31, (first & ~31) + -(-linked.threads // 32))
     visitors = [grid.visitors_at(op) for op in linked.kernel.counted if ops[op].code not in _WORDS]
     roles: dict[tuple[int, ...], int] = {}

@@ -16,7 +16,10 @@ RUN_SETTING = (
     "Only `run` reports it. In the examples, 64 threads run the statements for sm_90, with the namespace "
     "`cuda::ptx` "
     "in use. They have `int *in, int *out`, `int t = threadIdx.x`, and in shared memory `int tile[64]` and "
-    "`uint64_t bar`."
+    "`uint64_t bar`. Those for Hopper and Blackwell also have the `cluster` of cooperative "
+    "groups, a `map` of "
+    "64 integers, a shared `int box[1024]`, and short wrappers such as `wgmma`, whose operands "
+    "`fill_operands` writes."
 )
 _EXAMPLE = re.compile(r"^```(\w+) (bad|good)\n(.*?)^```\n?", re.DOTALL | re.MULTILINE)
 

@@ -282,7 +282,7 @@ def test_a_fault_of_the_decoder_is_no_verdict(module, monkeypatch):
 @pytest.mark.parametrize(
     "body",
     [
-        "wgmma.fence.sync.aligned;",
+        "tcgen05.shift.cta_group::1.down [x];",
         "add.bogus.u32 x, t, t;",
         "mov.u32 x, %smid;",
         "add.u32 x, t, t, t;",

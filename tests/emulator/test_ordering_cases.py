@@ -10,6 +10,7 @@ import cudabuiltins
 
 #: The rule that each faulty kernel breaks. These labels are model-labelled.
 RULES = {
+    "cluster_rank": "read-before-wait",
     "copy_over_mbarrier": "mbarrier-misuse",
     "copy_then_bulk_store": "missing-proxy-fence",
     "flag_unrelated_fence": "shared-race",
@@ -42,8 +43,8 @@ RULES = {
 def test_case(path, tmp_path):
     compiled = oracles.launchable_ptx(path, tmp_path)
     rule = None if path.stem.endswith("_ok") else RULES.get(re.sub("_bug$", "", path.stem))
-    verdict = "incomplete" if path.stem == "cluster_rank_bug" else "faulty" if rule else "clean"
+    verdict = "faulty" if rule else "clean"
     results = [cudabuiltins.run(compiled, seed=seed) for seed in range(9)]
     assert {each.verdict for each in results} == {verdict}
-    assert (rule is not None or verdict == "incomplete") == ("_bug" in path.stem or path.stem in RULES)
+    assert (rule is not None) == ("_bug" in path.stem or path.stem in RULES)
     assert [each.rule for each in results[0].findings if each.severity != "note"][:1] == [rule] * bool(rule)

@@ -32,6 +32,13 @@ def test_the_suite_passes(run, tmp_path):
     assert [each["count"] for each in ran.report["launches"] if each["kernel"] == "matmul"] == [2]
 
 
+@pytest.mark.parametrize(("arch", "outcome"), [("sm_90a", "15 passed, 4 skipped"), ("sm_100a", "19 passed")])
+def test_the_suite_passes_with_tensor_descriptors(arch, outcome, run, tmp_path):
+    shutil.copytree(margins.FIXTURES / "triton", tmp_path / "suite")
+    ran = run(f"--arch={arch}", "--", *PYTEST)
+    assert ran.status == 0 and outcome in ran.output, ran
+
+
 def test_a_finding_fails_only_its_own_test(run, write):
     tests = """
         @pytest.mark.parametrize("n", [20, 21, 19])

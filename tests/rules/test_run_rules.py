@@ -13,15 +13,16 @@ from cudabuiltins.rules.manual import page_of
 
 RULES = [rule for name, rule in all_rules().items() if name not in static_rules()]
 HEAD = """\
-// arch: sm_90
+// arch: ARCH
 #include <cassert>
 #include <cuda/ptx>
 #include <cuda_awbarrier_primitives.h>
 #include <cuda_pipeline.h>
+#include "WRAPPERS"
 using namespace cuda::ptx;
 """
 KERNEL = """
-extern "C" __global__ void {name}(int *in, int *out) {{
+extern "C" __global__ void {name}(int *in, int *out, const __grid_constant__ CUtensorMap map) {{
   const int t = threadIdx.x;
   __shared__ alignas(16) int tile[64];
   __shared__ uint64_t bar;
@@ -35,29 +36,37 @@ def name_of(rule, example):
     return f"{rule.name.replace('-', '_')}_{'good' if example.good else 'bad'}"
 
 
-def test_manual_examples(write, tmp_path):
-    examples = [(rule, example) for rule in RULES for example in page_of(rule).examples]
-    assert {(rule.name, each.good) for rule, each in examples} == {
-        (rule.name, good) for rule in RULES for good in (0, 1)
+def options_of(code):
+    """The launch that an example's comments ask for."""
+    stated = dict(re.findall(r"(smem|cluster)=(\d+)", code))
+    stated |= {"expect": {"out": range(64)}} if "expected to equal" in code else {}
+    mapped = "m:i32[8,8]=0|box=8,8|swizzle=32" if "swizzle=32" in code else "m:i32[64]=0|box=64"
+    return stated | {
+        "block": 128 if "128 threads" in code else 64,
+        "args": f"in:i32[128]=iota out:i32[64]=0 {mapped}",
     }
+
+
+def test_each_rule_has_both_examples():
+    found = {(rule.name, each.good) for rule in RULES for each in page_of(rule).examples}
+    assert found == {(rule.name, good) for rule in RULES for good in (0, 1)}
+
+
+@pytest.mark.parametrize("arch", ["sm_90a", "sm_100a"])
+def test_manual_examples(arch, write, tmp_path):
+    examples = [(rule, example) for rule in RULES for example in page_of(rule).examples]
     examples = [pair for pair in examples if "// on the host" not in pair[1].code]  # `tests/host` runs those.
+    examples = [pair for pair in examples if ("sm_100a" in pair[1].code) == (arch == "sm_100a")]
     kernels = "".join(KERNEL.format(name=name_of(*pair), code=pair[1].code) for pair in examples)
-    compiled = oracles.launchable_ptx(write(kernels, head=HEAD), tmp_path)
-    found, wanted = {}, {}
+    head = HEAD.replace("ARCH", arch).replace("WRAPPERS", str(margins.FIXTURES / "rules/wrappers.cuh"))
+    compiled = oracles.launchable_ptx(write(kernels, head=head), tmp_path)
+    oracles.succeed("ptxas", f"-arch={arch}", "-o", tmp_path / "cubin", compiled)
     for rule, example in examples:
-        name, smem = name_of(rule, example), re.search(r"smem=(\d+)", example.code)
-        expect = {"out": range(64)} if "expected to equal" in example.code else None
-        args = "in:i32[128]=iota out:i32[64]=0"
-        result = cudabuiltins.run(
-            compiled, kernel=name, block=64, smem=smem and smem[1], args=args, expect=expect
-        )
+        result = cudabuiltins.run(compiled, kernel=name_of(rule, example), **options_of(example.code))
         is_note = rule.severity == "note"
-        found[name] = (
-            result.verdict,
-            {each.rule for each in result.findings if each.severity != "note" or is_note},
-        )
-        wanted[name] = ("clean", set()) if example.good else ("clean" if is_note else "faulty", {rule.name})
-    assert found == wanted
+        found = {each.rule for each in result.findings if each.severity != "note" or is_note}
+        wanted = ("clean", set()) if example.good else ("clean" if is_note else "faulty", {rule.name})
+        assert (result.verdict, found) == wanted, (example.code, result.findings, result.unanalysed)
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)

@@ -9,7 +9,14 @@ import cudabuiltins
 
 FOLDER = margins.FIXTURES / "hopper"
 KERNELS = {each["name"]: each for each in json.loads((FOLDER / "manifest.json").read_text())}
-_TYPES = {"f16": np.float16, "f32": np.float32, "u8": np.uint8, "i8": np.int8, "i32": np.int32, "i64": np.int64}
+_TYPES = {
+    "f16": np.float16,
+    "f32": np.float32,
+    "u8": np.uint8,
+    "i8": np.int8,
+    "i32": np.int32,
+    "i64": np.int64,
+}
 #: The bits of -2 to 2 as `e4m3`.
 _SMALL_FLOATS = np.array([0xC0, 0xB8, 0, 0x38, 0x40], np.uint8)
 
@@ -21,7 +28,9 @@ def launch(kernel, path=None, **options):
         numbers = rng.integers(-2, 3, each["shape"]) * (each["fill"] == "small-ints")
         values[each["buffer"]] = numbers.astype(float)
         is_small = "e4m3" in each["dtype"]
-        arrays[each["buffer"]] = _SMALL_FLOATS[numbers + 2] if is_small else numbers.astype(_TYPES[each["dtype"]])
+        arrays[each["buffer"]] = (
+            _SMALL_FLOATS[numbers + 2] if is_small else numbers.astype(_TYPES[each["dtype"]])
+        )
     args = dict(_argument(each, at, arrays) for at, each in enumerate(kernel["params"]))
     shape = {name: kernel[name] for name in ("grid", "block", "cluster")}
     smem = kernel["dynamic_shared_bytes"]
@@ -33,7 +42,9 @@ def launch(kernel, path=None, **options):
 def _argument(parameter, at, arrays):
     if fields := parameter.get("tensor_map"):
         swizzle = int(fields["swizzle"][:-1]) if fields["swizzle"].endswith("B") else 0
-        return fields["buffer"], cudabuiltins.TensorMap(arrays[fields["buffer"]], fields["box"][::-1], swizzle)
+        return fields["buffer"], cudabuiltins.TensorMap(
+            arrays[fields["buffer"]], fields["box"][::-1], swizzle
+        )
     if "buffer" in parameter:
         return parameter["buffer"], arrays[parameter["buffer"]]
     return f"p{at}", _TYPES[parameter["dtype"]](parameter["scalar"]) if "scalar" in parameter else None

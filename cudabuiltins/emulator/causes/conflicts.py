@@ -98,7 +98,7 @@ class Conflict:
         )
 
     def _knows_issue(self) -> bool:
-        """Whether the later access is ordered after the issue of the earlier, and so lacks only its completion."""
+        """Whether the later access is ordered after the earlier's issue, and lacks only its completion."""
         stamp, warps = self._earlier.stamp, [self._earlier.thread >> 5]
         if self._earlier.op.code == Code.GROUP_MULTIPLY:
             stamp, warps = self._inquiry.as_issued(stamp), [warps[0] + at for at in range(4)]

@@ -56,13 +56,24 @@ def story_of(linked: Linked, cluster: Cluster, inquiry: Inquiry, unstarted: int)
         )
         for each in stops
     ]
-    story = min(stories, key=lambda each: each.diagnosis.rule == "deadlock")
-    held = (each for each in stories if each.instruction != story.instruction)
+    story = min(stories, key=lambda each: _remoteness(each, stories))
+    held = {each.instruction: each for each in reversed(stories) if each.instruction != story.instruction}
     others = (
         *story.diagnosis.others,
-        *((each.instruction, f"this holds up {who(each.threads)}") for each in held),
+        *((at, f"this holds up {who(held[at].threads)}") for at in reversed(held)),
     )
     return story._replace(diagnosis=story.diagnosis._replace(others=others))
+
+
+def _remoteness(story: Story, stories: list[Story]) -> int:
+    """How far a story is likely to be from the cause."""
+    rule = story.diagnosis.rule
+    if rule == "wrong-arrival-count" and story.mbarrier:
+        # What it lacks may be the one lane that a warp has elected, which is stuck elsewhere.
+        lone = (each for each in stories if each.mbarrier and len(each.threads) == 1 and each is not story)
+        if story.mbarrier.pending == 1 and story.mbarrier.expected == 32 and any(lone):
+            return 3
+    return {"wrong-byte-count": 0, "deadlock": 2}.get(rule, 1)
 
 
 def _stops(cluster: Cluster, warp: Warp, ops: list[Op]) -> Iterator[tuple[int, _Stop]]:

@@ -1,4 +1,4 @@
-"""Words the misuses of what came with Hopper and Blackwell: clusters, tensor maps and asynchronous products."""
+"""Words the misuses of clusters, tensor maps and asynchronous products."""
 
 from cudabuiltins.emulator.causes.misuses import Misuses
 from cudabuiltins.emulator.causes.places import shared_place

@@ -1,7 +1,7 @@
 """Follows the registers that a warp's asynchronous products and loads of tensor memory are still to fill.
 
-Compilers move such registers about, and ptxas drops the moves. So a move passes the state on, and only another
-use needs the wait.
+Compilers move such registers about, and ptxas drops the moves. So a move passes the state on, and only
+another use needs the wait.
 """
 
 from cudabuiltins.emulator.checks.clocks import (

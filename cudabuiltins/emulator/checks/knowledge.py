@@ -109,7 +109,8 @@ class Knowledge:
     #: How many products its warpgroup has issued, and its own time at each of the last ones.
     product_count: u32
     product_times = array(u32, GROUPS)
-    #: What is known once the last product is complete, and that of each committed group with its last product.
+    #: What is known once the last product is complete, and that of each committed group with its last
+    #: product.
     last_product: Clock
     _committed_products: deque[tuple[int, Clock]]
     #: A bit for each block of the cluster that it knows to have started.

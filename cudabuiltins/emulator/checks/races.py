@@ -397,9 +397,7 @@ class Races:
         op: ref[Op] = address(self._grid.ops[old.op])
         if op.code >= FIRST_CONTROL or op.flags & Flag.PRODUCTS:  # `tcgen05.alloc` writes as a product would.
             return 0
-        if not (
-            old.flags & WRITES or (self._is_shared and op.flags & Flag.UNUSED_AT_ARRIVAL)
-        ):
+        if not (old.flags & WRITES or (self._is_shared and op.flags & Flag.UNUSED_AT_ARRIVAL)):
             return 0
         return SHARED_FENCE if self._is_shared else GLOBAL_FENCE
 

@@ -1,5 +1,7 @@
 """The listener that also tells a recorder what some threads do."""
 
+from typing import Any
+
 from cudabuiltins.emulator.checks.listening import Checks
 from cudabuiltins.emulator.core.bits import (
     ALL_LANES,
@@ -27,7 +29,6 @@ from cudabuiltins.emulator.operations import (
     Op,
     Space,
 )
-from typing import Any
 
 #: What stands for a warp's watched lane if it has none, and if any will do.
 NO_LANE, ANY_LANE = -1, 32

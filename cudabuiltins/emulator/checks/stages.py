@@ -166,9 +166,19 @@ class Stages:
         for at in range(self._count):
             granule: ref[Granule] = address(self._granules[at])
             filler = granule.spoilt or (granule.filler if granule.state == UNREAD_DATA else 0)
-            kind = cast(u64, filler) << 32 | granule.spoiler << 2 | granule.is_passed_over << 1 | granule.was_ever_read
+            kind = (
+                cast(u64, filler) << 32
+                | granule.spoiler << 2
+                | granule.is_passed_over << 1
+                | granule.was_ever_read
+            )
             if filler and kind != last:
                 last = kind
-                key = (filler - 1, cast(i64, granule.spoiler) - 1, granule.was_ever_read != 0, granule.is_passed_over != 0)
+                key = (
+                    filler - 1,
+                    cast(i64, granule.spoiler) - 1,
+                    granule.was_ever_read != 0,
+                    granule.is_passed_over != 0,
+                )
                 found.setdefault(key, at << GRANULE_SHIFT)
         return found

@@ -141,7 +141,10 @@ def check_bounds(cluster: Cluster, access: Access, start: i64, end: i64) -> None
 
 @cfunc
 def take_ranks_off(cluster: Cluster, access: Access, parts: pointer[i32]) -> None:
-    """Give each lane the start of its block's part. An address in the block's own space has no rank to heed."""
+    """Give each lane the start of its block's part.
+
+    An address in the block's own space has no rank to heed.
+    """
     for lane in range(32):
         rank: i64 = access.offsets[lane] >> RANK_SHIFT
         if rank < cluster.grid.blocks:

@@ -123,7 +123,7 @@ def combined(op: ref[Op], old: u64, given: u64, is_global: bint) -> u64:
 def combined_floats(op: ref[Op], old: double, given: double, is_global: bint) -> u64:
     kind = op.source
     if op.mode != Combine.ADD:
-        result = extreme(old, given, op.mode == Combine.MINIMUM, False)
+        result = extreme(old, given, op.mode == Combine.MINIMUM, op.flags & Flag.KEEP_NAN)
     elif is_global and op.flags & Flag.FLUSH_INPUTS:
         result = flushed(cast(single, flushed(old, kind) + flushed(given, kind)), kind)
     else:

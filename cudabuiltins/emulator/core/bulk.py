@@ -1,7 +1,7 @@
 """Bulk copies, and the stores that signal an mbarrier.
 
-The shared address is in `a`, the other one or a tensor map in `b`, the size in `c` and an mbarrier in `e`. The
-list has a mask of blocks or of bytes, and then a box's coordinates or the bytes to leave out at each end.
+The shared address is in `a`, the other one or a tensor map in `b`, the size in `c` and an mbarrier in `e`.
+The list has a mask of blocks or of bytes, and then a box's coordinates or the bytes to leave out at each end.
 """
 
 from cudabuiltins.emulator.core.accesses import put_element, require_certain_bytes
@@ -15,7 +15,10 @@ from cudabuiltins.emulator.core.addressing import (
 )
 from cudabuiltins.emulator.core.atomics import merge_bytes
 from cudabuiltins.emulator.core.bits import (
+    ALL_BITS,
+    ALL_LANES,
     bit,
+    lanes_equal_to,
 )
 from cudabuiltins.emulator.core.boxes import Box, check_period, load_box, read_box, store_box
 from cudabuiltins.emulator.core.c import (
@@ -38,14 +41,12 @@ from cudabuiltins.emulator.core.state import Cluster, Warp
 from cudabuiltins.emulator.operations import (
     PART_SHIFT,
     Code,
+    Combine,
     Flag,
     Misuse,
     Op,
     Space,
 )
-from cudabuiltins.emulator.core.bits import ALL_BITS, ALL_LANES, lanes_equal_to
-from cudabuiltins.emulator.core.c import first_lane
-from cudabuiltins.emulator.operations import Combine
 
 BULK_LIMIT = (1 << 20) - 16
 
@@ -83,7 +84,9 @@ def repeating_lanes(cluster: Cluster, warp: Warp, op: ref[Op], lane: i64) -> u32
         return bit(lane)
     lanes = lanes_equal_to(warp.row(op.b), warp.row(op.b)[lane], ALL_BITS)
     for at in range(op.count + 2):
-        values = warp.row(op.a if at == op.count else op.c if at > op.count else cluster.grid.lists[op.first + at])
+        values = warp.row(
+            op.a if at == op.count else op.c if at > op.count else cluster.grid.lists[op.first + at]
+        )
         lanes &= lanes_equal_to(values, values[lane], ALL_LANES)
     return lanes
 

@@ -1,7 +1,7 @@
 """The operands that the tensor cores read from shared memory, through a matrix descriptor.
 
-An operand has `rows` of M or of N, each with `depth` elements of K. It is read in **chunks** of 16 bytes, which
-run along K unless it is transposed.
+An operand has `rows` of M or of N, each with `depth` elements of K. It is read in **chunks** of 16 bytes,
+which run along K unless it is transposed.
 """
 
 from cudabuiltins.emulator.core.addressing import begin_access, is_outside, refuse_access

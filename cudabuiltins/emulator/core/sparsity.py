@@ -1,7 +1,7 @@
 """Sparse matrices, of which half the elements are stored.
 
-A row has a nibble for each 4 **units**, with the places of the two that are stored. A unit is an element, a pair
-of 4-bit ones, or half of a 32-bit one.
+A row has a nibble for each 4 **units**, with the places of the two that are stored. A unit is an element, a
+pair of 4-bit ones, or half of a 32-bit one.
 """
 
 from cudabuiltins.emulator.core.c import (

@@ -213,7 +213,8 @@ class Warp:
     resting: u32
     #: The lanes that have just looked for a change in vain.
     polled: u32
-    #: The lanes that have arrived at the cluster's barrier, and those that it has let go and that have not waited.
+    #: The lanes that have arrived at the cluster's barrier, and those that it has let go and that have not
+    #: waited.
     arrived: u32
     dismissed: u32
     is_at_barrier = declare(bint, visibility="readonly")
@@ -348,7 +349,8 @@ class Access:
     doubts = array(u8, 32 * 32)
     #: The space that its address was stated to be in.
     space: i64
-    #: A tile is accessed as one lane. These are the offsets of its pieces of 16 bytes, and a listener's labels.
+    #: A tile is accessed as one lane. These are the offsets of its pieces of 16 bytes, and a listener's
+    #: labels.
     chunk_count: i64
     chunks = array(u32, MOST_CHUNKS)
     chunk_labels = array(u8, MOST_CHUNKS)

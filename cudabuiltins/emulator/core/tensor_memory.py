@@ -1,4 +1,7 @@
-"""A block's tensor memory: 128 lanes of 512 columns, with a word in each. An address is `lane << 16 | column`."""
+"""A block's tensor memory: 128 lanes of 512 columns, with a word in each.
+
+An address is `lane << 16 | column`.
+"""
 
 from cudabuiltins.emulator.core.bits import (
     ALL_LANES,

@@ -1,7 +1,7 @@
 """`tcgen05.mma`. Each block of a pair has half of A's rows and of the sums', and half of B's columns.
 
-A is in `a`, and B's descriptor in `b`. The list has the places that are named below, and then the registers that
-mask lanes out.
+A is in `a`, and B's descriptor in `b`. The list has the places that are named below, and then the registers
+that mask lanes out.
 """
 
 from cudabuiltins.emulator.core.c import (
@@ -60,8 +60,9 @@ from cudabuiltins.emulator.operations import (
     Rounding,
 )
 
-#: The registers that tell whether to add to the old sums, and hold the addresses of the metadata and the scale
-#: factors. Then the number of scale factors in a row, and the power of two that the old sums are divided by.
+#: The registers that tell whether to add to the old sums, and hold the addresses of the metadata and the
+#: scale factors. Then the number of scale factors in a row, and the power of two that the old sums are
+#: divided by.
 ADDS, METADATA, A_SCALES, B_SCALES, SCALE_COUNT, DIVISOR, LANE_MASKS = 0, 1, 2, 3, 4, 5, 6
 
 
@@ -156,7 +157,10 @@ class TensorProduct:
 
     @cfunc
     def _read_rows_from_lanes(self, out: pointer[double], stored: i64) -> None:
-        """A row takes 8 columns. A narrow element that is padded has a byte, in which one of 4 bits is central."""
+        """A row takes 8 columns.
+
+        A narrow element that is padded has a byte, in which one of 4 bits is central.
+        """
         shape, unpadded = self._shape, array(u8, 32)
         column, element = self._read_words(self._value(self._op.a), 8), shape.a
         if element & Element.PADDED:

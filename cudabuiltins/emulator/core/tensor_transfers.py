@@ -64,10 +64,10 @@ def use_tensor_memory(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> 
 
 @cfunc
 def transfer_registers(cluster: Cluster, warp: Warp, op: ref[Op]) -> None:
-    """It spans `bits` lanes and `size` columns from `a`, and as many again from the column `mode` if that is set.
+    """It spans `bits` lanes and `size` columns from `a`, and again from the column `mode` if that is set.
 
-    The list has the registers, and then for each of their lanes a word's distance. A warp reaches only its own
-    quarter of the lanes.
+    The list has the registers, and then for each of their lanes a word's distance. A warp reaches only its
+    own quarter of the lanes.
     """
     block, registers, given = warp.block, cluster.grid.lists + op.first, warp.row(op.a)[0]
     top = 32 * (warp.number & 3) + (cast(i64, given >> 16 & 16) if op.bits == 16 else 0)

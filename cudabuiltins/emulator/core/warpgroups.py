@@ -1,7 +1,8 @@
 """`wgmma` and `setmaxnreg`. Four warps meet at a product, and each then computes 16 of its rows.
 
-The descriptors of A and B are in `a` and `b`, whether to add to the old sums in `c`, and a sparse A's metadata in
-`e`. The list has n, k, the elements of A and B, how many registers hold A, and then those and the sums'.
+The descriptors of A and B are in `a` and `b`, whether to add to the old sums in `c`, and a sparse A's
+metadata in `e`. The list has n, k, the elements of A and B, how many registers hold A, and then those and the
+sums'.
 """
 
 from cudabuiltins.emulator.core.barriers import try_again_later

@@ -34,7 +34,7 @@ def rank_of_address(d: Decoder) -> None:
 
 @decodes("clusterlaunchcontrol")
 def control_launch(d: Decoder) -> None:
-    """An answer has a word for each axis of the cancelled cluster's first block, and then whether there is one."""
+    """An answer has a word for each axis of the cancelled cluster's first block, then a flag."""
     if d.take("try_cancel"):
         _try_to_cancel(d)
         return

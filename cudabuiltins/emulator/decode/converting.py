@@ -82,7 +82,9 @@ def _with_small_floats(d: Decoder) -> None:
     target, pair = d.target(), d.source("f32" if old == Format.F32 else "b32")
     halves = [d.source("f32"), pair] if old == Format.F32 else [pair, d.shifted_right(pair, old_bits)]
     results = [
-        d.compute(Code.FLOAT, each, source=old, result=new, kind="b32", bits=old_bits, width=new_bits, **fields)
+        d.compute(
+            Code.FLOAT, each, source=old, result=new, kind="b32", bits=old_bits, width=new_bits, **fields
+        )
         for each in halves
     ]
     d.assign(target, d.packed(results, new_bits))

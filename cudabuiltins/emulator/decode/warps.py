@@ -6,7 +6,7 @@ registers.
 
 from cudabuiltins.emulator.decode.decoder import Decoder, decodes, items, signedness
 from cudabuiltins.emulator.decode.memory import COMBINATIONS
-from cudabuiltins.emulator.operations import SINK, ZERO, Code, Mode, Relation
+from cudabuiltins.emulator.operations import SINK, ZERO, Code, Flag, Format, Mode, Relation
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.ptx.syntax import type_bits
 
@@ -52,11 +52,12 @@ def vote(d: Decoder) -> None:
 
 @decodes("redux")
 def reduce(d: Decoder) -> None:
-    mode, kind, target = d.choose(COMBINATIONS), d.kind("s32 u32 b32"), d.target()
-    d.move(
-        target,
-        _collective(d, Code.REDUCE, a=_passed(d, "value"), mode=mode, width=32, flags=signedness(kind)),
-    )
+    mode, kind, target = d.choose(COMBINATIONS), d.kind("s32 u32 b32 f32"), d.target()
+    flags, value = signedness(kind) | d.flags({"NaN": Flag.KEEP_NAN}), _passed(d, "value", kind)
+    if d.take("abs"):
+        d.emit(Code.AND, d=value, a=value, b=d.constant(2**31 - 1))
+    source = Format.F32 if kind == "f32" else Format.INTEGER
+    d.move(target, _collective(d, Code.REDUCE, a=value, mode=mode, width=32, flags=flags, source=source))
 
 
 @decodes("match")

@@ -19,8 +19,9 @@ from cudabuiltins.emulator.operations import PARAMETERS_START, RANK_SHIFT, RESER
 from cudabuiltins.emulator.parameters import parameter_offsets
 from cudabuiltins.ptx.syntax import Variable
 
-#: So that a kernel's loop over cancelled clusters is tried, each takes over some of the next.
-_RUN = 4
+#: So that a kernel's loop over cancelled clusters is tried, each takes over some of the next. They are more
+#: than a ring of accumulators has stages.
+_RUN = 6
 
 
 class Linked:

@@ -21,7 +21,10 @@ def barriers(case: Case) -> Iterator[Cure]:
     ):
         return
     if race.is_between_blocks:
-        text = f"put {Spelling(sites, race.earlier).cluster_barrier()} between the two, before {case.place_ahead()}"
+        text = (
+            f"put {Spelling(sites, race.earlier).cluster_barrier()} between the two, before "
+            f"{case.place_ahead()}"
+        )
         yield Cure(
             [edits.before(case.ahead_of_access(), *edits.cluster_barrier())],
             lambda fault: helped(fault, text),

@@ -45,10 +45,7 @@ class Case(NamedTuple):
         return set(map(self.trial.uniform_place, twins))
 
     def place_ahead(self) -> str:
-        """Words for that place.
-
-        If only some threads make the access, it is the call that all of them make.
-        """
+        """Words for that place. If only some threads make the access, it is the call that all make."""
         access, race = self.fault.instruction, self.fault.race
         uniform, depth = self.trial.uniform_place(access), self.sites.depth_of(access)
         depth = min(depth, self.sites.parting(access, race.earlier)) if race else depth

@@ -39,7 +39,9 @@ def _is_of_stages(fault: Fault) -> bool:
 
 def _diagnosis(first: Fault, followers: list[Fault], sites: Sites) -> Diagnosis | None:
     race, rule, line = first.race, first.diagnosis.rule, sites.named(first.instruction)
-    pipeline = pipeline_at(sites, *(each for code in _SIGNALS for each in sites.having(code)))
+    signals = (each for code in _SIGNALS for each in sites.having(code))
+    nearest_first = sorted(signals, key=lambda each: -sites.parting(first.instruction, each))
+    pipeline = pipeline_at(sites, *nearest_first)
     unwatched = next((each.counts.unwatched for each in (first, *followers) if each.counts), None)
     if race and race.early_release is not None and race.overwrites_read:
         return helped(
@@ -61,11 +63,14 @@ def _diagnosis(first: Fault, followers: list[Fault], sites: Sites) -> Diagnosis 
 
 
 def _is_refill(fault: Fault, sites: Sites) -> bool:
-    if fault.race:
-        is_unreleased = fault.diagnosis.rule == "refill-under-mma" and not fault.race.is_after_issue
-        return fault.race.is_copy and (is_unreleased or fault.diagnosis.rule == "refill-while-read")
-    is_announcement = sites.op_of(fault.instruction).flags & Flag.EXPECT_BYTES
-    return bool(is_announcement) and fault.diagnosis.rule == "wrong-arrival-count"
+    race, rule = fault.race, fault.diagnosis.rule
+    if race and rule == "overlapping-copies":
+        return (race.earlier, race.earlier_thread) == (fault.instruction, fault.thread)
+    if race:
+        is_unreleased = rule == "refill-under-mma" and not race.is_after_issue
+        return race.is_copy and (is_unreleased or rule == "refill-while-read")
+    is_of_producer = sites.op_of(fault.instruction).flags & (Flag.EXPECT_BYTES | Flag.PRODUCTS)
+    return bool(is_of_producer) and rule == "wrong-arrival-count"
 
 
 def _in_pipeline(fault: Fault, sites: Sites) -> Diagnosis | None:

@@ -14,6 +14,7 @@ _MOST_GUESSES = 3
 
 def product_waits(case: Case, product: int) -> Iterator[Cure]:
     """A use of the sums most often lacks the last wait, and a refill the one in the loop."""
+    yield from _missing_commit(case, product)
     if case.fault.race is None:
         yield from _wait_before_use(case, product)
     yield from _lower_counts(case, product)
@@ -29,6 +30,17 @@ def _following(case: Case, code: int, instruction: int) -> list[int]:
     sites = case.sites
     found = (each for each in sites.having(code) if sites.op_of(each).flags & Flag.PRODUCTS)
     return sites.one_per_site(sorted(found, key=lambda each: (each < instruction, each)))
+
+
+def _missing_commit(case: Case, product: int) -> Iterator[Cure]:
+    """A commit that is one too many would hide a lax count, so it is tried only where there is none."""
+    sites, commits = case.sites, case.sites.having(Code.COMMIT)
+    for wait in _following(case, Code.WAIT, product)[:1]:
+        last = max((each for each in sites.having(Code.GROUP_MULTIPLY) if each < wait), default=wait)
+        if product < wait and not any(last < each < wait for each in commits):
+            text = f"put {Spelling(sites, product).commit()} before the wait at {sites.named(wait)}"
+            edit = edits.before(sites.at_site_of(wait), edits.commit(Flag.PRODUCTS))
+            yield _cure(edit, text, (wait, "this waits only for what is committed"))
 
 
 def _wait_before_use(case: Case, product: int) -> Iterator[Cure]:

@@ -190,7 +190,7 @@ def _candidates(case: Case) -> Iterator[Cure]:
     if rule == _OF_SUMS:
         yield from product_waits(case, case.fault.diagnosis.others[0][0])
         return
-    if race and race.is_after_issue and case.sites.op_of(race.earlier).code == Code.GROUP_MULTIPLY:
+    if race and case.sites.op_of(race.earlier).code == Code.GROUP_MULTIPLY:
         yield from product_waits(case, race.earlier)
     if rule in _OF_MBARRIERS:
         yield from arrival_counts(case)

@@ -18,6 +18,8 @@ from cudabuiltins.model.statements import Statement, Statements
 _ASM = re.compile(r"(?:__)?asm(?:__)?\b")
 #: A count that is written out, and not handed in.
 _OWN_COUNT = re.compile(r"[<(].*(?:\b\d|[+*/?%]|-(?!>))")
+#: CUTLASS's layers between a kernel and an instruction.
+_IN_WRAPPERS = re.compile(r"/include/(?:cute|cutlass/arch|cutlass/pipeline)/")
 _COUNT_IN_PTX = re.compile(r"wait_group(?:\.read)? [1-9]")
 
 
@@ -29,7 +31,7 @@ class Sites:
 
     @cached_property
     def _acting(self) -> dict[int, Op]:
-        """The last operation of each instruction that does more than compute, or move values between lanes."""
+        """The last operation of each instruction that does more than compute or shuffle."""
         ops = (op for op in self.kernel.program.ops if op.code not in (Code.CONVERGE, Code.REARRANGE))
         return {op.instruction: op for op in ops if op.code >= Code.LOAD}
 
@@ -49,7 +51,9 @@ class Sites:
         """The place of its site in its chain."""
         chain, is_wait = self.chain_of(instruction), self.op_of(instruction).code == Code.WAIT
         depth = len(chain) - 1
-        while depth and _passes_on(self.statement_at(chain[depth]), is_wait):
+        while depth and (
+            _IN_WRAPPERS.search(chain[depth].file) or _passes_on(self.statement_at(chain[depth]), is_wait)
+        ):
             depth -= 1
         return depth
 

@@ -35,7 +35,7 @@ _FAMILIES = (
 
 def pipeline_at(sites: Sites, *instructions: int) -> str | None:
     """The name of the first pipeline object whose method leads to one of these."""
-    texts = (text for each in instructions for text in reversed(sites.statements_of(each)))
+    texts = (text for each in instructions for text in sites.statements_of(each))
     return next((match[1] for text in texts if (match := _PIPELINE.search(text))), None)
 
 

@@ -6,7 +6,8 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 def absent_peer(rank: int, blocks: int) -> Wording:
     """Another block's memory is accessed, and that block may not be there.
 
-    It may not have started, it may have exited, or the cluster has no such block. Arrivals and multicasts count as accesses.
+    It may not have started, it may have exited, or the cluster has no such block. Arrivals and multicasts
+    count as accesses.
 
     ```cuda bad
     // with cluster=2
@@ -31,7 +32,10 @@ def absent_peer(rank: int, blocks: int) -> Wording:
 
 
 def unstarted(rank: int) -> Diagnosis:
-    message = f"the block of rank {rank} is accessed with no barrier of the cluster before, so it may not have started"
+    message = (
+        f"the block of rank {rank} is accessed with no barrier of the cluster before, so it may not "
+        "have started"
+    )
     return absent_peer.saying(
         message, "put `cluster.sync()` before the first access, after any `mbarrier.init`"
     )

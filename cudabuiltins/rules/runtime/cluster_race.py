@@ -6,8 +6,9 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 def cluster_race(place: str, other: str, earlier: int, was_written: bool, is_written: bool) -> Wording:
     """Two blocks of a cluster use the same shared memory, one of them writes it, and nothing orders the two.
 
-    A block's own barrier orders nothing for another. It is a warning if they are ordered, but only by an arrival or a
-    wait whose scope is `.cta`, or by a `.relaxed` one. Such an arrival may release a buffer, but publishes no store.
+    A block's own barrier orders nothing for another. It is a warning if they are ordered, but only by an
+    arrival or a wait whose scope is `.cta`, or by a `.relaxed` one. Such an arrival may release a buffer, but
+    publishes no store.
 
     ```cuda bad
     // with cluster=2

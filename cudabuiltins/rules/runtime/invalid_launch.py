@@ -6,9 +6,9 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 def invalid_launch(static: int, dynamic: int, arch: str, most: int) -> Wording:
     """A GPU would refuse the launch.
 
-    It asks for more shared memory or more threads than a block can have, or its grid is empty, too large or no multiple of its cluster.
-    A program must also raise a kernel's limit to go past 48 KB of shared memory, and keep a cooperative
-    launch to the blocks that run at once.
+    It asks for more shared memory or more threads than a block can have, or its grid is empty, too large or
+    no multiple of its cluster. A program must also raise a kernel's limit to go past 48 KB of shared memory,
+    and keep a cooperative launch to the blocks that run at once.
 
     ```cuda bad
     // launch: smem=300000

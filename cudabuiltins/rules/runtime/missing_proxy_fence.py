@@ -4,11 +4,12 @@ from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
 @run_rule(Severity.ERROR)
 def missing_proxy_fence(place: str, writer: str, store: int, is_written: bool) -> Wording:
-    """A bulk copy or an MMA follows an ordinary access to the same bytes, with no `fence.proxy.async` in between.
+    """A bulk copy or an MMA follows an ordinary access to its bytes, with no `fence.proxy.async` between.
 
     The fence must name the right state space, or none. It is an error where a bulk copy reads what stores
     wrote to shared memory. It is a warning after `cp.async`, after stores to global memory, where a bulk copy
-    overwrites stores, and where a reader arrives on an mbarrier before it has used what it loaded. Before `wgmma` it is an error, before `tcgen05.mma` a warning, and for either a note after `cp.async`.
+    overwrites stores, and where a reader arrives on an mbarrier before it has used what it loaded. Before
+    `wgmma` it is an error, before `tcgen05.mma` a warning, and for either a note after `cp.async`.
 
     ```cuda bad
     tile[t] = t;

@@ -6,7 +6,8 @@ from cudabuiltins.rules.base import Wording, run_rule
 def refill_under_mma(place: str, product: int, kind: str, is_after_issue: bool) -> Wording:
     """Shared memory is written while an asynchronous MMA may still read it.
 
-    A `wgmma` reads its operands until a wait covers its group, and a `tcgen05.mma` until its commit has arrived.
+    A `wgmma` reads its operands until a wait covers its group, and a `tcgen05.mma` until its commit has
+    arrived.
 
     ```cuda bad
     // with sm_90a and 128 threads

@@ -6,7 +6,8 @@ from cudabuiltins.rules.base import Wording, run_rule
 def swizzle_off_period(place: str, distance: int, period: int) -> Wording:
     """A swizzled box starts in the middle of its pattern.
 
-    A swizzle goes by the shared address, and repeats after 8 rows. Code that undoes it by row numbers then gets other elements.
+    A swizzle goes by the shared address, and repeats after 8 rows. Code that undoes it by row numbers then
+    gets other elements.
 
     ```cuda bad
     // with swizzle=32

@@ -10,8 +10,8 @@ def tensor_memory_race(
 ) -> Wording:
     """Tensor memory is accessed before an earlier MMA, store or load of it is complete.
 
-    An MMA completes through `tcgen05.commit` and a wait on that mbarrier. A store needs `tcgen05.wait::st`, and a load
-    `tcgen05.wait::ld` or a use of its values. Freeing columns under a load is a warning.
+    An MMA completes through `tcgen05.commit` and a wait on that mbarrier. A store needs `tcgen05.wait::st`,
+    and a load `tcgen05.wait::ld` or a use of its values. Freeing columns under a load is a warning.
 
     ```cuda bad
     // with sm_100a and 128 threads
