@@ -27,10 +27,9 @@ WORDS = {
     "DRAIN": "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;",
     # Each thread of the grid stores `x`.
     "RESULT": (
-    "mov.u32 y, %ctaid.x; mov.u32 r199, %ntid.x; mad.lo.u32 y, y, r199, t; mad.wide.u32 "
-    "q7, y, 4, to; "
-    )
-    "st.global.u32 [q7], x;",
+        "mov.u32 y, %ctaid.x; mov.u32 r199, %ntid.x; mad.lo.u32 y, y, r199, t; "
+        "mad.wide.u32 q7, y, 4, to; st.global.u32 [q7], x;"
+    ),
 }
 
 
