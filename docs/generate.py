@@ -1,18 +1,17 @@
 """Writes the pages and the picture that come from the product itself. `make docs` runs it."""
 
-import io
-import os
 import re
-import subprocess
+import shutil
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from rich.console import Console
+from playwright.sync_api import sync_playwright
 
 import cudabuiltins
+from cudabuiltins.commands.course import write_pages
 from cudabuiltins.isa.forms import FORMS
-from cudabuiltins.report.preview import show_emitted
-from cudabuiltins.report.terminal import show_report
+from cudabuiltins.report.page.html import page_of as page_of_run
 from cudabuiltins.rules.base import RunRule, all_rules
 from cudabuiltins.rules.manual import RUN_SETTING, SETTING, page_of
 
@@ -93,23 +92,19 @@ def compile_lessons() -> None:
             source.with_suffix(".ptx").write_text(f"// Compiled from {source.name} by nvcc.\n{head}\n{code}")
 
 
-def draw_view() -> None:
-    """Needs `rsvg-convert` and the DejaVu fonts."""
-    os.chdir(DOCS.parent / "fixtures/demo")
-    console = Console(record=True, width=100, file=io.StringIO(), force_terminal=True)
-    console.print("$ cudabuiltins check faulty_tile.cu", style="bold", highlight=False)
-    show_report(console, cudabuiltins.check("faulty_tile.cu"))
-    console.print("\n$ cudabuiltins emit tile.cu", style="bold", highlight=False)
-    show_emitted(console, cudabuiltins.emit("tile.cu"), "llvm", "filled")
-    svg = console.export_svg(title="cudabuiltins", font_aspect_ratio=0.602)
-    svg = svg.replace("Fira Code, monospace", "DejaVu Sans Mono").replace(
-        "<svg ", '<svg xml:space="preserve" '
-    )
-    subprocess.run(["rsvg-convert", "-w", "1200", "-o", DOCS / "view.png"], input=svg.encode(), check=True)
+def draw_page() -> None:
+    """Needs Chromium."""
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        write_pages(folder, page_of_run)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 780})
+        page.goto(Path(folder, "pages/pipeline-early_refill.html").as_uri())
+        page.keyboard.press("f")
+        page.screenshot(path=DOCS / "page.png")
 
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
         (DOCS / name).write_text(page(), encoding="utf-8")
     compile_lessons()
-    draw_view()
+    draw_page()

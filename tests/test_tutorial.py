@@ -29,7 +29,7 @@ def test_command(line, shown, command, tmp_path):
     assert result.returncode == bool(re.search(r"(error|warning)\[", result.stdout))
 
 
-@pytest.mark.parametrize("name", ["one_copy", "pipeline", "mbarrier", "bulk"])
+@pytest.mark.parametrize("name", ["one_copy", "pipeline", "mbarrier", "bulk", "tensor", "ring"])
 def test_shipped_ptx_behaves_as_its_source(name, tmp_path):
     oracles.toolkit()
     write_course(tmp_path)
@@ -56,4 +56,5 @@ def test_the_command_keeps_a_students_changes(command, tmp_path):
     assert (again.returncode, again.stderr.count("Kept")) == (0, 1)
     assert (tmp_path / "leçons/copy.cu").read_text() == "// mine"
     assert (tmp_path / "leçons/edge.cu").exists()
+    assert "refill-while-read" in (tmp_path / "leçons/pages/ring-no_acquire.html").read_text()
     assert command("course", "leçons/copy.cu").returncode == 2

@@ -69,7 +69,7 @@ class _Command(click.Command):
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Shuffle the order in which warps run.")
 @compiler_flag_option
 @reading_options
-@click.option("--format", "style", type=click.Choice(FORMATS), default="rich")
+@click.option("--format", "style", type=click.Choice((*FORMATS, "html")), default="rich")
 @click.option("-o", "output", metavar="FILE", help="Write the report to this file.")
 def run(
     files: tuple[str, ...],
@@ -107,7 +107,8 @@ def run(
     if wrong := next((each for each in expect if not each.partition("=")[2]), None):
         raise Error(f"bad --expect '{wrong}'; write NAME=FILE.npy")
     expected = dict(each.partition("=")[::2] for each in expect)
-    request, output = Request(args=args or None, expect=expected, **asked), None if output == "-" else output
+    request = Request(args=args or None, expect=expected, scenes=style == "html", **asked)
+    output = None if output == "-" else output
     if not files and arguments and len(arguments) == 1 and suffix_of(arguments[0]) in SUFFIXES:
         files, arguments = (arguments[0],), None  # There `--` only ends the options.
     if not (files or arguments):
@@ -216,6 +217,11 @@ def _show(result: Run | ProgramRun, style: str) -> None:
         from cudabuiltins.report.run_view import show_run
 
         show_run(Console(), result)
+        return
+    if style == "html":
+        from cudabuiltins.report.page.html import page_of
+
+        print(page_of(result), end="")
         return
     print_for_programs(result, style)
     if style == "concise":

@@ -77,6 +77,7 @@ class ProgramRunning:
             max_instructions=request.max_instructions,
             seed=request.seed,
             timeline=request.timeline,
+            scenes=request.scenes,
             all_configs=program.all_configs,
         )
 
@@ -127,6 +128,7 @@ class ProgramRunning:
             instructions=tally.instructions,
             coverage=tally.coverage(),
             timeline=tally.timeline,
+            scenes=tuple(tally.scenes),
         )
 
 

@@ -35,6 +35,10 @@ class Request(NamedTuple):
     rtol: float | None = None
     atol: float | None = None
     cluster: Size = None
+    #: Whether to record the scenes of a page.
+    scenes: bool = False
+    #: What the file compiles to, if that is known.
+    ptx: str | None = None
 
     def completed(self, header: Mapping[str, Any]) -> "Request":
         absent = (name for name in _OF_A_LAUNCH if getattr(self, name) is None)

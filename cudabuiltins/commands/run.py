@@ -25,9 +25,10 @@ from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch, compl
 from cudabuiltins.emulator.origins import Origins
 from cudabuiltins.emulator.parameters import packed
 from cudabuiltins.emulator.passing import Passing
+from cudabuiltins.emulator.recording.scenes import scenes_of
+from cudabuiltins.emulator.recording.timeline import timeline_of
 from cudabuiltins.emulator.refusals import refusal_of
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.emulator.timeline import timeline_of
 from cudabuiltins.emulator.verdict import as_found, judge
 from cudabuiltins.isa.chips import chip_of
 from cudabuiltins.isa.targets import Arch
@@ -82,7 +83,8 @@ class _Running:
         self._cuda: CudaKernel | None = None
         is_compiled = language_of(path) is not PTX
         if is_compiled:
-            source = Source(path, self._compiled(single_build(path, configuration)).encode())
+            ptx = request.ptx or self._compiled(single_build(path, configuration))
+            source = Source(path, ptx.encode())
         _, module = parse_source(source)
         self._kernel = Decoded(module, self._function_in(module), Origins(source, module, is_compiled))
         self._name = kernel_names([self._kernel.function.name])[0]
@@ -136,7 +138,11 @@ class _Running:
                 results.is_faulty,
             )
             judged = judge(execution, report, _remark(numbers) if len(sweeps) > 1 else "")
+            unseen = results.unseen(judged)
             fault = results.add(judged, numbers)
+            if request.scenes and (unseen or not at):
+                title = self._name + (_remark(numbers) if len(sweeps) > 1 else "")
+                results.scenes += scenes_of(execution, unseen, title)
             if judged.outcome.finished:
                 results.add_unmet(expectations.unmet(), numbers)
             if request.timeline and not was_faulty and (fault or not results.timeline):

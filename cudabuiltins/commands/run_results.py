@@ -10,6 +10,7 @@ from cudabuiltins.emulator.launch import Launch
 from cudabuiltins.emulator.verdict import Judged
 from cudabuiltins.model.coverage import Covering
 from cudabuiltins.model.results import Event, Finding, Run, Severity, Unanalysed
+from cudabuiltins.model.scenes import Scene
 from cudabuiltins.model.source import decode
 from cudabuiltins.project.choice import stopped_in_silence
 from cudabuiltins.rules.base import Diagnosis
@@ -22,6 +23,7 @@ class Results:
         self._gaps: dict[Unanalysed, None] = {}
         self._covering, self._counted = Covering(), kernel.counted_places()
         self.timeline: tuple[Event, ...] = ()
+        self.scenes: list[Scene] = []
         self._instructions, self._output, self._finished = 0, b"", False
 
     def add(self, judged: Judged, numbers: dict[str, Any]) -> Fault | None:
@@ -37,6 +39,11 @@ class Results:
         elif judged.halt and judged.halt not in reported:
             self._gaps[stopped_in_silence(judged.halt)] = None
         return next((judged.findings[each] for each in reported if _is_problem(each)), None)
+
+    def unseen(self, judged: Judged) -> dict[Finding, Fault]:
+        """Its findings that are reported, and that no earlier launch had."""
+        new = (each for each in judged.findings if (each.identity, "") not in self._findings)
+        return {each: judged.findings[each] for each in new if self._is_reported(each)}
 
     def add_unmet(self, unmet: Iterable[Diagnosis], numbers: dict[str, Any]) -> None:
         """A wrong output stands at the kernel's first line."""
@@ -75,6 +82,7 @@ class Results:
             instructions=self._instructions,
             coverage=self._covering.result(),
             timeline=self.timeline,
+            scenes=tuple(self.scenes),
             output=decode(self._output) or None,
             buffers=buffers,
             finished=self._finished,

@@ -11,6 +11,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.layouts import Layout
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import ProgramRun, Run, Severity
+from cudabuiltins.model.scenes import Scene, Step
 
 R = TypeVar("R", Run, ProgramRun)
 
@@ -20,6 +21,9 @@ def with_types(result: R, sources: Mapping[str, Options], buffers: Mapping[str, 
     texts = [each.message for each in result.findings if each.severity is not Severity.NOTE]
     labels = {event.what for event in result.timeline}
     labels |= {name for event in result.timeline for name, _ in event.stages}
+    for scene in result.scenes:
+        labels |= {row.name for row in scene.rows} | {step.what for step in scene.steps}
+        labels |= {each.name for step in scene.steps for each in step.mbarriers}
     texts += labels
     names = variables_in(" ".join(texts))
     if not names:
@@ -36,7 +40,17 @@ def with_types(result: R, sources: Mapping[str, Options], buffers: Mapping[str, 
         )
         for event in result.timeline
     )
-    return replace(result, findings=findings, timeline=timeline)
+    scenes = tuple(_renamed(scene, parts) for scene in result.scenes)
+    return replace(result, findings=findings, timeline=timeline, scenes=scenes)
+
+
+def _renamed(scene: Scene, parts: Mapping[str, str]) -> Scene:
+    def step(old: Step) -> Step:
+        mbarriers = tuple(replace(each, name=parts[each.name]) for each in old.mbarriers)
+        return replace(old, what=parts[old.what], mbarriers=mbarriers)
+
+    rows = tuple(replace(row, name=parts[row.name]) for row in scene.rows)
+    return replace(scene, rows=rows, steps=tuple(map(step, scene.steps)))
 
 
 def _layout_of(array: Any) -> Layout:

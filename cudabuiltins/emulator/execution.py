@@ -50,6 +50,8 @@ class Execution:
         self.linked, self.parameters, self.effort = linked, parameters, effort
         #: The buffers in which copies and other accesses have been seen to meet.
         self._shadowed: set[Region] = set()
+        #: Whether clusters have waited for each other, so that none can run by itself.
+        self.clusters_wait = False
         linked.device.save()
 
     def run(self, progress: Progress = lambda _: None) -> tuple[Outcome, Attempt]:
@@ -122,6 +124,7 @@ class Execution:
         finally:
             speculation.abandon()
             scheduler.on_pause = lambda: None  # It holds the scheduler, which holds the blocks' memory.
+        self.clusters_wait = scheduler.has_waited
         executed, output = scheduler.executed + speculation.executed, _within_limit(attempt.printer.output)
         done = (speculation.uses(), tuple(speculation.actions()))
         return Outcome(attempt.faults.found, executed, output, halt, gap, *done), attempt

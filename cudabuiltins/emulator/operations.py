@@ -386,3 +386,8 @@ SUPERSEDED = 16
 ANY_SUSPECT = 255
 #: The ways in which a footprint tells the accesses to global memory apart.
 LOADED, STORED, COPIED_FROM, COPIED_TO = 0, 1, 2, 3
+
+
+#: The list of a `GROUP_MULTIPLY` has its N and K, the elements of A and of B, and how many registers hold A.
+#: Those registers follow, and then the accumulators.
+WGMMA_N, WGMMA_K, WGMMA_A, WGMMA_B, WGMMA_A_COUNT, WGMMA_REGISTERS = 0, 1, 2, 3, 4, 5

@@ -81,7 +81,8 @@ class Map(NamedTuple):
         address, last_axis, kind, interleave, swizzle, atomicity, fill, is_edited, *rest = _LAYOUT.unpack(
             content
         )
-        sizes, box, steps = (tuple(rest[at : at + MOST_AXES][: last_axis + 1]) for at in (4, 9, 14))
+        beyond = [1] * last_axis  # So that a rank which is too high stays so.
+        sizes, box, steps = ((*rest[at : at + MOST_AXES], *beyond)[: last_axis + 1] for at in (4, 9, 14))
         strides = tuple(rest[: len(sizes) - 1])
         return cls(address, kind, sizes, strides, box, steps, swizzle, atomicity, interleave, fill, is_edited)
 
@@ -100,7 +101,8 @@ class Map(NamedTuple):
         """Why the driver would refuse it."""
         if not 1 <= len(self.sizes) <= MOST_AXES:
             return f"its rank is {len(self.sizes)}, and must be 1 to {MOST_AXES}"
-        if self.kind >= len(KINDS) or self.swizzle > 4 or self.interleave > 2 or self.fills_nan > 1:
+        has_swizzle = self.swizzle <= 4 and self.atomicity <= 3
+        if self.kind >= len(KINDS) or not has_swizzle or self.interleave > 2 or self.fills_nan > 1:
             return "its type, swizzle, interleaving or fill is none that exists"
         problems = (*self._of_tensor(), *self._of_box(), *self._of_narrow_types())
         return problems[0] if problems else None

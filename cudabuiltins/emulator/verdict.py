@@ -38,7 +38,7 @@ def judge(execution: Execution, progress: Progress = lambda _: None, remark: str
     if not (outcome.faults and execution.effort.finds_races):
         return as_found(outcome, linked.kernel, linked.launch, remark)
     sites, findings, halt = Sites(linked.kernel), {}, None
-    for cause in _causes(execution, outcome, attempt, sites):
+    for cause in _causes(execution, outcome, sites):
         fault = as_one(cause, sites)
         finding = finding_of(fault, sites, linked.launch, remark)
         findings[finding] = fault
@@ -76,11 +76,11 @@ def _with_waste(execution: Execution, outcome: Outcome, attempt: Attempt) -> Out
     )
 
 
-def _causes(execution: Execution, outcome: Outcome, attempt: Attempt, sites: Sites) -> list[Cause]:
+def _causes(execution: Execution, outcome: Outcome, sites: Sites) -> list[Cause]:
     problems = [each for each in outcome.faults.values() if each.is_problem]
     if not problems:
         return joined([Cause({key: note}) for key, note in outcome.faults.items()], sites)
-    trials = Trials(execution, outcome.executed, attempt.scheduler.has_waited)
+    trials = Trials(execution, outcome.executed)
     with execution.results_kept():
         causes = Search(outcome.faults, sites, trials, execution.linked.threads).causes()
         if outcome.finished:

@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from cudabuiltins.model.coverage import Counted
 from cudabuiltins.model.errors import Error
 from cudabuiltins.model.results import Event, Finding, Site, Unanalysed
+from cudabuiltins.model.scenes import Scene
 
 #: It names the journal of the test that is running. With none, each process has its own.
 JOURNAL_VARIABLE = "CUDABUILTINS_JOURNAL"
@@ -59,6 +60,7 @@ class Ended(NamedTuple):
     #: How often each of its kernel's counted operations was done.
     actions: tuple[int, ...] = ()
     timeline: tuple[Event, ...] = ()
+    scenes: tuple[Scene, ...] = ()
 
 
 class Broken(NamedTuple):

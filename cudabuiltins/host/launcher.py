@@ -10,15 +10,17 @@ from cudabuiltins.emulator.device.memory import Device
 from cudabuiltins.emulator.execution import Execution
 from cudabuiltins.emulator.kernel_names import is_named
 from cudabuiltins.emulator.launch import MAX_INSTRUCTIONS, Effort, Launch
+from cudabuiltins.emulator.recording.scenes import scenes_of
+from cudabuiltins.emulator.recording.timeline import timeline_of
 from cudabuiltins.emulator.refusals import Refusal, refusal_of, refusal_to_cooperate
 from cudabuiltins.emulator.stops import Unsupported
-from cudabuiltins.emulator.timeline import timeline_of
 from cudabuiltins.emulator.verdict import Judged, as_found, judge
 from cudabuiltins.host.journal import Ended, Journal, Loaded, Shape, Started
 from cudabuiltins.host.kernels import Kernel
 from cudabuiltins.host.replays import Replays
 from cudabuiltins.host.session import Session
 from cudabuiltins.isa.targets import Arch
+from cudabuiltins.model.launch_text import shortened
 from cudabuiltins.model.results import Finding, Related, Severity, Unanalysed
 from cudabuiltins.model.source import Span
 from cudabuiltins.toolchain.toolkit import is_nvidia_header
@@ -51,6 +53,8 @@ class Launcher:
         self._is_judged: dict[Kernel, bool] = {}
         #: The timelines that are yet to be drawn: that of a faulty launch, and that of any.
         self._undrawn = {True, False} if session.timeline else set()
+        #: The findings that have a scene, once any launch has one.
+        self._filmed: set[object] | None = None
 
     def refuse(
         self, kernel: Kernel, launch: Launch, arch: Arch, place: Callable[[], Span | None] = lambda: None
@@ -100,6 +104,8 @@ class Launcher:
             self.replays.note_write(buffer)
         if self._undrawn and is_judged:
             entry = self._with_timeline(entry, execution, judged)
+        if self._session.scenes and is_judged:
+            entry = self._with_scenes(entry, execution, judged)
         return Result(entry, outcome.output, judged.halting_rule)
 
     def _load(self, kernel: Kernel) -> bool:
@@ -116,6 +122,15 @@ class Launcher:
             return entry
         self._undrawn -= {False, bool(fault)}
         return entry._replace(timeline=timeline_of(execution, fault))
+
+    def _with_scenes(self, entry: Ended, execution: Execution, judged: Judged) -> Ended:
+        """A process's first launch gets one, and so does each that has a new finding."""
+        filmed = self._filmed or set()
+        unseen = {each: judged.findings[each] for each in entry.findings if each.identity not in filmed}
+        if not unseen and self._filmed is not None:
+            return entry
+        self._filmed = filmed | {each.identity for each in unseen}
+        return entry._replace(scenes=tuple(scenes_of(execution, unseen, shortened(entry.shape.kernel))))
 
 
 @lru_cache(maxsize=256)

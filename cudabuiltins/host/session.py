@@ -25,6 +25,7 @@ class Session(NamedTuple):
     max_instructions: int | None
     seed: int
     timeline: bool
+    scenes: bool
     all_configs: bool
 
     def save(self) -> None:

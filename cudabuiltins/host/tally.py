@@ -22,6 +22,7 @@ from cudabuiltins.model.results import (
     Site,
     Unanalysed,
 )
+from cudabuiltins.model.scenes import Scene
 from cudabuiltins.model.source import as_written
 from cudabuiltins.project.choice import Choice, RunChoice, stopped_in_silence
 from cudabuiltins.project.configuration import Configuration
@@ -55,6 +56,7 @@ class Tally:
         self._has_gap = False
         self.instructions = 0
         self.timeline: tuple[Event, ...] = ()
+        self.scenes: list[Scene] = []
         for entry in entries:
             self._add(entry)
         self._note_unfinished()
@@ -96,6 +98,7 @@ class Tally:
         is_faulty = any(each.severity is not Severity.NOTE for each in reported)
         if launch.timeline and (not self.timeline or (is_faulty and not self.is_faulty)):
             self.timeline = launch.timeline
+        self.scenes += launch.scenes
         for finding in reported:
             self._add_finding(finding, launch.shape)
         gap = stopped_in_silence(launch.halt) if launch.halt and launch.halt not in reported else launch.gap

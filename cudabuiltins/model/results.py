@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from cudabuiltins.model.launch_text import launch_text
+from cudabuiltins.model.scenes import Mark, Scene
 
 
 class Severity(StrEnum):
@@ -77,6 +78,10 @@ class Finding:
         shown = [each for each in self.related if not each.is_brief]
         last = shown[-1] if shown else self
         return self.rule, self.file, self.line, last.file, last.line, last.column
+
+    @property
+    def mark(self) -> Mark:
+        return self.rule, (self.line, *(each.line for each in self.related))
 
 
 @dataclass(frozen=True, slots=True)
@@ -243,6 +248,8 @@ class Run(Report):
     instructions: int = 0
     coverage: Coverage = Coverage()
     timeline: tuple[Event, ...] = ()
+    #: For `--format html`. JSON leaves them out.
+    scenes: tuple[Scene, ...] = field(default=(), repr=False)
     #: What the kernel printed.
     output: str | None = None
     #: False if a fault or a limit stopped the last run, so that its buffers are half computed.
@@ -280,3 +287,5 @@ class ProgramRun(Report):
     instructions: int = 0
     coverage: Coverage = Coverage()
     timeline: tuple[Event, ...] = ()
+    #: For `--format html`. JSON leaves them out.
+    scenes: tuple[Scene, ...] = field(default=(), repr=False)

@@ -26,4 +26,5 @@ def as_json(report: Report) -> str:
         dict_factory=lambda pairs: {key: value for key, value in pairs if value is not None},
     )
     data.pop("buffers", None)
+    data.pop("scenes", None)
     return json.dumps({"version": JSON_VERSION, **data}, indent=1)

@@ -10,7 +10,7 @@ import cudabuiltins
 
 #: The rule that each faulty kernel breaks. These labels are model-labelled.
 RULES = {
-    "cluster_rank": "read-before-wait",
+    "cluster_rank": "buffer-overrun",
     "copy_over_mbarrier": "mbarrier-misuse",
     "copy_then_bulk_store": "missing-proxy-fence",
     "flag_unrelated_fence": "shared-race",

@@ -85,6 +85,18 @@ def test_refused_copies(operands, rule, words, tmp_path):
     assert finding.rule == rule and words in finding.message
 
 
+@pytest.mark.parametrize(("offset", "value", "words"), [(12, 5, "rank is 6"), (16, 40, "none that exists")])
+def test_a_map_with_wild_bytes(offset, value, words, tmp_path):
+    body = (
+        f"{MAP} {fill_tile(16)} mul.wide.u32 q3, t, 4; add.u64 q4, q2, q3; ld.u32 x, [q4]; "
+        "add.u64 q4, to, q3;"
+    )
+    body += f"st.global.u32 [q4], x; SYNC @first st.global.u8 [to+{offset}], {value}; SYNC"
+    body += "@first cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [to, {0}], [tile]; DRAIN"
+    [finding] = run(tmp_path, body, ["in:i32[16]=0", "out:i32[32]=0", "map:i32[8]=0|box=4"]).findings
+    assert finding.rule == "invalid-tensor-map" and words in finding.message
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

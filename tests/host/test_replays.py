@@ -32,7 +32,7 @@ PTX = b"""
 @pytest.mark.parametrize("is_told_of_writes", [False, True])
 def test_against_numpy(tmp_path, is_told_of_writes):
     rng, device = random.Random(1), Device()
-    session = Session(str(tmp_path), "", None, (), (), (), 1, None, 0, False, False)
+    session = Session(str(tmp_path), "", None, (), (), (), 1, None, 0, False, False, False)
     launcher = Launcher(session, Journal(tmp_path / "journal"), device, 0 if is_told_of_writes else np.inf)
     kernel, arrays, wanted = (
         Module(device, PTX, "").kernel("step"),

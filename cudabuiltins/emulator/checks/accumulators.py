@@ -32,6 +32,8 @@ from cudabuiltins.emulator.core.doubts import only_moves
 from cudabuiltins.emulator.core.state import Grid, Warp
 from cudabuiltins.emulator.operations import (
     FIRST_EFFECT,
+    WGMMA_A_COUNT,
+    WGMMA_REGISTERS,
     Code,
     Flag,
     Misuse,
@@ -40,7 +42,7 @@ from cudabuiltins.emulator.operations import (
 
 
 @struct
-class Filling:
+class PendingWrite:
     #: The number of the product or the load that fills a register, or 0, and that one's operation.
     number: u32
     op: ref[Op]
@@ -54,7 +56,7 @@ class Accumulators:
     _grid: Grid
     _tallies: Tallies
     _knowledge: Knowledge
-    _fillings: pointer[Filling]
+    _pending: pointer[PendingWrite]
     #: How many loads it has issued, and how many of them are complete.
     _loads: u32
     _loaded: u32
@@ -65,27 +67,29 @@ class Accumulators:
 
     def __init__(self, grid: Grid, tallies: Tallies, knowledge: Knowledge) -> None:
         self._grid, self._tallies, self._knowledge, self._arena = grid, tallies, knowledge, Arena()
-        self._fillings = cast(pointer[Filling], self._arena.take(grid.register_count * sizeof(Filling)))
+        self._pending = cast(
+            pointer[PendingWrite], self._arena.take(grid.register_count * sizeof(PendingWrite))
+        )
 
     @cfunc
     def reset(self) -> None:
-        memset(self._fillings, 0, self._grid.register_count * sizeof(Filling))
+        memset(self._pending, 0, self._grid.register_count * sizeof(PendingWrite))
         self._loads = self._loaded = self._fences = 0
         self._is_fenced = False
 
     @cfunc
     def step(self, warp: Warp, op: ref[Op]) -> None:
-        fillings = self._fillings
+        pending = self._pending
         if op.code < FIRST_EFFECT:
-            source = op.a if fillings[op.a].number >= fillings[op.b].number else op.b
-            if fillings[source].number and only_moves(op):
-                fillings[op.d] = fillings[source]
+            source = op.a if pending[op.a].number >= pending[op.b].number else op.b
+            if pending[source].number and only_moves(op):
+                pending[op.d] = pending[source]
                 return
-        if fillings[op.a].number | fillings[op.b].number | fillings[op.c].number:
+        if pending[op.a].number | pending[op.b].number | pending[op.c].number:
             self._use(op, op.a)
             self._use(op, op.b)
             self._use(op, op.c)
-        fillings[op.d].number, fillings[op.d].fences = 0, self._fences
+        pending[op.d].number, pending[op.d].fences = 0, self._fences
         if op.code >= FIRST_EFFECT:
             self._follow_effect(warp, op)
 
@@ -115,33 +119,38 @@ class Accumulators:
     @cfunc
     def _fill(self, registers: pointer[i32], count: i64, number: u32, op: ref[Op]) -> None:
         for at in range(count):
-            self._fillings[registers[at]] = Filling(number, op, self._fences)
+            self._pending[registers[at]] = PendingWrite(number, op, self._fences)
 
     @cfunc
     def _multiply(self, warp: Warp, op: ref[Op], listed: pointer[i32]) -> None:
         """Products may follow each other onto the same sums."""
-        of_a, adds = listed[4], warp.row(op.c)[0] & 1
+        of_a, adds = listed[WGMMA_A_COUNT], warp.row(op.c)[0] & 1
         is_fresh: bint = not self._fences
-        for at in range(op.count - 5 if adds else of_a):
-            filling = self._fillings[listed[5 + at]]
-            is_fresh |= not filling.number and filling.fences == self._fences
+        for at in range(op.count - WGMMA_REGISTERS if adds else of_a):
+            write = self._pending[listed[WGMMA_REGISTERS + at]]
+            is_fresh |= not write.number and write.fences == self._fences
             if at < of_a:
-                self._use(op, listed[5 + at])
+                self._use(op, listed[WGMMA_REGISTERS + at])
         if is_fresh and not self._is_fenced:
             self._tallies.misuse(Misuse.UNFENCED_PRODUCT, self._knowledge.warp, op, ALL_LANES, ())
-        self._fill(listed + 5 + of_a, op.count - 5 - of_a, self._knowledge.product_count + 1, op)
+        self._fill(
+            listed + WGMMA_REGISTERS + of_a,
+            op.count - WGMMA_REGISTERS - of_a,
+            self._knowledge.product_count + 1,
+            op,
+        )
 
     @cfunc
     def _use(self, op: ref[Op], register: i64) -> None:
         """The hardware waits for a load whose values are used."""
-        filling, knowledge = self._fillings[register], self._knowledge
-        if not filling.number:
+        write, knowledge = self._pending[register], self._knowledge
+        if not write.number:
             return
-        if filling.op.code == Code.TENSOR_LOAD:
-            if filling.number > self._loaded:
+        if write.op.code == Code.TENSOR_LOAD:
+            if write.number > self._loaded:
                 self._loaded = self._loads
                 knowledge.learn_done(TENSOR_LOADED)
-        elif filling.number > knowledge.products.times.done[0]:
+        elif write.number > knowledge.products.times.done[0]:
             self._tallies.misuse(
-                Misuse.BUSY_ACCUMULATOR, knowledge.warp, op, ALL_LANES, (filling.op.instruction,)
+                Misuse.BUSY_ACCUMULATOR, knowledge.warp, op, ALL_LANES, (write.op.instruction,)
             )

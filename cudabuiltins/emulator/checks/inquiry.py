@@ -105,9 +105,12 @@ class Inquiry:
     def mbarrier_of(self, copy: Stamp) -> Mbarrier | None:
         """The mbarrier that completes a copy, if one does."""
         if copy.actor & CHANNEL == PHASES:
-            return list(self._checks.mbarriers.values())[copy.actor >> CHANNEL_BITS]
+            return self.mbarriers()[copy.actor >> CHANNEL_BITS]
         times, lane = address(self._stream_of(copy).times), first_lane(copy.lanes)
         return self._checks.mbarriers.get(times.receiver[lane]) if times.handed[lane] >= copy.time else None
+
+    def mbarriers(self) -> list[Mbarrier]:
+        return list(self._checks.mbarriers.values())
 
     def phases_seen(self, mbarrier: Mbarrier, thread: i32) -> int:
         return cast(Phases, mbarrier.watch).seen[thread & 1023]

@@ -13,6 +13,7 @@ from cudabuiltins.emulator.core.c import (
     cast,
     cclass,
     cfunc,
+    declare,
     final,
     first_lane,
     i32,
@@ -42,6 +43,9 @@ class Recording(Checks):
     _lanes = array(i32, 32 * MOST_BLOCKS)
     #: How often each thread has closed a batch of copies.
     _batches = array(u32, 1024 * MOST_BLOCKS)
+    #: The lanes and the access that the recorder is being told of.
+    noted_lanes = declare(u32, visibility="readonly")
+    _noted: Access
 
     def watch(self, recorder: Any, cluster: i64) -> None:
         self._recorder, self._cluster = recorder, cluster
@@ -49,6 +53,13 @@ class Recording(Checks):
             self._lanes[index] = ANY_LANE if index in recorder.warps else NO_LANE
         if recorder.thread is not None:
             self._lanes[recorder.thread >> 5] = recorder.thread & 31
+
+    def noted_pieces(self) -> tuple[int, tuple[int, ...]]:
+        """Their size, and their offsets: a tile's, or else one for each lane that takes part."""
+        access = self._noted
+        if access.chunk_count:
+            return 16, tuple([access.chunks[at] for at in range(access.chunk_count)])
+        return access.size, tuple([access.offsets[lane] for lane in range(32) if access.lanes >> lane & 1])
 
     @cfunc
     def _watched_lane(self, index: i64, lanes: u32) -> i64:
@@ -61,6 +72,7 @@ class Recording(Checks):
     def _note(self, index: i64, op: ref[Op], lanes: u32, mbarrier: Mbarrier | None) -> None:
         lane = self._watched_lane(index, lanes)
         if lane != NO_LANE:
+            self.noted_lanes = lanes
             self._recorder.note(self, 32 * index + lane, cast(pointer[Op], op) - self.grid.ops, mbarrier)
 
     @cfunc
@@ -70,6 +82,7 @@ class Recording(Checks):
             stamp = self.stamp_of(access, writes)
             stamp.lanes = bit(lane)
             offset = access.chunks[0] if access.chunk_count else access.offsets[lane]
+            self.noted_lanes, self._noted = access.lanes, access
             self._recorder.note_access(self, 32 * access.warp.index + lane, stamp, offset)
 
     @cfunc

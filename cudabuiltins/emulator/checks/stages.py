@@ -73,8 +73,8 @@ class Stages:
     #: Each pair of copy operations of which the first has filled bytes after the second.
     successions = declare(set, visibility="readonly")
     _last_succession: u64
-    #: A batch is what a warp copies between two waits. Of each warp's last ones, this tells which were read.
-    _is_batch_read = array(u8, 32 * MOST_BLOCKS * BATCHES)
+    #: A batch is what the warps copy after one number of waits. These are the last that were read, plus one.
+    _read_batches = array(u32, BATCHES)
     _arena: Arena
 
     def __init__(self, grid: Grid, op_count: i64) -> None:
@@ -84,19 +84,14 @@ class Stages:
         self.successions = set()
 
     @cfunc
-    def _batch_of(self, warp: i64) -> u32:
-        return BATCHES * warp + self.waits[warp] % BATCHES
-
-    @cfunc
     def note_wait(self, warp: i64) -> None:
         self.waits[warp] += 1
-        self._is_batch_read[self._batch_of(warp)] = False
 
     @cfunc
     def write(self, access: Access, is_copy: bint) -> None:
         """Of the smaller accesses to a granule, that at its start stands for all."""
         number: u32 = cast(pointer[Op], access.op) - self._ops
-        batch = self._batch_of(access.warp.index)
+        batch = self.waits[access.warp.index]
         for lane in range(32):
             offset: i64 = access.offsets[lane]
             if not access.lanes >> lane & 1 or offset & 15:
@@ -116,7 +111,8 @@ class Stages:
             self.successions.add((number, granule.filler - 1))
         if granule.state == UNREAD_DATA and not granule.spoiler:
             granule.spoiler, granule.spoilt = number + 1, granule.filler
-        if granule.state == UNREAD_DATA and granule.batch != batch and not self._is_batch_read[granule.batch]:
+        is_batch_read = self._read_batches[granule.batch % BATCHES] > granule.batch
+        if granule.state == UNREAD_DATA and granule.batch != batch and not is_batch_read:
             granule.is_passed_over = True
         granule.batch = batch
         granule.state = UNREAD_DATA if has_data else BLANK_DATA
@@ -144,7 +140,7 @@ class Stages:
         elif granule.state == UNREAD_DATA:
             granule.state, granule.reader, granule.reader_waits = READ_DATA, warp, self.waits[warp]
             self._fates[granule.filler - 1].fresh += 1
-            self._is_batch_read[granule.batch] = True
+            self._read_batches[granule.batch % BATCHES] = granule.batch + 1
         elif granule.state == BLANK_DATA:
             granule.state = OTHER_DATA
             self._fates[granule.filler - 1].blank += 1

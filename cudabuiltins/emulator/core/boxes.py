@@ -34,12 +34,13 @@ from cudabuiltins.emulator.core.swizzles import Swizzle, period_of, swizzled
 from cudabuiltins.emulator.operations import (
     MAP_SIZE,
     Code,
+    Combine,
     Format,
     Misuse,
     Op,
     Space,
 )
-from cudabuiltins.emulator.tensor_maps import KINDS, check_map
+from cudabuiltins.emulator.tensor_maps import KINDS, Problem, check_map
 
 LONGEST_ROW = 256 * 8
 NAN_FILL = 0x7FF7
@@ -119,12 +120,16 @@ def read_box(cluster: Cluster, warp: Warp, op: ref[Op], lane: i64, box: ref[Box]
     if access.region.space == Space.GLOBAL:
         cluster.listener.use_map(access)
     measure_box(box)
+    if op.code == Code.BULK_STORE and op.mode != Combine.EXCHANGE and box.bits < 8:
+        problem = Problem("no reduction takes elements of fewer than 8 bits")
+        cluster.listener.refuse(Misuse.BAD_MAP, warp, op, bit(lane), (problem,))
 
 
 @cfunc
 def measure_box(box: ref[Box]) -> None:
     fields: ref[MapFields] = address(box.fields)
-    box.bits, box.packed = KINDS[fields.kind][1:3]
+    kind = KINDS[fields.kind]
+    box.bits, box.packed = kind.bits, kind.packed
     box.swizzle = Swizzle(
         16 << fields.swizzle, 16 << (fields.atomicity + 1 >> 1 if fields.swizzle == 3 else 0)
     )
@@ -172,7 +177,7 @@ def chunk_offset(access: Access, box: ref[Box], row: i64, chunk: i64) -> i64:
 @cfunc
 def load_box(cluster: Cluster, box: ref[Box]) -> None:
     to, source, halves = cluster.access, cluster.second_access, array(u16, LONGEST_ROW // 2)
-    data, rounds = cast(pointer[u8], halves), cast(bint, KINDS[box.fields.kind][3] == Format.TF32)
+    data, rounds = cast(pointer[u8], halves), cast(bint, KINDS[box.fields.kind].format == Format.TF32)
     for row in range(box.rows):
         is_inside = locate_row(cluster, box, row)
         if not is_inside or source.size < box.row_size:
@@ -201,7 +206,8 @@ def store_box(cluster: Cluster, box: ref[Box]) -> None:
     typed = array(Op, 1)
     memcpy(typed, source.op, sizeof(Op))
     typed[0].width = box.bits
-    typed[0].source, typed[0].flags = KINDS[box.fields.kind][3:]
+    kind = KINDS[box.fields.kind]
+    typed[0].source, typed[0].flags = kind.format, kind.flags
     if typed[0].source == Format.TF32:
         typed[0].source = Format.F32
     for row in range(box.rows):

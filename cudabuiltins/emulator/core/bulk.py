@@ -16,9 +16,9 @@ from cudabuiltins.emulator.core.addressing import (
 from cudabuiltins.emulator.core.atomics import merge_bytes
 from cudabuiltins.emulator.core.bits import (
     ALL_BITS,
-    ALL_LANES,
     bit,
     lanes_equal_to,
+    low_bits,
 )
 from cudabuiltins.emulator.core.boxes import Box, check_period, load_box, read_box, store_box
 from cudabuiltins.emulator.core.c import (
@@ -83,11 +83,11 @@ def repeating_lanes(cluster: Cluster, warp: Warp, op: ref[Op], lane: i64) -> u32
     if op.code == Code.BULK_LOAD or op.mode != Combine.EXCHANGE:
         return bit(lane)
     lanes = lanes_equal_to(warp.row(op.b), warp.row(op.b)[lane], ALL_BITS)
-    for at in range(op.count + 2):
-        values = warp.row(
-            op.a if at == op.count else op.c if at > op.count else cluster.grid.lists[op.first + at]
-        )
-        lanes &= lanes_equal_to(values, values[lane], ALL_LANES)
+    lanes &= lanes_equal_to(warp.row(op.a), warp.row(op.a)[lane], low_bits(32))
+    lanes &= lanes_equal_to(warp.row(op.c), warp.row(op.c)[lane], low_bits(32))
+    for at in range(op.count):
+        values = warp.row(cluster.grid.lists[op.first + at])
+        lanes &= lanes_equal_to(values, values[lane], low_bits(32))
     return lanes
 
 
@@ -144,9 +144,10 @@ def load_range(cluster: Cluster, lane: i64) -> None:
     start = to.warp.row(op.b)[lane]
     if left or right:
         memset(to.region.data + to.low, 0, to.size)
-    begin_access(
-        source, to.warp, op, max(to.size - cast(i64, left + right), 1), 1 if left and not start & 15 else 16
-    )
+    size = to.size - cast(i64, left + right)
+    if size <= 0:
+        return
+    begin_access(source, to.warp, op, size, 1 if left and not start & 15 else 16)
     locate_at(
         cluster,
         source,

@@ -47,9 +47,8 @@ def word_at(lane: i64, column: i64) -> i64:
 def list_columns(cluster: Cluster, block: Block, lane: i64, column: i64, columns: i64) -> None:
     """Add some columns of the 16 lanes around one to the cluster's `tile`. They must be allocated."""
     access, last = cluster.tile, column + columns - 1
-    if last >= TENSOR_COLUMNS or low_bits((last >> 5) - (column >> 5) + 1) << (column >> 5) & ~cast(
-        u64, block.allocated
-    ):
+    exists: bint = column >= 0 and last < TENSOR_COLUMNS
+    if not exists or low_bits((last >> 5) - (column >> 5) + 1) << (column >> 5) & ~cast(u64, block.allocated):
         cluster.listener.refuse(Misuse.UNALLOCATED, access.warp, access.op, access.lanes, (column, last))
     start = (block.rank << PART_SHIFT) + TENSOR_START + 16 * ((lane >> 4 & 7) * TENSOR_COLUMNS + column)
     for at in range(columns):

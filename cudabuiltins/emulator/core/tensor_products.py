@@ -4,6 +4,7 @@ A is in `a`, and B's descriptor in `b`. The list has the places that are named b
 that mask lanes out.
 """
 
+from cudabuiltins.emulator.core.bits import bit
 from cudabuiltins.emulator.core.c import (
     address,
     array,
@@ -55,6 +56,7 @@ from cudabuiltins.emulator.operations import (
     Element,
     Flag,
     Format,
+    Misuse,
     Op,
     Product,
     Rounding,
@@ -196,6 +198,11 @@ class TensorProduct:
     def _scale(self, left: pointer[double], right: pointer[double], with_b: bint) -> None:
         """A word holds the factors of a row, and a column those of 32 rows. Both blocks have all of B's."""
         shape, descriptor = self._shape, self._value(self._op.c)
+        if max(descriptor >> 29 & 3, descriptor >> 4 & 3) + self._listed[SCALE_COUNT] > 4:
+            problem = "its descriptor selects scale factors beyond the 4 of a column"
+            self._cluster.listener.refuse(
+                Misuse.BAD_PRODUCT, self._warp, self._op, bit(self._lane), (problem,)
+            )
         column = self._read_words(self._value(self._listed[A_SCALES]), shape.rows >> 5)
         for row in range(shape.rows):
             lane = lane_of_row(address(shape), row, 0)

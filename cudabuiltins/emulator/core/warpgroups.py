@@ -44,6 +44,12 @@ from cudabuiltins.emulator.core.state import (
     Warp,
 )
 from cudabuiltins.emulator.operations import (
+    WGMMA_A,
+    WGMMA_A_COUNT,
+    WGMMA_B,
+    WGMMA_K,
+    WGMMA_N,
+    WGMMA_REGISTERS,
     Element,
     Flag,
     Misuse,
@@ -91,15 +97,15 @@ def arrive_at_product(cluster: Cluster, warp: Warp, op: ref[Op]) -> None:
 @cfunc
 def multiply_rows(cluster: Cluster, warp: Warp, op: ref[Op]) -> None:
     listed, rows, columns = cluster.grid.lists + op.first, array(u64, 32), array(u64, 256)
-    n, k = listed[0], listed[1]
+    n, k = listed[WGMMA_N], listed[WGMMA_K]
     left, right, sums = cluster.tiles, cluster.tiles + LARGEST_TILE, cluster.tiles + 2 * LARGEST_TILE
     begin_tiles(cluster, warp, op, 0)
     read_own_rows(cluster, warp, op, left, rows)
-    b = described_tile(op, warp.row(op.b)[0], warp.block.rank, listed[3], n, k)
+    b = described_tile(op, warp.row(op.b)[0], warp.block.rank, listed[WGMMA_B], n, k)
     read_shared_tile(cluster, address(b), columns)
     if not warp.number & 3 or warp.row(op.b)[0] != cluster.warp_at(warp.index - 1).row(op.b)[0]:
         widen_tile(cluster, address(b), right, 1, n)
-    c = sums_in(listed + 5 + listed[4], op, 16, n)
+    c = sums_in(listed + WGMMA_REGISTERS + listed[WGMMA_A_COUNT], op, 16, n)
     if warp.row(op.c)[0] & 1:
         unpack(warp, c, sums)
     else:
@@ -118,10 +124,10 @@ def read_own_rows(
     cluster: Cluster, warp: Warp, op: ref[Op], out: pointer[double], labels: pointer[u64]
 ) -> None:
     listed = cluster.grid.lists + op.first
-    k, element = listed[1], listed[2]
+    k, element = listed[WGMMA_K], listed[WGMMA_A]
     stored = k >> 1 if op.flags & Flag.SPARSE else k
-    if listed[4]:
-        fragment = factor_in(listed + 5, element, 16, stored, k, 1)
+    if listed[WGMMA_A_COUNT]:
+        fragment = factor_in(listed + WGMMA_REGISTERS, element, 16, stored, k, 1)
         unpack(warp, fragment, out)
         fill_lanes(labels, 0, ALL_LANES)
         if warp.doubts:

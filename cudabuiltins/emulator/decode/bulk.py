@@ -101,7 +101,10 @@ def edit_map(d: Decoder) -> None:
     d.ignore("replace", "tile", "b1024", "b32", "b64")
     (start, size), space, term = d.choose(FIELDS), d.space(), d.term()
     if len(d.operands) > 1:
-        start += size * min(d.literal(), MOST_AXES - 1)
+        ordinal = d.literal()
+        if not 0 <= ordinal < MOST_AXES - (size == 8):  # The first axis has no stride.
+            raise Unsupported(f"a tensor map's field of the ordinal {ordinal} is not modelled")
+        start += size * ordinal
     place = address_of(d, term, space)
     for offset, value, width in ((start, d.source("b64"), 8 * size), (EDITED, d.constant(1), 8)):
         access(d, Code.STORE, [value], width, **place | {"offset": place.get("offset", 0) + offset})

@@ -88,9 +88,8 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, execution: Execution, executed: int, clusters_wait: bool) -> None:
-        """If `clusters_wait` for each other, none can run by itself."""
-        self._execution, self._clusters_wait = execution, clusters_wait
+    def __init__(self, execution: Execution, executed: int) -> None:
+        self._execution, self._clusters_wait = execution, execution.clusters_wait
         self._budget, self._count = max(_LEAST_BUDGET, 2 * executed // _LANES), 0
 
     @property

@@ -30,7 +30,7 @@ class _Loss(NamedTuple):
     replacer: int
     #: Whether other data is read from the same bytes.
     is_used: bool
-    #: Whether nothing was read of all that its warp copied between two waits.
+    #: Whether nothing was read of all that was copied between two waits.
     is_passed_over: bool
     offset: int
 
@@ -69,9 +69,8 @@ def _is_telling(loss: _Loss, stages: Stages, ring: set[int], lacks_data: bool, l
     fates = [stages.fate_of(op) for op in ring]
     fresh, stale, blank = (sum(fate[name] for fate in fates) for name in ("fresh", "stale", "blank"))
     is_skipped = loss.replacer >= 0 and loss.is_used and (stale or blank or lacks_data)
-    is_idle = (
-        loss.is_passed_over and not loss.is_used and fresh
-    )  # One stage of the ring is never read at all.
+    # One stage of the ring is never read at all.
+    is_idle = loss.is_passed_over and not loss.is_used and fresh
     return bool(is_skipped or is_idle or (stale and 0 < fresh * least_stale <= stale))
 
 

@@ -1,0 +1,1 @@
+"""The page of `run --format html`, which steps through a pipeline."""
