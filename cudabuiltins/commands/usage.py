@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from cudabuiltins.commands.request import Request
 from cudabuiltins.emulator.arguments import TYPES
 from cudabuiltins.emulator.launch import Launch
+from cudabuiltins.emulator.operations import MAP_SIZE
 from cudabuiltins.model.launch_text import shortened
 from cudabuiltins.model.layouts import Layout
 from cudabuiltins.model.options import Options
@@ -82,6 +83,8 @@ def parameters_in_ptx(kernel: Function) -> list[Layout]:
 def _in_ptx(parameter: Variable, is_pointer: bool) -> Layout:
     name = "" if re.search(r"_param_\d+$|\W", parameter.name) else parameter.name
     size, family = parameter.size or 0, "f" if parameter.type[0] == "f" else "i"
+    if size == MAP_SIZE and (parameter.align or 0) >= 64:
+        return Layout(name, "CUtensorMap", 0, size, "opaque")
     if size != parameter.bits // 8:
         return Layout(name, f"a struct of {size} bytes", 0, size, "opaque")
     if is_pointer:

@@ -18,7 +18,8 @@ _NUMBERS = {each.name: number for number, each in enumerate(KINDS)}
 def map_from_text(name: str, array: Array | None, settings: list[str]) -> TensorMap:
     matches = list(filter(None, (_SETTING.fullmatch(each.strip()) for each in settings)))
     lengths = {each[1]: [*map(int, re.split("[,x]", each[2]))] for each in matches if each[1]}
-    if array is None or len(matches) < len(settings) or "box" not in lengths:
+    names = {each[0].partition("=")[0] for each in matches}
+    if array is None or len(names) < len(settings) or "box" not in lengths:
         raise Error(f"bad tensor map '{name}'; {_HOW}")
     swizzle = next((int(each[3]) for each in matches if each[3]), 0)
     fills_nan = any(each[4] == "nan" for each in matches)

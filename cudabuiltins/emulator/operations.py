@@ -328,6 +328,7 @@ class Misuse(IntEnum):
     UNFENCED_PRODUCT = auto()
     BAD_ALLOCATION = auto()
     UNALLOCATED = auto()
+    FOREIGN_LANES = auto()
     LEAKED = auto()
 
 

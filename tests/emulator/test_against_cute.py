@@ -129,3 +129,13 @@ def test_loads_of_tensor_memory(cute, shape, tmp_path):
         "out"
     ]
     assert np.array_equal(out[:, :32], wanted)
+
+
+def test_a_warp_cannot_name_anothers_lanes(tmp_path):
+    body = (
+        "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tile], 32; SYNC ld.shared.u32 r1, [tile];"
+    )
+    body += "tcgen05.st.sync.aligned.32x32b.x1.b32 [r1+0x200000], {t}; tcgen05.wait::st.sync.aligned;"
+    body += "tcgen05.dealloc.cta_group::1.sync.aligned.b32 r1, 32;"
+    [finding] = run(tmp_path, body, {"in": None, "out": None}, "sm_100a").findings
+    assert finding.rule == "tensor-memory-misuse" and "names lane 32" in finding.message

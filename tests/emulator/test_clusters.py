@@ -107,6 +107,14 @@ def test_faults(body, rule, tmp_path):
     assert [each.rule for each in result.findings if each.severity != "note"] == [rule]
 
 
+@pytest.mark.parametrize(("ending", "rules"), [("GATHER", []), ("", ["absent-peer"])])
+def test_a_block_must_outlive_the_copies_from_it(ending, rules, tmp_path):
+    body = "st.shared.u32 [own+128], t; FENCE INIT 1; GATHER EXPECT 128;"
+    body += "@first cp.async.bulk.shared::cluster.shared::cta.SIGNALLED [r1], [tile+128], 128, [r2]; SPIN "
+    result = run(tmp_path, PEERS + body + ending, ARGS, grid=2, cluster=2)
+    assert [each.rule for each in result.findings] == rules
+
+
 @pytest.mark.parametrize(("grid", "cluster", "words"), [(3, 2, "no multiple"), (32, 32, "can have 16")])
 def test_refused_launches(grid, cluster, words, tmp_path):
     [finding] = run(tmp_path, "", ARGS, grid=grid, cluster=cluster).findings

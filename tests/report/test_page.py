@@ -94,7 +94,7 @@ def test_a_lax_wait(visit, pages):
     page = visit(pages / "pipeline-lax_wait.html")
     assert states(page)["tiles+0"] == ["flight", "unwritten"]
     said = at_finding(page)
-    assert "First: the copy by thread 31 at pipeline.cu:12" in said
+    assert "First: the copy by thread 31 at pipeline.cu:14" in said
     assert "Second: the read by thread 32 at pipeline.cu:25" in said
     assert "Nothing has waited for the first" in said and "line 21 __pipeline_wait_prior(1)" in said
     assert (page.locator(".edge").count(), page.locator(".step.blamed").count()) == (1, 2)

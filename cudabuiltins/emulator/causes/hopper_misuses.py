@@ -62,5 +62,8 @@ class HopperMisuses(Misuses):
     def unallocated(self, first: int, last: int) -> Diagnosis:
         return tensor_memory_misuse.unallocated(first, last)
 
+    def foreign_lanes(self, quarter: int, warp: int) -> Diagnosis:
+        return tensor_memory_misuse.foreign_lanes(quarter, warp)
+
     def leaked(self, columns: int) -> Diagnosis:
         return tensor_memory_misuse.tensor_memory_misuse(columns)

@@ -8,7 +8,16 @@ from cudabuiltins.emulator.device.linking import Linked
 from cudabuiltins.emulator.device.memory import content_of
 from cudabuiltins.emulator.device.printing import string_at
 from cudabuiltins.emulator.native.loading import Cluster, Mbarrier, Region
-from cudabuiltins.emulator.operations import RANK_SHIFT, REGION_SHIFT, Code, Flag, Misuse, Op, Space
+from cudabuiltins.emulator.operations import (
+    PART_SHIFT,
+    RANK_SHIFT,
+    REGION_SHIFT,
+    Code,
+    Flag,
+    Misuse,
+    Op,
+    Space,
+)
 from cudabuiltins.emulator.stops import Unsupported
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.source import decode
@@ -206,7 +215,13 @@ class Misuses:
         return wrong_arrival_count.wrong_arrival_count(mbarrier.expected, mbarrier.made_at)
 
     def extra_bytes(self, mbarrier: Mbarrier, size: int) -> Diagnosis:
-        return wrong_byte_count.wrong_byte_count(mbarrier.last_announced, size, mbarrier.expected_at)
+        said = wrong_byte_count.wrong_byte_count(mbarrier.last_announced, size, mbarrier.expected_at)
+        is_repeated = mbarrier.copied_at == self._instruction and size == mbarrier.last_announced
+        if is_repeated and self._thread & 31:
+            return said._replace(help=wrong_byte_count.ELECT_ONE)
+        if (rank := mbarrier.offset >> PART_SHIFT) != self._thread >> 10:
+            return said._replace(help=wrong_byte_count.wait_for_peer(rank))
+        return said
 
     def bytes_out_of_range(self, balance: int, limit: int) -> Diagnosis:
         message = f"the barrier's transaction count reaches {balance}, past its limit of {limit}"

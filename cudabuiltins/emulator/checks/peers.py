@@ -28,6 +28,7 @@ from cudabuiltins.emulator.core.state import Access, Grid
 from cudabuiltins.emulator.operations import (
     IS_COPY,
     PART_SHIFT,
+    WRITES,
     Flag,
     Misuse,
     Op,
@@ -93,6 +94,8 @@ class Peers:
             for lane in range(32):
                 ranks |= bit(access.offsets[lane] >> PART_SHIFT)
         ranks &= ~bit(knowledge.warp >> 5)
+        if access.op.flags & Flag.BETWEEN_BLOCKS and not stamp.flags & WRITES:  # A copy needs its source too.
+            self._note_visit(knowledge.warp >> 5, stamp)
         while ranks:
             rank = first_lane(ranks)
             ranks &= ranks - 1
@@ -104,7 +107,11 @@ class Peers:
             knowledge.started |= bit(rank)
             if self._exited >> rank & 1:
                 self._tallies.misuse(Misuse.PEER_EXITED, knowledge.warp, access.op, access.lanes, (rank,))
-            self._visits[rank][stamp.actor] = (stamp.time, stamp.lanes, stamp.op, stamp.warp, stamp.flags)
+            self._note_visit(rank, stamp)
+
+    @cfunc
+    def _note_visit(self, rank: i64, stamp: Stamp) -> None:
+        self._visits[rank][stamp.actor] = (stamp.time, stamp.lanes, stamp.op, stamp.warp, stamp.flags)
 
     @cfunc
     def finish(self, rank: i64) -> None:

@@ -35,6 +35,7 @@ from cudabuiltins.emulator.operations import (
     Code,
     Element,
     Flag,
+    Misuse,
     Op,
 )
 
@@ -67,9 +68,12 @@ def transfer_registers(cluster: Cluster, warp: Warp, op: ref[Op]) -> None:
     """It spans `bits` lanes and `size` columns from `a`, and again from the column `mode` if that is set.
 
     The list has the registers, and then for each of their lanes a word's distance. A warp reaches only its
-    own quarter of the lanes.
+    own quarter of the lanes. Kernels count on that, and name the first quarter for it.
     """
     block, registers, given = warp.block, cluster.grid.lists + op.first, warp.row(op.a)[0]
+    quarter: i64 = given >> 21 & 3
+    if quarter and quarter != warp.number & 3:
+        cluster.listener.misuse(Misuse.FOREIGN_LANES, warp, op, warp.alive, (quarter, warp.number))
     top = 32 * (warp.number & 3) + (cast(i64, given >> 16 & 16) if op.bits == 16 else 0)
     column = cast(i64, given & 0xFFFF)
     for lane in range(top, top + op.bits, 16):

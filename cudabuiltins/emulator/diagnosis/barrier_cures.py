@@ -20,6 +20,8 @@ def barriers(case: Case) -> Iterator[Cure]:
         or (race.is_within_warp and not race.was_copy and not race.is_copy)
     ):
         return
+    if race.is_between_blocks and is_update(case.fault, sites):
+        return
     if race.is_between_blocks:
         text = (
             f"put {Spelling(sites, race.earlier).cluster_barrier()} between the two, before "
@@ -76,3 +78,11 @@ def _unshared_wait(wait: int, cure: str, *remarks: Remark) -> Callable[[Fault], 
         )
 
     return diagnosis
+
+
+def is_update(fault: Fault, sites: Sites) -> bool:
+    """Whether a race is between the read and the write of one statement, where no barrier fits."""
+    race = fault.race
+    if race is None or race.is_copy or race.was_copy or race.is_written == race.was_written:
+        return False
+    return sites.line_of(race.earlier)[:2] == sites.line_of(fault.instruction)[:2]

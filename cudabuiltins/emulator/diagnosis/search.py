@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudabuiltins.emulator.causes.faults import Fault, Key, Places
-from cudabuiltins.emulator.diagnosis.barrier_cures import barriers
+from cudabuiltins.emulator.diagnosis.barrier_cures import barriers, is_update
 from cudabuiltins.emulator.diagnosis.cure import Case, Cure
 from cudabuiltins.emulator.diagnosis.edits import Edit
 from cudabuiltins.emulator.diagnosis.folding import Cause
@@ -18,7 +18,7 @@ from cudabuiltins.emulator.diagnosis.waste import Waste
 from cudabuiltins.emulator.operations import Code
 from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis
-from cudabuiltins.rules.runtime import wait_too_lax, wrong_stage
+from cudabuiltins.rules.runtime import shared_race, wait_too_lax, wrong_stage
 
 #: The other faults that a wrong parity or count can lead to, apart from races.
 _OF_MBARRIERS = ("wrong-arrival-count", "lagging-waiter", "deadlock", "wrong-byte-count")
@@ -151,9 +151,10 @@ class Search:
         site = self._sites.site_of(self._open[key].instruction)
         for each, fault in list(self._open.items()):
             if each.rule == key.rule and self._sites.site_of(fault.instruction) == site:
-                self._causes.append(
-                    Cause({each: self._open.pop(each)}, _without_count(fault) if is_tried else None)
-                )
+                said = _without_count(fault) if is_tried else None
+                if is_update(fault, self._sites):
+                    said = fault.diagnosis._replace(help=shared_race.IN_ONE_STATEMENT)
+                self._causes.append(Cause({each: self._open.pop(each)}, said))
 
 
 def _without_count(fault: Fault) -> Diagnosis | None:

@@ -44,6 +44,8 @@ class Camera(Stepper):
         self._last_number = 0
         self._reads: dict[int, int] = {}
         self._live: list[Mbarrier] = []
+        #: The bytes of the copy at hand, which its mbarrier has counted before the copy's step.
+        self._arriving: dict[int, int] = {}
         self._shown: dict[int, tuple[int, ...]] = {}
 
     def place_of(self, instruction: int) -> int:
@@ -55,6 +57,12 @@ class Camera(Stepper):
             place = tuple((each.file, each.line) for each in lines)
             self._places_by_instruction[instruction] = self.places.setdefault(place, len(self.places))
         return self._places_by_instruction[instruction]
+
+    def note_copy(
+        self, stamp: dict[str, int], batch: object, offsets: set[int], size: int, mbarrier: Mbarrier | None
+    ) -> None:
+        super().note_copy(stamp, batch, offsets, size, mbarrier)
+        self._arriving = {mbarrier.offset: size} if mbarrier else {}
 
     def synchronise(self, checks: Recording, warp: int, op: Op, mbarrier: Mbarrier | None) -> None:
         self._groups.add(warp, checks.noted_lanes, op)
@@ -114,11 +122,12 @@ class Camera(Stepper):
 
     def note_mbarriers(self) -> None:
         """Give the last step what has changed. An mbarrier changes only after its listener is told."""
+        arriving, self._arriving = self._arriving, {}
         if not self.film or self.steps > self._last_number + 1:
             return
         changed = []
         for each in self._live:
-            counts = (each.phase, each.pending, each.expected, each.balance)
+            counts = (each.phase, each.pending, each.expected, each.balance + arriving.get(each.offset, 0))
             if self._shown.get(each.offset) != counts:
                 self._shown[each.offset] = counts
                 name = self._words[self.cast.lanes[0]].place(each.offset)

@@ -26,6 +26,8 @@ def in_flight_at_exit(reads_shared: bool) -> Wording:
     }
     ```
     """
-    cure = "wait for it before the kernel ends, since the block's shared memory is then given away"
+    cure = (
+        "commit it and wait for it before the kernel ends, since the block's shared memory is then given away"
+    )
     severity = None if reads_shared else Severity.NOTE
     return Wording("a copy is still in flight when the block exits", cure, severity=severity)

@@ -1,6 +1,11 @@
 from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
+IN_ONE_STATEMENT = (
+    "if several threads update one element, use an atomic; otherwise read into a variable, and put a barrier "
+    "before the write"
+)
+
 
 @run_rule(Severity.ERROR, is_doubt=True)
 def shared_race(place: str, other: str, earlier: int, was_written: bool, is_written: bool) -> Wording:

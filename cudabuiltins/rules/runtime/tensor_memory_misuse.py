@@ -46,5 +46,13 @@ def after_relinquishing() -> Diagnosis:
 def unallocated(first: int, last: int) -> Diagnosis:
     return tensor_memory_misuse.saying(
         f"columns {first} to {last} of tensor memory are not all allocated",
-        "allocate more, or mend the address; free them only after their last use",
+        "allocate more, or mend the address; free them only after a barrier that follows their last use",
+    )
+
+
+def foreign_lanes(quarter: int, warp: int) -> Diagnosis:
+    own = 32 * (warp % 4)
+    return tensor_memory_misuse.saying(
+        f"warp {warp} names lane {32 * quarter} of tensor memory, and reaches only {own} to {own + 31}",
+        "take the lane from the warp's number in its block: `32 * (warp % 4)`",
     )

@@ -2,6 +2,7 @@ from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis, Wording, run_rule
 
 _EXPECTED = "the bytes are expected here"
+ELECT_ONE = "have one thread issue the copy, as each thread that does delivers all of its bytes"
 
 
 @run_rule(Severity.ERROR)
@@ -41,4 +42,12 @@ def never_balanced(
     cure = "make `expect_tx` count exactly the bytes copied; a box counts whole, even past its tensor's edge"
     return wrong_byte_count.saying(
         message, cure, (expected_at, _EXPECTED), (copied_at, "bytes arrive from here")
+    )
+
+
+def wait_for_peer(rank: int) -> str:
+    return (
+        f"the mbarrier is that of the block of rank {rank}: count the bytes that peers send it, or "
+        "if the count "
+        "is right, wait until that block has released the stage, which `__syncthreads()` does not tell"
     )

@@ -74,7 +74,7 @@ function jumpTo(finding) {
 
 function jumpToNext() {
   const shown = run.findings.filter((each) => each.showing);
-  jumpTo(shown[(shown.findIndex((each) => each === view.finding) + 1) % shown.length]);
+  jumpTo(shown[(shown.indexOf(/** @type {Finding} */ (view.finding)) + 1) % shown.length]);
 }
 
 /** @param {number} at */
