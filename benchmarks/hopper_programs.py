@@ -48,7 +48,7 @@ PROGRAMS = {
     "sparse-hopper": example("62_*/*.cu", "90a", _SIZE),
     "nvfp4": example("72_*/72a*.cu", "100a", _SIZE),
     "sparse-blackwell": example("83_*/*.cu", "100a", _SIZE),
-    "grouped": example("57_*/*.cu", "90a", f"{_SIZE} --groups=3"),
+    "grouped": example("57_*/*.cu", "90a", "--m=128 --n=128 --k=256 --iterations=0 --groups=3"),
     "mixed-mxfp8": example("72_*/72c*.cu", "100a", _SIZE),
     "sparse-ampere": example("15_*/*gemm.cu", "80", ""),
 }

@@ -42,6 +42,11 @@ class Decoded:
         self.static_shared = static_size(self.variables)
         self.counted = counted_in(self.program)
 
+    @property
+    def is_built_on_cute(self) -> bool:
+        """Its mangled name then has CuTe's types."""
+        return "N4cute" in self.function.name
+
     def counted_places(self) -> tuple[Counted, ...]:
         ops = (self.program.ops[number] for number in self.counted)
         pairs = ((COUNTED[op.code], self.origins[op.instruction]) for op in ops)

@@ -3,6 +3,7 @@
 from cudabuiltins.emulator.causes.misuses import Misuses
 from cudabuiltins.emulator.causes.places import shared_place
 from cudabuiltins.emulator.tensor_maps import Map, Problem
+from cudabuiltins.model.results import Severity
 from cudabuiltins.rules.base import Diagnosis
 from cudabuiltins.rules.runtime import (
     absent_peer,
@@ -37,9 +38,9 @@ class HopperMisuses(Misuses):
         return missing_tensormap_fence.missing_tensormap_fence(bool(Map.unpacked(content).is_edited))
 
     def off_period(self, offset: int, period: int) -> Diagnosis:
-        return swizzle_off_period.swizzle_off_period(
-            shared_place(self._linked, offset).words, offset % period, period
-        )
+        place = shared_place(self._linked, offset).words
+        said = swizzle_off_period.swizzle_off_period(place, offset % period, period)
+        return said._replace(severity=Severity.NOTE) if self._linked.kernel.is_built_on_cute else said
 
     def bad_product(self, problem: str) -> Diagnosis:
         return invalid_mma.invalid_mma(problem)

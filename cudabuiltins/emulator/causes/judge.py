@@ -63,10 +63,18 @@ class Judge:
 
     def in_flight(self, stamp: dict[str, int]) -> Fault:
         copy = Access.of(stamp, self._ops)
-        said = in_flight_at_exit(reads_shared=copy.op.code == Code.BULK_STORE)
+        said = in_flight_at_exit(
+            is_harmful=copy.op.code == Code.BULK_STORE and not self._is_left_by_cutlass(stamp)
+        )
         if Code.GROUP_MULTIPLY <= copy.op.code <= Code.TENSOR_MULTIPLY:  # It is counted, and never shown.
             return Fault(said, copy.op.instruction, copy.thread, 0)
         return self._add(said, copy.op.instruction, copy.thread)
+
+    def _is_left_by_cutlass(self, store: Any) -> bool:
+        """Its epilogue for Blackwell commits its last stores, and exits."""
+        is_of_blackwell = any(op.code == Code.TENSOR_MULTIPLY for op in self._ops)
+        is_committed = Inquiry(self._checks).group_of(store) > 0
+        return self._linked.kernel.is_built_on_cute and is_of_blackwell and is_committed
 
     def misuse(self, kind: int, instruction: int, thread: int, facts: tuple[Any, ...]) -> Fault:
         diagnosis = HopperMisuses(self._linked, self._cluster, instruction, thread).diagnosis(kind, facts)

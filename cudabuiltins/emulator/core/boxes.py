@@ -94,7 +94,9 @@ def locate_map(cluster: Cluster, warp: Warp, op: ref[Op], lane: i64) -> Access:
 
 @cfunc
 def fence_maps(cluster: Cluster, warp: Warp, op: ref[Op], lanes: u32) -> None:
+    """A fence makes no access. CUTLASS gives it a null pointer in the warps that have no map."""
     addresses = warp.row(op.b)
+    lanes &= ~lanes_equal_to(addresses, 0, ALL_BITS)
     while lanes:
         access = locate_map(cluster, warp, op, first_lane(lanes))
         access.lanes = lanes & lanes_equal_to(addresses, addresses[first_lane(lanes)], ALL_BITS)

@@ -3,11 +3,11 @@ from cudabuiltins.rules.base import Wording, run_rule
 
 
 @run_rule(Severity.ERROR)
-def in_flight_at_exit(reads_shared: bool) -> Wording:
+def in_flight_at_exit(is_harmful: bool) -> Wording:
     """A block exits with a copy in flight.
 
     That is an error for a bulk store, whose source is then given away, and a note for a copy to shared
-    memory.
+    memory. CUTLASS's kernels for Blackwell leave their last stores so on purpose, and get a note too.
 
     ```cuda bad
     tile[t] = t;
@@ -29,5 +29,5 @@ def in_flight_at_exit(reads_shared: bool) -> Wording:
     cure = (
         "commit it and wait for it before the kernel ends, since the block's shared memory is then given away"
     )
-    severity = None if reads_shared else Severity.NOTE
+    severity = None if is_harmful else Severity.NOTE
     return Wording("a copy is still in flight when the block exits", cure, severity=severity)

@@ -7,7 +7,7 @@ def swizzle_off_period(place: str, distance: int, period: int) -> Wording:
     """A swizzled box starts in the middle of its pattern.
 
     A swizzle goes by the shared address, and repeats after 8 rows. Code that undoes it by row numbers then
-    gets other elements.
+    gets other elements. CuTe undoes it by the address, so in its kernels this is a note.
 
     ```cuda bad
     // with swizzle=32
