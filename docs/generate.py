@@ -14,7 +14,7 @@ from cudabuiltins.isa.forms import FORMS
 from cudabuiltins.report.preview import show_emitted
 from cudabuiltins.report.terminal import show_report
 from cudabuiltins.rules.base import RunRule, all_rules
-from cudabuiltins.rules.manual import RUN_SETTING, SETTING, page_of
+from cudabuiltins.rules.manual import RUN_SETTING, SETTING, markdown_of, page_of
 
 DOCS = Path(__file__).resolve().parent
 LESSONS = DOCS.parent / "cudabuiltins/lessons"
@@ -34,17 +34,7 @@ def rules_page() -> str:
         RUN_SETTING.replace("Only `run` reports it. In the examples", "For the rules of `run`"),
     ]
     for rule, page in pages.items():
-        lines += ["", f"## {rule.name}"]
-        for paragraph in (page.summary, *page.paragraphs):
-            lines += ["", paragraph]
-        for example in page.examples:
-            lines += [
-                "",
-                "Right:" if example.good else "Wrong:",
-                "",
-                f"```{example.language}",
-                f"{example.code}```",
-            ]
+        lines += ["", f"## {rule.name}", *markdown_of(page)]
     return "\n".join(lines) + "\n"
 
 

@@ -25,9 +25,12 @@ class _Content(NamedTuple):
     stamp: tuple[int, int] | None
 
 
+def cache_home() -> str:
+    return os.environ.get("CUDABUILTINS_CACHE_DIR") or platformdirs.user_cache_dir("cudabuiltins")
+
+
 def _folder() -> str:
-    home = os.environ.get("CUDABUILTINS_CACHE_DIR") or platformdirs.user_cache_dir("cudabuiltins")
-    return os.path.join(home, "outcomes")
+    return os.path.join(cache_home(), "outcomes")
 
 
 @cache

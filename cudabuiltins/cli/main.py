@@ -18,7 +18,7 @@ class _Commands(click.Group):
     """Each is loaded when it is asked for, as starting is most of a small job."""
 
     def list_commands(self, context: click.Context) -> list[str]:
-        return ["check", "course", "emit", "explain", "run"]
+        return ["check", "course", "emit", "explain", "run", "server"]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         for each in [name] if name in self.list_commands(context) else self.list_commands(context):

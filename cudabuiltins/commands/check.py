@@ -54,7 +54,10 @@ class Check:
     def run(self, progress: Progress = lambda done, total: None) -> Report:
         """Judge the files. One that cannot be read is listed, and the others are still checked."""
         tasks = self.tasks()
-        results = check_files(tasks, self._scope.use_cache, self._jobs, progress)
+        return self.report_of(tasks, check_files(tasks, self._scope.use_cache, self._jobs, progress))
+
+    def report_of(self, tasks: list[Task], results: list[Outcome | Error]) -> Report:
+        """Merge the result of each task, less the findings that are suppressed or not wanted."""
         unreadable, outcomes = list(self._problems), []
         #: A header that lies outside every project goes by the settings of a file that includes it.
         inherited: dict[str, Settings] = {}
@@ -65,7 +68,8 @@ class Check:
             outcomes.append(result)
             for finding, _ in result.findings:
                 inherited.setdefault(finding.file, self._configuration.settings_of(task.path))
-        return self._selected_from(outcomes, unreadable, inherited)
+        unsaved = {task.path: task.data for task in tasks if task.data is not None}
+        return self._selected_from(outcomes, unreadable, inherited, unsaved)
 
     def objection_to_editing(self, path: str) -> str | None:
         """Why `--fix` must leave a file alone, if it must."""
@@ -106,7 +110,11 @@ class Check:
         ]
 
     def _selected_from(
-        self, outcomes: list[Outcome], unreadable: list[Unreadable], inherited: dict[str, Settings]
+        self,
+        outcomes: list[Outcome],
+        unreadable: list[Unreadable],
+        inherited: dict[str, Settings],
+        unsaved: dict[str, bytes],
     ) -> Report:
         def is_wanted(rule: str, file: str) -> bool:
             settings = self._configuration.settings_of(file)
@@ -116,7 +124,7 @@ class Check:
 
         report = merge(outcomes, unreadable)
         comments = (each for outcome in outcomes for each in outcome.suppressions)
-        findings = unsuppressed(report.findings, comments, is_wanted)
+        findings = unsuppressed(report.findings, comments, is_wanted, unsaved)
         return replace(
             report, findings=in_order(each for each in findings if is_wanted(each.rule, each.file))
         )

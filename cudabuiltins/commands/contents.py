@@ -78,7 +78,7 @@ class Contents:
         """Why a site by itself, without its callers' values, is not written as one call."""
         if id(site) not in self._sites:
             return OTHER_TARGET
-        if reason := self._why_omitted(site):
+        if reason := self.why_omitted(site):
             return reason
         is_available = all(needs.met_by(self.target) for needs in _requirements(site))
         if site.kind in (Kind.MEMCPY, Kind.COMPANION) or not is_available:
@@ -86,12 +86,12 @@ class Contents:
         return obstacle(site)
 
     def _is_sound(self, view: Site) -> bool:
-        reason = _CUT_OFF if view.is_cut_off else self._why_omitted(view)
+        reason = _CUT_OFF if view.is_cut_off else self.why_omitted(view)
         if reason:
             self._leave_out(view, reason)
         return not reason
 
-    def _why_omitted(self, view: Site) -> str | None:
+    def why_omitted(self, view: Site) -> str | None:
         verdict, target = self._judged.verdict, self._judged.target
         if rule := verdict.error_in(view.origin) or verdict.error_in(view):
             return f"it has an error ({rule})"

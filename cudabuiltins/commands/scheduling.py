@@ -26,7 +26,7 @@ class Task(NamedTuple):
     builds: tuple[Options, ...]
     #: The file of its settings. Only a file with the same ones may cover it.
     settings: str | None
-    #: What stands in the place of the file's contents, for standard input.
+    #: What stands in the place of the file's contents, for standard input or an editor's text.
     data: bytes | None = None
 
 

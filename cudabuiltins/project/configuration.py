@@ -7,9 +7,9 @@ import os
 from functools import cache
 
 from cudabuiltins.model.options import Dialect, Options
-from cudabuiltins.project.database import Database, database_in, given_database, merged
-from cudabuiltins.project.repository import parent_of
-from cudabuiltins.project.settings import Settings, settings_in
+from cudabuiltins.project.database import Database, database_in, database_places, given_database, merged
+from cudabuiltins.project.repository import parent_of, upward
+from cudabuiltins.project.settings import Settings, settings_in, settings_places
 from cudabuiltins.readers.languages import CUDA, is_c, language_of
 
 
@@ -72,6 +72,15 @@ class Configuration:
             return Database(path)
         parent = parent_of(folder)
         return self._database_above(parent) if parent else None
+
+
+def configuration_places(path: str, build_dir: str | None) -> list[str]:
+    """Each path at which a file could say how to read this one, whether or not there is one now."""
+    folders = list(upward(_folder(path)))
+    settings = [place for folder in folders for place in settings_places(folder)]
+    if build_dir is not None:
+        return [*settings, database_places(build_dir)[0] if os.path.isdir(build_dir) else build_dir]
+    return [*settings, *(place for folder in folders for place in database_places(folder))]
 
 
 def _folder(path: str) -> str:

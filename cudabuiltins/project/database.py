@@ -61,7 +61,11 @@ def given_database(path: str) -> Database:
 
 def database_in(folder: str) -> str | None:
     """The path of the database in this folder, or in its usual build folders."""
-    return next(filter(os.path.isfile, (os.path.join(folder, place, _NAME) for place in _USUAL_PLACES)), None)
+    return next(filter(os.path.isfile, database_places(folder)), None)
+
+
+def database_places(folder: str) -> list[str]:
+    return [os.path.join(folder, place, _NAME) for place in _USUAL_PLACES]
 
 
 def merged(builds: Iterable[Options]) -> tuple[Options, ...]:

@@ -30,10 +30,13 @@ def rules_named(lists: Sequence[str]) -> frozenset[str]:
     return named_rules(lists)
 
 
+def settings_places(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in (_OWN_FILE, _SHARED_FILE)]
+
+
 def settings_in(folder: str) -> Settings | None:
     """The settings that a file in this very folder holds."""
-    for name in (_OWN_FILE, _SHARED_FILE):
-        path = os.path.join(folder, name)
+    for path in settings_places(folder):
         try:
             if os.path.isfile(path) and (table := _table(path)) is not None:
                 return _settings(path, table)

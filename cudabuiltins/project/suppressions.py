@@ -1,10 +1,11 @@
 """Comments that silence a rule on their line, on the next or in their file."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from os.path import realpath
+from types import MappingProxyType
 from typing import NamedTuple
 
 from cudabuiltins.model.errors import Error, suggestion
@@ -40,14 +41,21 @@ def suppressions_in(source: Source) -> list[Suppression]:
 
 
 def unsuppressed(
-    findings: Iterable[Finding], checked: Iterable[Suppression], is_wanted: Callable[[str, str], bool]
+    findings: Iterable[Finding],
+    checked: Iterable[Suppression],
+    is_wanted: Callable[[str, str], bool],
+    unsaved: Mapping[str, bytes] = MappingProxyType({}),
 ) -> Iterator[Finding]:
-    """The findings that no comment covers, and one for each comment in the checked files that covers none."""
+    """The findings that no comment covers, and one for each comment in the checked files that covers none.
+
+    `unsaved` holds the text that stands in the place of some files.
+    """
 
     @cache
     def covering(path: str) -> set[tuple[int | None, str]]:
         with suppress(Error):
-            return {(each.line, each.rule) for each in suppressions_in(Source.read(path))}
+            source = Source(path, unsaved[path]) if path in unsaved else Source.read(path)
+            return {(each.line, each.rule) for each in suppressions_in(source)}
         return set()
 
     used = set()

@@ -32,10 +32,10 @@ def assurance_of(view: Site) -> Assurance:
     addresses = [each for each in view.operands if each.role in ADDRESSES]
     if not addresses or (view.kind is Kind.MEMCPY and needed_alignment(view, addresses[0]) == 1):
         return Assurance()
-    return Assurance(all(_is_aligned(view, each) for each in addresses), _has_right_size(view, addresses[0]))
+    return Assurance(all(is_aligned(view, each) for each in addresses), _has_right_size(view, addresses[0]))
 
 
-def _is_aligned(view: Site, operand: Operand) -> bool:
+def is_aligned(view: Site, operand: Operand) -> bool:
     if operand.role is Role.BARRIER and operand.value.indexed:  # MLIR lays its groups of barriers out itself.
         return True
     need, starts = needed_alignment(view, operand), bases(operand.value.expr)

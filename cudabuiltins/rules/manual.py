@@ -45,5 +45,16 @@ def page_of(rule: AnyRule) -> Page:
     return Page(summary, paragraphs, examples)
 
 
+def markdown_of(page: Page) -> list[str]:
+    """The lines that follow a page's heading."""
+    lines = []
+    for paragraph in (page.summary, *page.paragraphs):
+        lines += ["", paragraph]
+    for example in page.examples:
+        lines += ["", "Right:" if example.good else "Wrong:"]
+        lines += ["", f"```{example.language}", f"{example.code}```"]
+    return lines
+
+
 def setting_of(rule: AnyRule) -> str:
     return RUN_SETTING if isinstance(rule, RunRule) else SETTING

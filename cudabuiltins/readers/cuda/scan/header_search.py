@@ -31,6 +31,11 @@ def nearest_folders(name: str, home: str, roots: tuple[str, ...]) -> tuple[str, 
     return ()
 
 
+def guessed_folders(home: str, roots: tuple[str, ...]) -> list[str]:
+    """Every folder in which `nearest_folders` looks."""
+    return [*(folder for group in _around(home) for folder in group), *roots]
+
+
 def is_same_header(one: str, other: str) -> bool:
     return one == other or filecmp.cmp(one, other, shallow=False)
 

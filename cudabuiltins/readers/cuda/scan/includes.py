@@ -17,7 +17,7 @@ from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang.files import included_source
 from cudabuiltins.readers.cuda.clang.prelude import is_provided
-from cudabuiltins.readers.cuda.scan.header_search import find_header, is_same_header, nearest_folders
+from cudabuiltins.readers.cuda.scan.header_search import find_header, guessed_folders, is_same_header, nearest_folders
 from cudabuiltins.readers.cuda.scan.include_lines import (
     Include,
     IncludeLines,
@@ -88,6 +88,14 @@ class Includes:
     @cached_property
     def _home(self) -> str:
         return os.path.join(os.path.dirname(os.path.realpath(self.source.path)), "")
+
+    def places_of_missing(self) -> list[str]:
+        """The paths at which a new file would supply a missing header."""
+        dialect, home = self.dialect, os.path.dirname(self.source.path)
+        folders = {home, *map(os.path.dirname, self.own_headers), *dialect.quote_include, *dialect.folders}
+        folders.update(guessed_folders(home, dialect.roots))
+        names = [name for name in self.missing if not is_provided(name)]
+        return [os.path.join(folder, name) for folder in folders for name in names]
 
     def is_library_header(self, header: str) -> bool:
         """Whether a header is most likely a library's, of which the file uses a small part."""
