@@ -41,6 +41,8 @@ class Storage(NamedTuple):
     element: int = 0  # the size of its elements, if it is an array
     #: A kernel's parameter lies in constant memory, unless the compiler makes a local copy of it.
     is_kernel_parameter: bool = False
+    #: Where a plain declaration has its `__shared__` and any `__align__`, with that text.
+    specifiers: tuple[Span, str] | None = None
 
 
 class Symbol(NamedTuple):

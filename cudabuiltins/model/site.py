@@ -11,7 +11,7 @@ from cudabuiltins.isa.operations import Kind, Role, Space
 from cudabuiltins.isa.targets import Requirement
 from cudabuiltins.model.expr import ONE, Expr, const, wrap
 from cudabuiltins.model.ranges import Guards
-from cudabuiltins.model.source import Source, Span
+from cudabuiltins.model.source import Edit, Source, Span
 from cudabuiltins.model.witness import Block
 
 
@@ -65,6 +65,8 @@ class Value(NamedTuple):
     #: For a count of bytes that lowering computes: the count of elements, and the bits in one.
     elements: "tuple[Value, int] | None" = None
     indexed: "Indexed | None" = None
+    #: For an operand of inline asm, whether the template names it only once.
+    is_used_once: bool = False
 
     @property
     def int32(self) -> Expr:
@@ -112,6 +114,7 @@ class Flaw(NamedTuple):
     message: str
     help: str
     value: Value | None = None
+    edit: Edit | None = None  # its cure, if that is certain
 
 
 class Feature(NamedTuple):

@@ -28,6 +28,14 @@ class Span(NamedTuple):
     length: int = 1
 
 
+class Edit(NamedTuple):
+    """Some text on one line, and what to write in its place."""
+
+    span: Span
+    old: str
+    new: str
+
+
 def decode(data: bytes) -> str:
     return data.removeprefix(BOM_UTF8).decode(errors="replace")
 

@@ -1,4 +1,4 @@
-"""Applies the cures that cannot change correct behaviour."""
+"""Applies the cures that are certain."""
 
 import difflib
 import os

@@ -13,7 +13,7 @@ from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.errors import Error, suggestion
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Site, Value
-from cudabuiltins.model.source import Span
+from cudabuiltins.model.source import Edit, Span
 from cudabuiltins.rules import runtime, static
 from cudabuiltins.rules.other_rules import UNUSED
 
@@ -30,6 +30,8 @@ class Fault(NamedTuple):
     replacement: str | None = None
     #: Of a rule's faults that have the same cause, only the first is reported.
     cause: object = None
+    #: A certain cure that lies outside the operand.
+    edit: Edit | None = None
 
 
 class Stage(Enum):
@@ -65,7 +67,8 @@ def rules_for(stage: Stage, roles: tuple[Role, ...] = ()) -> list[Rule]:
 
 def flaws(site: Site, name: str) -> Iterator[Fault]:
     """The faults that the reader and the matcher found for this rule to report."""
-    return (Fault(flaw.message, flaw.help, flaw.value) for flaw in site.flaws if flaw.rule == name)
+    own = (flaw for flaw in site.flaws if flaw.rule == name)
+    return (Fault(flaw.message, flaw.help, flaw.value, edit=flaw.edit) for flaw in own)
 
 
 #: An instruction of a running kernel, and what to say of it.

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from cudabuiltins.isa.builtins import Builtin, Param, pointer_spelling
 from cudabuiltins.isa.operations import Space
+from cudabuiltins.model.address import place_of
 from cudabuiltins.model.site import Category, Site, Value
 
 _NUMBERS = (Category.INTEGER, Category.BOOL, Category.FLOAT)
+_WORDS_OF_64_BITS = ("long", "long long", "unsigned long", "unsigned long long")
 
 
 class Mismatch(Enum):
@@ -54,6 +56,26 @@ class Argument(NamedTuple):
             return Mismatch.TYPE
         loses_qualifier = given.volatile or (given.const and not self.param.const)
         return Mismatch.QUALIFIER if loses_qualifier else None
+
+    @property
+    def cast(self) -> str | None:
+        """The pointer with a cast to the parameter's type, where it is certain that nothing else is amiss."""
+        given, param = self.value.type, self.param
+        if given.category is not Category.POINTER or param.space is None or (given.const and not param.const):
+            return None
+        if self.base != "void" and given.pointee not in _WORDS_OF_64_BITS:
+            return None
+        if given.space is not param.space and not self._points_into(param.space):
+            return None
+        text = self.value.text
+        return f"({self.wanted}){text if text.isidentifier() else f'({text})'}"
+
+    def _points_into(self, space: Space) -> bool:
+        """Whether a generic pointer is proved to point into some memory."""
+        place = place_of(self.value.expr)
+        if place is None or (self.value.type.space, place.window) != (Space.GENERIC, Space.GENERIC):
+            return False
+        return place.space is space
 
     @property
     def refusal(self) -> str:

@@ -11,7 +11,7 @@ from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.feasibility import is_feasible, may_restrict
 from cudabuiltins.model.results import Finding, Fix, Related, Severity
 from cudabuiltins.model.site import Reading, Site
-from cudabuiltins.model.source import Span
+from cudabuiltins.model.source import Edit, Span
 from cudabuiltins.rules.assurance import Assurance, assurance_of
 from cudabuiltins.rules.base import Fault, Note, Rule, Stage, rules_for
 from cudabuiltins.rules.reflection import removed_by_reflection
@@ -133,7 +133,7 @@ class Verdict:
         )
         severity = fault.severity or rule.severity
         finding = Finding(
-            rule.name, severity, fault.message, fault.help, *span, related, fix=_fix(blamed, fault)
+            rule.name, severity, fault.message, fault.help, *span, related, fix=_fix(blamed, fault, span.file)
         )
         self._found.setdefault(key, finding)
 
@@ -154,15 +154,23 @@ def _can_happen(view: Site, fault: Fault) -> bool:
     return is_feasible(view.guards)
 
 
-def _fix(site: Site, fault: Fault) -> Fix | None:
-    """The edit for a fault. Only an operand that is written out by itself, and not by a macro, has one."""
+def _fix(site: Site, fault: Fault, file: str) -> Fix | None:
+    """The cure for a fault, if it lies in the finding's own file."""
+    edit = fault.edit or _edit_of_operand(site, fault)
+    if edit is None or edit.span.file != file:
+        return None
+    return Fix(edit.span.line, edit.span.column, edit.old, edit.new)
+
+
+def _edit_of_operand(site: Site, fault: Fault) -> Edit | None:
+    """Only an operand that is written out by itself, and not by a macro, can be replaced."""
     value = fault.value
-    if not (value and fault.replacement) or site.macro or value.span.file != site.span.file:
+    if not (value and fault.replacement) or site.macro:
         return None
     operands_here = sum(each.value.span[:3] == value.span[:3] for each in site.operands)
     if operands_here != 1 or len(value.text) != value.span.length:
         return None
-    return Fix(value.span.line, value.span.column, value.text, fault.replacement)
+    return Edit(value.span, value.text, fault.replacement)
 
 
 def _position(site: Site, fault: Fault) -> int:

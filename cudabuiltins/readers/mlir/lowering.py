@@ -10,7 +10,7 @@ from cudabuiltins.isa.mlir_ops import OPERAND_QUALIFIERS, MlirOp
 from cudabuiltins.isa.operations import Role, Space
 from cudabuiltins.model.expr import binary, const, convert, truth
 from cudabuiltins.model.site import Bound, Flaw, Function, Indexed, Site, Spelling, Subscript, Value, literal
-from cudabuiltins.model.source import Span
+from cudabuiltins.model.source import Edit, Source, Span
 from cudabuiltins.readers.common.instruction_site import UNTYPED
 from cudabuiltins.readers.common.role_site import site_of_roles
 from cudabuiltins.readers.mlir.buffers import Buffers, Start, in_bytes
@@ -53,6 +53,8 @@ class Lowering:
         self._operands = dict(parts.values)
         #: Each flaw, with the place of the value that it is about.
         self._flaws: list[tuple[Flaw, int | None]] = []
+        #: The wrong and the right name of an attribute, by the message of its flaw.
+        self._respellings: dict[str, tuple[str, str]] = {}
         self._ignored = list(dropped)
         self._sort_attributes()
         self._verify(parts)
@@ -65,13 +67,14 @@ class Lowering:
         self._roles = [(Role(name), places) for name, places in self._operands.items() if name in _ROLES]
         self._limits = list(self._index_limits())
 
-    def site(self, op: Op, span: Span, function: Function, values: Values) -> Site:
+    def site(self, op: Op, span: Span, function: Function, values: Values, source: Source) -> Site:
         """Make the Site of an op. Its only guard is its own predicate."""
         uses = values.uses(op.text_start, op.text_start + len(op.text))
         roles = self._values(op, span, uses, values.buffers)
         site = site_of_roles(self._instruction, roles, span, Spelling.MLIR, function)
         predicate = next((uses[at] for at in self._operands.get("predicate", ())), None)
         flaws = [flaw if at is None else flaw._replace(value=uses[at]) for flaw, at in self._flaws]
+        flaws = [self._with_cure(flaw, op, source) for flaw in flaws]
         is_refused = any(flaw.rule == "invalid-op" for flaw in flaws)  # That explains any flaw of its PTX.
         return site._replace(
             name=op.name,
@@ -127,7 +130,21 @@ class Lowering:
             self._ignored.append(name)
             for near in get_close_matches(name.lower(), known, n=1, cutoff=0.7):
                 message = f"`{self._op.name}` has no attribute `{name}`, so MLIR ignores it"
-                self._add_flaws([Flaw("misspelt-attribute", message, f"write `{known[near]}`")])
+                flaw = Flaw("misspelt-attribute", message, f"write `{known[near]}`")
+                self._add_flaws([flaw])
+                if _letters(name) == _letters(near) and known[near] not in self._parts.attributes:
+                    self._respellings[flaw.message] = name, known[near]
+
+    def _with_cure(self, flaw: Flaw, op: Op, source: Source) -> Flaw:
+        """Add the edit for an attribute that is wrong only in its capitals and underscores."""
+        if flaw.message not in self._respellings:
+            return flaw
+        wrong, right = self._respellings[flaw.message]
+        places = list(re.finditer(rf"[{{,]\s*({re.escape(wrong)})\s*[=,}}]", op.text))
+        if len(places) != 1:
+            return flaw
+        span = source.token(op.text_start + places[0].start(1), len(wrong))
+        return flaw._replace(edit=Edit(span, wrong, right))
 
     def _verify(self, parts: Parts) -> None:
         if self._known.name.startswith("nvvm"):
@@ -251,3 +268,7 @@ def _in_bytes(count: Value, bits: int) -> Value:
         size = binary("mul", count.expr, const(bits // 8))
     text = f"({bits} * {count.text}) >> 3" if size.constant is None else str(size.constant)
     return Value(text, count.span, UNTYPED, size, elements=(count, bits))
+
+
+def _letters(name: str) -> str:
+    return name.replace("_", "").lower()

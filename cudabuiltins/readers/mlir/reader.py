@@ -178,7 +178,9 @@ class MlirReader:
             return None
         if lowering is None:
             return None
-        return self._finished(lowering.site(op, span, function, self._flow.values), op.start)
+        return self._finished(
+            lowering.site(op, span, function, self._flow.values, self._document.source), op.start
+        )
 
     def _encoding_flaws(self, op: Op, known: MlirOp) -> Iterator[Flaw]:
         parts = take_apart(self._document, op, known)

@@ -26,9 +26,9 @@ def discarded_qualifier(site: Site, _: Target) -> Iterator[Fault]:
                 cure = f"the builtin writes through `{argument.param.role}`; drop the `const`"
             else:
                 cure = f"cast the `volatile` away: `({argument.wanted})`"
+            fault = Fault(argument.refusal, cure, argument.value, replacement=argument.cast)
             if argument.plain_c:
-                yield Fault(
-                    f"{argument.passing} discards qualifiers", cure, argument.value, (), Severity.WARNING
+                fault = fault._replace(
+                    message=f"{argument.passing} discards qualifiers", severity=Severity.WARNING
                 )
-            else:
-                yield Fault(argument.refusal, cure, argument.value)
+            yield fault

@@ -4,7 +4,7 @@ from cudabuiltins.isa.operations import Space
 from cudabuiltins.isa.targets import Target
 from cudabuiltins.model.address import place_of
 from cudabuiltins.model.results import Severity
-from cudabuiltins.model.site import Category, Site, Spelling, Value
+from cudabuiltins.model.site import Category, Operand, Site, Spelling, Value
 from cudabuiltins.rules.advice import is_in_source
 from cudabuiltins.rules.base import Fault, Stage, rule
 from cudabuiltins.rules.proofs import misplaced
@@ -41,7 +41,19 @@ def generic_shared_address(site: Site, _: Target) -> Iterator[Fault]:
                 f"`{operand.role}` is a generic pointer, not a shared address; it works only by accident",
                 f"convert it with {conversion}",
                 operand.value,
+                replacement=_converted(site.origin.operand(operand.role)),
             )
+
+
+def _converted(operand: Operand | None) -> str | None:
+    """The cure, for a pointer that is into a shared array for every caller, and has no other use."""
+    if operand is None or operand.space is not Space.SHARED or operand.bits != 64:
+        return None
+    value, place = operand.value, place_of(operand.value.expr)
+    is_plain_pointer = value.type.space is Space.GENERIC and not value.type.volatile
+    if place and place.space is Space.SHARED and is_plain_pointer and value.is_used_once:
+        return f"__cvta_generic_to_shared({value.text})"
+    return None
 
 
 def _is_generic(address: Value) -> bool:

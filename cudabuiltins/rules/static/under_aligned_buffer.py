@@ -7,6 +7,7 @@ from cudabuiltins.model.cases import Case
 from cudabuiltins.model.expr import Storage
 from cudabuiltins.model.results import Severity
 from cudabuiltins.model.site import Operand, Site
+from cudabuiltins.model.source import Edit
 from cudabuiltins.rules.advice import as_aligned, is_in_source
 from cudabuiltins.rules.alignment import ADDRESSES, accesses, known_alignment, needed_alignment
 from cudabuiltins.rules.base import Fault, Stage, rule
@@ -48,7 +49,15 @@ def under_aligned_buffer(site: Site, _: Target) -> Iterator[Fault]:
                 operand.value,
                 declared(place),
                 cause=None if is_in_source(site) else (storage, need),
+                edit=_realigned(storage, need),
             )
+
+
+def _realigned(storage: Storage, need: int) -> Edit | None:
+    if storage.specifiers is None:
+        return None
+    span, written = storage.specifiers
+    return Edit(span, written, f"__shared__ __align__({need})")
 
 
 def _is_advised_on(site: Site, storage: Storage) -> bool:

@@ -44,4 +44,4 @@ def wrong_address_space(site: Site, _: Target) -> Iterator[Fault]:
 
 def _fault(argument: Argument, cure: str) -> Fault:
     message = f"{argument.passing} changes address space of pointer" if argument.plain_c else argument.refusal
-    return Fault(message, cure, argument.value)
+    return Fault(message, cure, argument.value, replacement=argument.cast)

@@ -26,9 +26,8 @@ def wrong_argument_type(site: Site, _: Target) -> Iterator[Fault]:
     yield from flaws(site, "wrong-argument-type")
     for argument in arguments(site):
         if argument.mismatch is Mismatch.TYPE:
-            yield Fault(
-                _in_c(argument) if argument.plain_c else argument.refusal, _cure(argument), argument.value
-            )
+            message = _in_c(argument) if argument.plain_c else argument.refusal
+            yield Fault(message, _cure(argument), argument.value, replacement=argument.cast)
 
 
 def _in_c(argument: Argument) -> str:

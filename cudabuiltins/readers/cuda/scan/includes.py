@@ -17,7 +17,12 @@ from cudabuiltins.model.options import Dialect
 from cudabuiltins.model.source import Source
 from cudabuiltins.readers.cuda.clang.files import included_source
 from cudabuiltins.readers.cuda.clang.prelude import is_provided
-from cudabuiltins.readers.cuda.scan.header_search import find_header, guessed_folders, is_same_header, nearest_folders
+from cudabuiltins.readers.cuda.scan.header_search import (
+    find_header,
+    guessed_folders,
+    is_same_header,
+    nearest_folders,
+)
 from cudabuiltins.readers.cuda.scan.include_lines import (
     Include,
     IncludeLines,

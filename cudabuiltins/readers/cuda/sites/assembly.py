@@ -1,6 +1,7 @@
 """Reads an inline asm statement: its asynchronous instructions become Sites, and its outputs get values."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from cudabuiltins.model.expr import Expr, opaque, truth, unknown
@@ -57,7 +58,11 @@ class Assembly:
         if not (wanted or _COMPUTES.search(self._template)):
             self._inputs = [self._analysis.value(node) for node in nodes]
             return []
-        values = [argument(self._analysis, node) for node in nodes]
+        uses = Counter(map(int, re.findall(r"%(\d+)", self._template)))
+        values = [
+            argument(self._analysis, node)._replace(is_used_once=uses[at] == 1)
+            for at, node in enumerate(nodes)
+        ]
         self._inputs = [value.expr for value in values]
         self._bindings = list(map(Binding, self._constraints, values))
         return self._evaluate(function)

@@ -4,6 +4,7 @@ import re
 
 from cudabuiltins.isa.operations import NUMBERED_SPACES, Space
 from cudabuiltins.model.expr import Expr, Storage, const, unknown
+from cudabuiltins.model.source import Span
 from cudabuiltins.readers.cuda.clang import libclang as lc
 from cudabuiltins.readers.cuda.clang.files import Files
 from cudabuiltins.readers.cuda.clang.libclang import K
@@ -11,7 +12,7 @@ from cudabuiltins.readers.cuda.clang.typeinfo import TypeInfo, Types
 from cudabuiltins.readers.cuda.clang.walking import all_but, plan, select
 from cudabuiltins.readers.cuda.values.changes import ChangeFinder
 from cudabuiltins.readers.cuda.values.inheritance import Inheritance
-from cudabuiltins.readers.cuda.values.routine import is_in_template
+from cudabuiltins.readers.cuda.values.routine import is_in_template, scopes
 
 _ATTRIBUTE_SPACES = {
     K.SHARED_ATTR: Space.SHARED,
@@ -22,6 +23,13 @@ _ALIGNMENT = re.compile(r"\b(?:aligned|alignas|_Alignas)\(((?:[^()]|\((?:[^()]|\
 _NAMES_AND_RECOVERIES = plan(keep=(K.DECL_REF, K.UNEXPOSED), descend=all_but(()))
 #: These return one of their reference arguments, and analysis treats them as returning its value.
 BY_VALUE = frozenset({"min", "max", "clamp", "move", "forward"})
+
+#: A line that declares one variable of a fixed size, and nothing else.
+_PLAIN_SHARED = re.compile(
+    r"\s*(?:static )?(?P<specifiers>__shared__(?P<align> __align__\(\d+\))?)"
+    r"(?P<type>(?: +[\w:]+)+) +(?P<name>\w+)(?:\[[^]]+\])*;"
+)
+_FIXED_TYPE = re.compile(r"(?: +(?:unsigned|char|short|int|long|float|double|half|u?int\d+_t))+")
 
 
 class Objects:
@@ -106,7 +114,29 @@ class Objects:
         align = _alignment(variable, info, K.ALIGNED_ATTR in attributes)
         span = self.files.name_span(variable)
         name = lc.spelling(variable)
-        return Storage(name, space, info.size, align, span, info.element, _is_kernel_parameter(variable))
+        specifiers = self._specifiers(variable, span, attributes) if space is Space.SHARED else None
+        is_parameter = _is_kernel_parameter(variable)
+        return Storage(name, space, info.size, align, span, info.element, is_parameter, specifiers)
+
+    def _specifiers(self, variable: lc.Cursor, name: Span, attributes: set[int]) -> tuple[Span, str] | None:
+        """Where a greater alignment can be written, if the declaration is a plain one."""
+        line = self.files.source(self.files.range(variable).file).line(name.line)
+        plain = _PLAIN_SHARED.match(line)
+        if plain is None or plain.start("name") + 1 != name.column:
+            return None
+        # Another instantiation's type may have a greater alignment yet, which `__align__` would lower.
+        if _has_template(variable) and not _FIXED_TYPE.fullmatch(plain["type"]):
+            return None
+        if bool(plain["align"]) != (K.ALIGNED_ATTR in attributes):
+            return None
+        text = plain["specifiers"]
+        return Span(name.file, name.line, plain.start("specifiers") + 1, len(text)), text
+
+
+def _has_template(variable: lc.Cursor) -> bool:
+    """Whether a variable is declared in a template, as written or instantiated."""
+    is_instantiated = any(lc.is_declaration(lc.template_of(scope)) for scope in scopes(variable))
+    return is_instantiated or is_in_template(variable)
 
 
 def _is_kernel_parameter(variable: lc.Cursor) -> bool:
