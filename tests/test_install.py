@@ -1,11 +1,15 @@
 """The package as a user gets it: installed outside the checkout, with nothing on PATH."""
 
+import asyncio
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import margins
 import pytest
+from editor import editor_for
+from pygls.uris import to_fs_path
 
 
 def run(*command, **options):
@@ -40,4 +44,17 @@ def test_installed_command_does_the_main_job(source, tmp_path):
     assert "Verdict: clean" in command(
         "run", margins.ROOT / "cudabuiltins/lessons/pipeline.ptx", "--kernel=right"
     )
+    asyncio.run(use_server(home / "bin/cudabuiltins", tmp_path))
     shutil.rmtree(home)
+
+
+async def use_server(program, folder):
+    path = Path(shutil.copy(margins.FIXTURES / "demo/lax_wait.ptx", folder))
+    environment = {"PATH": "", "CUDABUILTINS_CACHE_DIR": str(folder / "cache")}
+    async with editor_for(program, "server", cwd=folder, env=environment) as editor:
+        assert await editor.open(folder / "pipeline.cu") == []
+        assert await editor.open(path) == []
+        assert "@llvm.nvvm.cp.async.wait.group" in await editor.hover(path, "cp.async.wait_group")
+        editor.save(path)
+        [fault] = await editor.shows(path, "wait-too-lax")
+        assert Path(to_fs_path(fault.code_description.href)).is_file()

@@ -161,6 +161,11 @@ def explain_library_call(call: re.Match[str], names: list[str], target: Target) 
     return Explanation(call[0], Group(*frames, *_described(name, sites, is_sound, target)), findings)
 
 
+def summary_of(name: str) -> str:
+    """What a function does, if there is more to say than that it is one instruction."""
+    return _facts(name).summary if name in NAMES else ""
+
+
 def _is_method(name: str) -> bool:
     signature = library.signature_of(name)
     return signature is not None and signature.is_method
