@@ -77,6 +77,7 @@ async def measure(path: Path) -> bool:
     slow = statistics.quantiles(edits[WARM_UP:], n=20)[-1]
     warm, peak = memory[WARM_UP - 1], max(memory[WARM_UP:])
     print(f"An edit: {edit * 1000:.0f} ms, and {slow * 1000:.0f} ms at the 95th percentile.")
+    print(f"The slowest, which starts a new worker: {max(edits[WARM_UP:]) * 1000:.0f} ms.")
     print(f"A cold check: {check * 1000:.0f} ms.")
     is_quick = judged("edit over check", edit / check, 0.33)
     print(f"Memory: {warm:.0f} MB after {WARM_UP} edits, and at most {peak:.0f} MB over {EDITS} more.")

@@ -5,6 +5,7 @@ innermost call that supplies them, or that supplies the template arguments which
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cudabuiltins.isa.operations import Role
 from cudabuiltins.isa.targets import Target
@@ -135,7 +136,9 @@ class Verdict:
         finding = Finding(
             rule.name, severity, fault.message, fault.help, *span, related, fix=_fix(blamed, fault, span.file)
         )
-        self._found.setdefault(key, finding)
+        first = self._found.setdefault(key, finding)
+        if first.fix != finding.fix:  # One edit must suit every instantiation.
+            self._found[key] = replace(first, fix=None)
 
 
 def _written_roles(site: Site) -> tuple[Role, ...]:

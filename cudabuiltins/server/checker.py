@@ -26,6 +26,8 @@ T = TypeVar("T")
 #: How long a stale job may go on. Letting a short one end is quicker than starting another worker.
 _GRACE_SECONDS = 0.5
 _KEPT_PLANS = 4
+#: A worker's caches grow a little with each text, so it is replaced after this many jobs.
+_JOBS_OF_A_WORKER = 200
 
 
 class Checker:
@@ -40,6 +42,7 @@ class Checker:
         self._current: object = None
         self._lock = threading.Lock()
         self._is_outdated = self._has_ended = False
+        self._jobs = 0
 
     async def check(self, source: Source) -> Checked:
         return await self._in_turn(partial(self._check, source))
@@ -67,8 +70,9 @@ class Checker:
             raise
 
     def _do(self, work: Callable[[], T]) -> T:
-        if self._is_outdated or self._read.have_changed():
+        if self._is_outdated or self._jobs >= _JOBS_OF_A_WORKER or self._read.have_changed():
             self._start_afresh()
+        self._jobs += 1
         with self._lock:
             self._current = work
         try:
@@ -84,7 +88,7 @@ class Checker:
                 self._is_outdated = True
 
     def _start_afresh(self) -> None:
-        self._is_outdated = False
+        self._is_outdated, self._jobs = False, 0
         self._read = Stamps()
         self._plan_for.cache_clear()
         self._pool.close()

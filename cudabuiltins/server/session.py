@@ -58,8 +58,8 @@ class Session:
             document.stop_checking()
             document.forget_run()
             del self._documents[uri]
-            self._publish(document.real_path, uri)
-            for path in document.shown_in - {document.real_path}:
+            self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+            for path in document.shown_in | {document.real_path}:
                 self._publish(path)
 
     async def end(self) -> None:
@@ -111,14 +111,18 @@ class Session:
         """What the checks and runs of all documents have found in one file."""
         documents = list(self._documents.values())
         own = self._document_at(path)
-        if own and not own.is_saved():  # The others have read it from the disk, so their places may be wrong.
-            documents = [own]
+        if own:
+            # Those that include it have read it from the disk, so after an edit their places may be wrong.
+            includers = [each for each in documents if each.real_path != own.real_path]
+            documents = [own, *includers] if own.is_saved() else [own]
         reports = [without_repeats(each.checked.report, each.ran) for each in documents]
         return part_for(path, reports)
 
     def _document_at(self, path: str) -> Document | None:
+        """Of a file that is open under several names, the one of this very name."""
         real_path = os.path.realpath(path)
-        return next((each for each in self._documents.values() if each.real_path == real_path), None)
+        found = [each for each in self._documents.values() if each.real_path == real_path]
+        return max(found, key=lambda each: each.path == path, default=None)
 
     def _start_check(self, document: Document) -> None:
         document.stop_checking()
@@ -157,9 +161,9 @@ class Session:
         document.shown_in = files_in(document.checked.report) | files_in(document.ran)
         for path in (earlier | document.shown_in) - {document.real_path}:
             self._publish(path)
-        self._publish(document.real_path)
+        self._publish(document.path)
 
-    def _publish(self, path: str, uri: str | None = None) -> None:
+    def _publish(self, path: str) -> None:
         document = self._document_at(path)
         if document and document.checking:  # It is published when that check ends.
             return
@@ -167,7 +171,7 @@ class Session:
         diagnostics = diagnostics_of(self.report_on(path), texts)
         version = document.version if document else None
         self._server.text_document_publish_diagnostics(
-            types.PublishDiagnosticsParams(uri or texts(path).uri, diagnostics, version)
+            types.PublishDiagnosticsParams(texts(path).uri, diagnostics, version)
         )
 
     def _log(self, message: str) -> None:

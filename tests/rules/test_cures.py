@@ -56,6 +56,19 @@ WITHHELD = [
     ("discarded-qualifier", f"{COPY}((const SHARED void *)dst, src);"),
     ("generic-shared-address", ASM.format(" st.u32 [%0+32], 0;", "tile")),
     ("generic-shared-address", ASM.format("", "p").replace("asm", "[=](float *p) { asm") + " }(tile);"),
+    (
+        "generic-shared-address",
+        'asm volatile("{ .reg .b64 a; mov.b64 a, %0; cp.async.cg.shared.global [a], [%1], 16;'
+        ' st.u32 [a], 0; }" ::"l"(tile), "l"(in));',
+    ),
+    (
+        "wrong-argument-type",
+        "auto init = [](auto *p) { __nvvm_mbarrier_init(p, 1); }; init(&bar); init(tile);",
+    ),
+    (
+        "wrong-argument-type",
+        "auto init = [](auto *p) { __nvvm_mbarrier_init(p, 1); }; init(tile); init(&bar);",
+    ),
     ("under-aligned-buffer", "__shared__ float own[8], other[8];" + INTO_OWN),
     ("under-aligned-buffer", "#define BUFFER(x) __shared__ float x[8]\n      BUFFER(own);" + INTO_OWN),
 ]

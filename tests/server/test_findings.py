@@ -110,6 +110,14 @@ async def test_settings_and_compile_database_are_followed(editor, write, tmp_pat
     await editor.shows(path)
 
 
+async def test_file_under_two_names_has_two_texts(editor, write):
+    path = write(FUNCTION.format(f"{COPY}(d, s, 8);"))
+    link = path.with_name("link.cu")
+    link.symlink_to(path)
+    assert rules(await editor.open(path)) == [OVERSIZED]
+    assert await editor.open(link, path.read_text().replace("s, 8", "s, 4")) == []
+
+
 async def test_excluded_file_has_no_findings(editor, write):
     write('exclude = ["vendor/"]', "cudabuiltins.toml", head="")
     text = FUNCTION.format(f"{COPY}(d, s, 8);")

@@ -9,11 +9,12 @@ import sys
 import margins
 import psutil
 import pytest
-from editor import PATIENCE, until
+from editor import PATIENCE, editor_for, until
 
 in_session = pytest.mark.asyncio(loop_scope="session")
 
 LAX = (margins.FIXTURES / "demo/lax_wait.ptx").read_text()
+ENDLESS = LAX.replace("block=64", "grid=1000000000 block=64").replace("wait_group 2", "wait_group 0")
 FAULTY = "__device__ void f() { __nvvm_cp_async_wait_group(-1); }\n"
 RULE = "negative-wait-count"
 PROGRAM = """
@@ -89,8 +90,7 @@ async def test_host_code_never_runs(editor, write, tmp_path):
 
 @in_session
 async def test_edit_stops_a_run(editor, write):
-    endless = LAX.replace("block=64", "grid=1000000000 block=64").replace("wait_group 2", "wait_group 0")
-    path = write(endless, "endless.ptx", head="")
+    path = write(ENDLESS, "endless.ptx", head="")
     await editor.open(path)
     editor.save(path)
     [run] = await until(lambda: children(editor, "run_process"))
@@ -120,6 +120,17 @@ async def test_crash_costs_one_result(editor, write, tmp_path):
     assert failure.message.startswith("not checked: the process that read it crashed")
     await editor.shows(other, RULE)
     assert [each.code for each in await editor.edit(path, FAULTY)] == [RULE]
+
+
+@in_session
+async def test_ending_leaves_no_process(write, tmp_path, capfd):
+    path = write(ENDLESS, "endless.ptx", head="")
+    async with editor_for(sys.executable, "-m", "cudabuiltins", "server", cwd=tmp_path) as editor:
+        await editor.open(path)
+        editor.save(path)
+        started = await until(lambda: children(editor, "run_process")) + children(editor, "workers.worker")
+    assert [each.is_running() for each in started] == [False, False]
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def framed(body):
