@@ -26,7 +26,7 @@ docs: $(VENV)/tests
 
 benchmarks: $(VENV)/tests
 	status=0; for each in scaling.py large_modules.py emulator.py programs.py outside_programs.py diagnoses.py \
-	    hopper_peer.py hopper_programs.py hopper_faults.py "real_code.py 40" projects.py; do \
+	    hopper_peer.py hopper_programs.py hopper_faults.py "real_code.py 40" projects.py editor.py; do \
 	  $(BIN)/python benchmarks/$$each || status=1; \
 	done; exit $$status
 
