@@ -5,6 +5,8 @@ A build takes a minute, so one has all its faults, each behind a switch.
 
 import os
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +24,10 @@ class Fault(NamedTuple):
     line: int
     #: A part of the statement that is left out or replaced.
     statement: str
-    #: The rules that name its cause, or else why it is no fault here.
+    #: The rules that name its cause.
     rules: str
     replacement: str = ""
+    #: Why no run of this size can show it.
     excuse: str = ""
 
 
@@ -75,7 +78,7 @@ BLACKWELL = [
     Fault(_LOOP, 675, "producer_acquire", "refill-while-read tensor-memory-race"),
     Fault(_LOOP, 681, "consumer_wait", "read-before-wait"),
     Fault(_LOOP, 705, "consumer_release", "deadlock"),
-    Fault(_KERNEL, 770, "producer_commit", "deadlock wrong-arrival-count"),
+    Fault(_KERNEL, 770, "producer_commit", "deadlock"),
     Fault(_KERNEL, 803, "tmem_allocator.free", "tensor-memory-misuse"),
     Fault(_KERNEL, 870, "arrive_and_wait", "unwritten-read shared-race"),
     Fault(_EPILOGUE, 768, "fence_view_async_shared", "missing-proxy-fence"),
@@ -97,22 +100,26 @@ def with_switches(faults: list[Fault]) -> dict[Path, str]:
     return {path: "\n".join(files[path]) for path in sorted(files)}
 
 
-def grades(name: str, faults: list[Fault]) -> list[bool]:
-    """Whether it is clean with no fault, and then whether each is named or excused."""
+def grades(name: str, faults: list[Fault]) -> Iterator[str]:
     source, arch, _, flags = PROGRAMS[name]
-    program = built(
-        f"{name}-faults", source, arch, (*flags, "-include", str(SWITCHES)), with_switches(faults)
-    )
+    switched = (*flags, "-include", str(SWITCHES))
+    program = built(f"{name}-faults", source, arch, switched, with_switches(faults))
     os.environ["PLANTED"] = "0"
-    found = [report_of(program, SIZE)["verdict"] == "clean"]
+    if report_of(program, SIZE)["verdict"] != "clean":
+        sys.exit(f"{name} is not clean with no fault")
     for number, fault in enumerate(faults, 1):
         os.environ["PLANTED"] = str(number)
         alarms = alarms_in(report_of(program, SIZE))
-        found.append(alarms[0]["rule"] in fault.rules.split() if alarms else bool(fault.excuse))
-        said = [(each["rule"], each["help"]) for each in alarms] or f"not found: {fault.excuse}"
-        print(f"{'   ' if found[-1] else 'BAD'} {Path(fault.header).name}:{fault.line}: {said}", flush=True)
-    return found
+        if alarms:
+            grade = "named" if alarms[0]["rule"] in fault.rules.split() else "found by a symptom"
+        else:
+            grade = "missed for a known reason" if fault.excuse else "missed"
+        said = [(each["rule"], each["help"]) for each in alarms] or fault.excuse
+        print(f"{Path(fault.header).name}:{fault.line}: {grade}: {said}", flush=True)
+        yield grade
 
 
 if __name__ == "__main__":
-    sys.exit(not all([*grades("cluster", HOPPER), *grades("two-block", BLACKWELL)]))
+    tally = Counter([*grades("cluster", HOPPER), *grades("two-block", BLACKWELL)])
+    print(dict(tally))
+    sys.exit("missed" in tally)

@@ -65,7 +65,8 @@ def _diagnosis(first: Fault, followers: list[Fault], sites: Sites) -> Diagnosis 
 def _is_refill(fault: Fault, sites: Sites) -> bool:
     race, rule = fault.race, fault.diagnosis.rule
     if race and rule == "overlapping-copies":
-        return (race.earlier, race.earlier_thread) == (fault.instruction, fault.thread)
+        is_same_line = sites.line_of(race.earlier) == sites.line_of(fault.instruction)
+        return is_same_line and race.earlier_thread == fault.thread
     if race:
         is_unreleased = rule == "refill-under-mma" and not race.is_after_issue
         return race.is_copy and (is_unreleased or rule == "refill-while-read")

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
+import torch.utils.checkpoint
 
 from cudabuiltins.host.python.autocasting import autocast_on_the_cpu
 from cudabuiltins.host.python.placement import CUDA, Place, Placement, place_named, placed, tracked
@@ -161,6 +162,9 @@ def install() -> None:
     torch.library.opcheck = _not_modelled("`torch.library.opcheck`")
     os.environ["TORCHDYNAMO_DISABLE"] = "1"  # `torch.compile` leaves a function as it is.
     torch.autograd._engine_run_backward = tracked(torch.autograd._engine_run_backward)
+    # A checkpoint compares the devices that it sees within an operation with those that it sees later.
+    checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
+    checks["default"] = tracked(checks["default"])
     for name in ("push", "pop"):
         setattr(torch.cuda.nvtx, f"range_{name}", _giving(0))
     from_numpy = torch.from_numpy
