@@ -69,7 +69,12 @@ class _Command(click.Command):
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Shuffle the order in which warps run.")
 @compiler_flag_option
 @reading_options
-@click.option("--format", "style", type=click.Choice((*FORMATS, "html")), default="rich")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice((*FORMATS, "html")),
+    help="The default is rich, or html for -o FILE.html.",
+)
 @click.option("-o", "output", metavar="FILE", help="Write the report to this file.")
 def run(
     files: tuple[str, ...],
@@ -80,7 +85,7 @@ def run(
     save: tuple[str, ...],
     expect: tuple[str, ...],
     options: Options,
-    style: str,
+    style: str | None,
     output: str | None,
     **asked: Any,
 ) -> int:
@@ -107,6 +112,7 @@ def run(
     if wrong := next((each for each in expect if not each.partition("=")[2]), None):
         raise Error(f"bad --expect '{wrong}'; write NAME=FILE.npy")
     expected = dict(each.partition("=")[::2] for each in expect)
+    style = style or ("html" if output and suffix_of(output) == ".html" else "rich")
     request = Request(args=args or None, expect=expected, scenes=style == "html", **asked)
     output = None if output == "-" else output
     if not files and arguments and len(arguments) == 1 and suffix_of(arguments[0]) in SUFFIXES:
@@ -166,6 +172,8 @@ def _is_binary_program(path: str) -> bool:
 def _check_output(output: str | None, inputs: Iterable[str]) -> None:
     if output and is_among(output, inputs):
         raise Error(f"{output}: it is an input, so the report cannot go there")
+    if output and suffix_of(output) in (*SUFFIXES, ".py") and os.path.exists(output):
+        raise Error(f"{output}: it is a source file, so the report cannot go there")
     if output and (os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or os.curdir)):
         raise Error(f"{output}: no file can be written there")
 

@@ -16,7 +16,7 @@ def server(
     """Serve an editor, with the Language Server Protocol on standard input and output.
 
     It shows the findings of `check` as you type, and runs a kernel that has launch comments when you save it.
-    The options are those of `check`.
+    The options mean what they do for `check`.
     """
     from cudabuiltins.commands.check import Scope
     from cudabuiltins.server.stdio import serve

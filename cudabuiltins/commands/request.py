@@ -66,10 +66,14 @@ def header_of(text: str) -> dict[str, str]:
     return header
 
 
+def has_launch_comments(source: Source) -> bool:
+    return bool(header_of(decode(source.data)).keys() - {"arch"})
+
+
 def is_program(path: str) -> bool:
     """Whether a file has a `main`, and no comment that describes a launch."""
     with suppress(Error):
         source = Source.read(path)
-        is_described = header_of(decode(source.data)).keys() - {"arch"}
+        is_described = has_launch_comments(source)
         return language_of(path) is CUDA and not is_described and bool(_MAIN.search(code_of(source)))
     return False

@@ -54,7 +54,7 @@ class Launcher:
         #: The timelines that are yet to be drawn: that of a faulty launch, and that of any.
         self._undrawn = {True, False} if session.timeline else set()
         #: The findings that have a scene, once any launch has one.
-        self._filmed: set[object] | None = None
+        self._with_scene: set[object] | None = None
 
     def refuse(
         self, kernel: Kernel, launch: Launch, arch: Arch, place: Callable[[], Span | None] = lambda: None
@@ -124,12 +124,12 @@ class Launcher:
         return entry._replace(timeline=timeline_of(execution, fault))
 
     def _with_scenes(self, entry: Ended, execution: Execution, judged: Judged) -> Ended:
-        """A process's first launch gets one, and so does each that has a new finding."""
-        filmed = self._filmed or set()
-        unseen = {each: judged.findings[each] for each in entry.findings if each.identity not in filmed}
-        if not unseen and self._filmed is not None:
+        """A process's first launch with a copy, a wait or a barrier gets one, as does each new finding."""
+        known = self._with_scene or set()
+        unseen = {each: judged.findings[each] for each in entry.findings if each.identity not in known}
+        if not unseen and (self._with_scene is not None or not any(entry.actions)):
             return entry
-        self._filmed = filmed | {each.identity for each in unseen}
+        self._with_scene = known | {each.identity for each in unseen}
         return entry._replace(scenes=tuple(scenes_of(execution, unseen, shortened(entry.shape.kernel))))
 
 

@@ -28,7 +28,9 @@ class Ordering:
     """From a step on, this many threads of the block are ordered after an access."""
 
     step: int
-    threads: int
+    threads: int = 0
+    #: Whether those are all that have not exited.
+    is_all: bool = False
     #: What brought that about. It is empty where the scene has left that out.
     what: str = ""
     warp: int = 0

@@ -64,9 +64,10 @@ def apply(changes: list[Change], report: Report, check: Callable[[], Report]) ->
 def _change(path: str, fixes: set[Fix]) -> Change:
     source = Source.read(path)
     places = ((source.find(fix.line, fix.column, fix.old), fix) for fix in fixes)
-    edits = sorted((start, fix) for start, fix in places if start is not None)
+    # Of two alignments for one declaration, the greater is the longer, and is applied.
+    edits = sorted((start, len(fix.new), fix) for start, fix in places if start is not None)
     data, limit, count = source.data, len(source.data), 0
-    for start, fix in reversed(edits):
+    for start, _, fix in reversed(edits):
         end = start + len(fix.old.encode())
         if end <= limit:
             data = data[:start] + fix.new.encode() + data[end:]

@@ -20,7 +20,7 @@ from cudabuiltins.model.source import Source, Span
 from cudabuiltins.project.configuration import configuration_places
 from cudabuiltins.server.results import Checked, Inspected, failure
 from cudabuiltins.server.stamps import Stamps
-from cudabuiltins.workers.pool import Job, Pool
+from cudabuiltins.workers.pool import Pool
 
 T = TypeVar("T")
 #: How long a stale job may go on. Letting a short one end is quicker than starting another worker.
@@ -131,7 +131,4 @@ class Checker:
     def _call(self, name: str, *arguments: object) -> Any:
         if self._has_ended:
             raise Error("interrupted")
-        [(_, result)] = self._pool.run(f"{__package__}.{name}", [Job(arguments)])
-        if isinstance(result, Error):
-            raise Error(str(result))
-        return result
+        return self._pool.call(f"{__package__}.{name}", *arguments)

@@ -21,7 +21,7 @@ class Document:
         self.checked = Checked(Report(), Stamps())
         self.checking: asyncio.Task[None] | None = None
         #: The run that saving this text started, and what it has found.
-        self.running: asyncio.Task[None] | None = None
+        self.last_run: asyncio.Task[None] | None = None
         self.ran = Report()
         #: The real paths of the files in which its results were last shown.
         self.shown_in: set[str] = set()
@@ -44,6 +44,6 @@ class Document:
         self.checking = None
 
     def forget_run(self) -> None:
-        if self.running:
-            self.running.cancel()
-        self.running, self.ran = None, Report()
+        if self.last_run:
+            self.last_run.cancel()
+        self.last_run, self.ran = None, Report()

@@ -42,13 +42,8 @@ def _answer_requests(server: LanguageServer, session: Session) -> None:
         page = await session.describe(document, span) if span else None
         if not (span and page):
             return None
-        formats = get_capability(server.client_capabilities, "text_document.hover.content_format") or ()
-        kind = (
-            types.MarkupKind.Markdown if types.MarkupKind.Markdown in formats else types.MarkupKind.PlainText
-        )
-        return types.Hover(
-            types.MarkupContent(kind, page), text.range_of(span.line, span.column, span.length)
-        )
+        content = types.MarkupContent(types.MarkupKind.Markdown, page)
+        return types.Hover(content, text.range_of(span.line, span.column, span.length))
 
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def hints(params: types.InlayHintParams) -> list[types.InlayHint]:

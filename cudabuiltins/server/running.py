@@ -6,11 +6,11 @@ import sys
 from contextlib import suppress
 
 from cudabuiltins.commands.check import Scope
-from cudabuiltins.commands.request import Request, header_of
+from cudabuiltins.commands.request import Request, has_launch_comments
 from cudabuiltins.model.errors import Error, cause_of
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import Report
-from cudabuiltins.model.source import Source, decode
+from cudabuiltins.model.source import Source
 from cudabuiltins.server.results import failure
 
 #: `-P` keeps the current folder off the path: it is the project's, and may hold Python files.
@@ -21,7 +21,7 @@ _TIDYING_SECONDS = 3
 
 def describes_launch(source: Source) -> bool:
     try:
-        return bool(header_of(decode(source.data)).keys() - {"arch"})
+        return has_launch_comments(source)
     except Error:
         return True  # The run says what is wrong with the comment.
 

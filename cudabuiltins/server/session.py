@@ -64,7 +64,7 @@ class Session:
 
     async def end(self) -> None:
         """Stop all work, and leave no process behind."""
-        runs = [each.running for each in self._documents.values() if each.running]
+        runs = [each.last_run for each in self._documents.values() if each.last_run]
         for document in self._documents.values():
             document.stop_checking()
             document.forget_run()
@@ -78,7 +78,7 @@ class Session:
             for document in self._documents.values():
                 if document.checking is None and document.checked.inputs.have_changed():
                     self._start_check(document)
-                    if document.running:
+                    if document.last_run:
                         self._start_run(document)
 
     async def checked(self, uri: str) -> Document | None:
@@ -144,7 +144,7 @@ class Session:
     def _start_run(self, document: Document) -> None:
         document.forget_run()
         if describes_launch(document.source):
-            document.running = asyncio.create_task(self._run(document))
+            document.last_run = asyncio.create_task(self._run(document))
 
     async def _run(self, document: Document) -> None:
         await self.checked(document.uri)  # The quick answer comes first.

@@ -97,6 +97,13 @@ class Pool:
                 result = worker.call(name, job.arguments)
         return result
 
+    def call(self, name: str, *arguments: Any) -> Any:
+        """The result of one job. A failure raises `Error`."""
+        [(_, result)] = self.run(name, [Job(arguments)])
+        if isinstance(result, Error):
+            raise Error(str(result))
+        return result
+
     def _next_result(self, done: SimpleQueue[tuple[int, Any]]) -> tuple[int, Any]:
         while True:
             try:
@@ -109,7 +116,4 @@ class Pool:
 def run_job(name: str, *arguments: Any) -> Any:
     """The result of one call of `module:function` in a worker. A failure raises `Error`."""
     with closing(Pool(1)) as pool:
-        [(_, result)] = pool.run(name, [Job(arguments)])
-    if isinstance(result, Error):
-        raise Error(str(result))
-    return result
+        return pool.call(name, *arguments)

@@ -9,8 +9,12 @@ import margins
 import oracles
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from triton_ptx import KERNELS, launch
 
 from cudabuiltins.commands.course import write_pages
+from cudabuiltins.commands.request import Request
+from cudabuiltins.commands.run import run_path
+from cudabuiltins.model.options import Options
 from cudabuiltins.report.page.html import page_of
 
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
@@ -72,6 +76,10 @@ def visit(browser):
     assert not troubles
 
 
+def with_scenes(path, **launch):
+    return run_path(str(path), Options(), Request(**launch, scenes=True))
+
+
 def states(page):
     """For each row of memory, the states of its cells, in order and without repeats."""
     classes = "rows => rows.map(row => [row.dataset.row, [...row.children].map(cell => cell.className)])"
@@ -116,15 +124,15 @@ def test_a_lax_wait(visit, pages):
 def test_a_missing_barrier(visit, pages):
     page = visit(pages / "one_copy-no_barrier.html")
     assert "The first is complete for 1 of 64 threads since wait_group 0" in at_finding(page)
-    assert {each.split()[0] for each in states(page)["tile+0"]} == {"landed"}
+    assert {each.split()[0] for each in states(page)["tile"]} == {"landed"}
     page.keyboard.press("Home")
-    assert states(page)["tile+0"] == ["flight", "unwritten"]
+    assert states(page)["tile"] == ["flight", "unwritten"]
 
 
 def test_a_byte_has_its_writer_and_what_ordered_it(visit, pages):
     page = visit(pages / "one_copy-right.html")
     page.keyboard.press("End")
-    assert {each.split()[0] for each in states(page)["tile+0"]} == {"visible"}
+    assert {each.split()[0] for each in states(page)["tile"]} == {"visible"}
     page.locator("#memory .cell").nth(3).click()
     written, waited, published, *_ = page.locator("#history li").all_inner_texts()
     assert "the copy by thread 6 at" in written
@@ -138,7 +146,7 @@ def test_a_wrong_parity(visit, pages):
     page = visit(pages / "bulk-wrong_parity.html")
     said = at_finding(page)
     assert "wrong-parity" in said and "name parity 0" in said
-    assert states(page)["tile+0"][-1].startswith("flight")
+    assert states(page)["tile"][-1].startswith("flight")
     assert table(page, "mbarriers") == [["bar+0", "1 (parity 1)", "1 of 1", "0"]]
     page.keyboard.press("Home")
     assert table(page, "mbarriers") == [["bar+0", "0 (parity 0)", "0 of 1", "256"]]
@@ -162,7 +170,13 @@ def test_a_hopper_ring(visit, pages):
 def test_a_deadlock_shows_at_the_end(visit, pages):
     page = visit(pages / "mbarrier-wrong_count.html")
     at_finding(page)
-    assert page.locator(".step.blamed").count() == 1
+    assert re.match(r"Step (\d+) of \1\. .*wrong-arrival-count", page.locator("#now").inner_text())
+
+
+def test_two_consumers_reads_end_with_their_waits():
+    [scene] = launch(KERNELS["specialised_matmul_sm90"], run=with_scenes)[0].scenes
+    reads = [each for each in scene.accesses if each.verb == "MMA on" and each.step < len(scene.steps) - 50]
+    assert len({each.warp for each in reads}) == 2 and all(each.orderings for each in reads)
 
 
 def test_playing_scrubbing_and_themes(visit, pages):
@@ -194,6 +208,29 @@ def test_a_long_run_keeps_its_start_and_its_finding_and_text_stays_text(visit, c
     assert f"{name}:17" in at_finding(page)
     assert table(page, "groups") == [["threads 0 to 31", "cp.async", "2000", "1", "no"]]
     assert remark in page.locator(".line.current").inner_text() and not page.locator("img").count()
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("setp.lt.u32 p, t, 16; @p cp.async.wait_group 0; bar.sync 0;", ["visible", "flight"]),
+        ("setp.ge.u32 p, t, 16; @p exit; cp.async.wait_group 0; bar.sync 0;", ["visible", "flight"]),
+        ("cp.async.wait_group 0; setp.lt.u32 p, t, 16; @p bar.warp.sync 0xffff;", ["landed"]),
+    ],
+)
+def test_each_lane_has_its_own_orderings(line, wanted, visit, command, tmp_path):
+    (tmp_path / "a.ptx").write_text(f"{LONG.partition('  setp.ne')[0]}{line}}}")
+    command("run", "a.ptx", "-o", "run.html")
+    page = visit(tmp_path / "run.html")
+    page.keyboard.press("End")
+    assert states(page)["ring"] == wanted
+
+
+def test_a_report_never_replaces_a_source(command, tmp_path):
+    (tmp_path / "a.ptx").write_text(LONG)
+    (tmp_path / "own.h").write_text("// mine")
+    assert command("run", "a.ptx", "--format=html", "-o", "own.h").returncode == 2
+    assert (tmp_path / "own.h").read_text() == "// mine"
 
 
 def test_a_program(visit, command, tmp_path):

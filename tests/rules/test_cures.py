@@ -126,3 +126,9 @@ def test_attribute_is_respelt_only_in_capitals_and_underscores(write, written, r
     path = write(MODULE.format(written), "a.mlir", head="")
     assert fixed(path) == (["misspelt-attribute"], ["misspelt-attribute"] * (written == result))
     assert f"{{{result}}}" in path.read_text()
+
+
+def test_the_greater_of_two_alignments_is_applied(write):
+    smaller = "__nvvm_cp_async_ca_shared_global_8((SHARED void *)own, src);"
+    before, after = fixed(write(KERNEL.format(f"__shared__ float own[8]; {smaller}\n{INTO_OWN}")))
+    assert (before, after) == (["under-aligned-buffer"] * 2, [])

@@ -21,7 +21,7 @@ _TYPES = {
 _SMALL_FLOATS = np.array([0xC0, 0xB8, 0, 0x38, 0x40], np.uint8)
 
 
-def launch(kernel, path=None, **options):
+def launch(kernel, path=None, run=cudabuiltins.run, **options):
     """The run, and whether its output equals the reference."""
     rng, values, arrays = np.random.default_rng(0), {}, {}
     for each in kernel["buffers"]:
@@ -34,7 +34,7 @@ def launch(kernel, path=None, **options):
     args = dict(_argument(each, at, arrays) for at, each in enumerate(kernel["params"]))
     shape = {name: kernel[name] for name in ("grid", "block", "cluster")}
     smem = kernel["dynamic_shared_bytes"]
-    result = cudabuiltins.run(path or FOLDER / kernel["file"], smem=smem, args=args, **shape, **options)
+    result = run(path or FOLDER / kernel["file"], smem=smem, args=args, **shape, **options)
     reference = eval(kernel["reference"], {"np": np}, values)
     return result, np.abs(result.buffers[kernel["output"]] - reference).max() <= kernel["tolerance"]
 

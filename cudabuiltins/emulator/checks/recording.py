@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from cudabuiltins.emulator.checks.knowledge import Knowledge, Stamp
 from cudabuiltins.emulator.checks.listening import Checks
 from cudabuiltins.emulator.core.bits import (
     ALL_LANES,
     bit,
 )
 from cudabuiltins.emulator.core.c import (
+    address,
     array,
     bint,
     cast,
@@ -46,6 +48,8 @@ class Recording(Checks):
     #: The lanes and the access that the recorder is being told of.
     noted_lanes = declare(u32, visibility="readonly")
     _noted: Access
+    #: The lanes of each warp that have exited.
+    _exited = array(u32, 32 * MOST_BLOCKS)
 
     def watch(self, recorder: Any, cluster: i64) -> None:
         self._recorder, self._cluster = recorder, cluster
@@ -60,6 +64,16 @@ class Recording(Checks):
         if access.chunk_count:
             return 16, tuple([access.chunks[at] for at in range(access.chunk_count)])
         return access.size, tuple([access.offsets[lane] for lane in range(32) if access.lanes >> lane & 1])
+
+    def is_known_to_all(self, access: Stamp, rank: i64) -> bool:
+        """Whether each thread of a block that has not exited is ordered after an access."""
+        knowledge: Knowledge
+        for knowledge in self.warps[32 * rank : 32 * rank + 32]:
+            alive: u32 = 0 if knowledge is None else knowledge.present & ~self._exited[knowledge.warp]
+            for lane in range(32):
+                if alive >> lane & 1 and knowledge.unordered(address(access), lane, 0):
+                    return False
+        return True
 
     @cfunc
     def _watched_lane(self, index: i64, lanes: u32) -> i64:
@@ -188,3 +202,9 @@ class Recording(Checks):
     def observe(self, access: Access, mbarrier: Mbarrier) -> None:
         Checks.observe(self, access, mbarrier)
         self._note(access.warp.index, access.op, access.lanes, mbarrier)
+
+    @cfunc
+    def exit(self, warp: Warp, lanes: u32) -> None:
+        Checks.exit(self, warp, lanes)
+        if self.number == self._cluster:
+            self._exited[warp.index] |= lanes

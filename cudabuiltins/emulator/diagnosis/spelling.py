@@ -6,7 +6,9 @@ from typing import NamedTuple
 from cudabuiltins.emulator.diagnosis.sites import Sites
 from cudabuiltins.emulator.operations import Code, Flag
 
-_CALL = re.compile(r"(?:return )?((?:[\w:.]|->)+(?:<[^;]*?>(?=::))?[\w:]*) ?(<.*>)? ?\((.*)\)")
+_CALL = re.compile(
+    r"(?:return )?(?!(?:if|for|while)\b)((?:[\w:.]|->)+(?:<[^;]*?>(?=::))?[\w:]*) ?(<.*>)? ?\((.*)\)"
+)
 _PIPELINE = re.compile(r"(\w+)\.(?:producer|consumer)_\w+\(")
 _LONGEST_CALL = 120
 #: The operations that have groups of their own.

@@ -4,7 +4,10 @@ A **stage** is what a block's threads copy in one group, or in one phase of an m
 goes to the same bytes is to the same stage.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+
+from cudabuiltins.emulator.operations import PART_SHIFT
 
 _GRANULE = 16
 #: A gap of up to this many bytes within a stage is its padding.
@@ -13,14 +16,16 @@ _MOST_PADDING = 256
 
 class StageMap:
     def __init__(self) -> None:
-        self._count = 0
+        #: Each block numbers its own.
+        self._counts: Counter[int] = Counter()
         self._by_batch: dict[object, int] = {}
         self._by_granule: dict[int, int] = {}
 
     def add(self, batch: object, offsets: set[int], size: int) -> int:
         """Enter a copy, and give the number of its stage."""
-        stage = self._by_granule.get(min(offsets) // _GRANULE, self._by_batch.get(batch, self._count))
-        self._by_batch[batch], self._count = stage, max(self._count, stage + 1)
+        first, rank = min(offsets), min(offsets) >> PART_SHIFT
+        stage = self._by_granule.get(first // _GRANULE, self._by_batch.get((rank, batch), self._counts[rank]))
+        self._by_batch[rank, batch], self._counts[rank] = stage, max(self._counts[rank], stage + 1)
         for offset in offsets:
             granules = range(offset // _GRANULE, -(-(offset + size) // _GRANULE))
             self._by_granule.update(dict.fromkeys(granules, stage))

@@ -2,45 +2,45 @@
 import { fillTable } from "page/dom.js";
 import { threadsName } from "page/run.js";
 
-/**
- * Neighbouring threads that are alike share a row.
- * @param {Step[]} steps
- */
+const MOST_RANGES = 3;
+
+/** @param {Step[]} steps */
 function groupsAfter(steps) {
   /** @type {Map<number, Groups[]>} */
   const byWarp = new Map();
   for (const { groups } of steps) {
-    for (const each of groups)
-      byWarp.set(
-        each.first >> 5,
-        groups.filter(({ first }) => first >> 5 === each.first >> 5),
-      );
+    for (const [warp, own] of Map.groupBy(groups, (each) => each.first >> 5)) byWarp.set(warp, own);
   }
-  /** @param {Groups} groups */
-  const counts = ({ kind, committed, complete, has_uncommitted }) =>
-    [kind, committed, complete, has_uncommitted].join();
-  /** @type {Groups[]} */
-  const rows = [];
-  for (const each of [...byWarp.values()]
-    .flat()
-    .sort((a, b) => a.kind.localeCompare(b.kind) || a.first - b.first)) {
-    const last = rows.at(-1);
-    if (last && last.last + 1 === each.first && counts(last) === counts(each)) last.last = each.last;
-    else rows.push({ ...each });
+  return [...byWarp.values()].flat().sort((a, b) => a.kind.localeCompare(b.kind) || a.first - b.first);
+}
+
+/** @param {Groups} groups */
+function countsOf({ kind, committed, complete, has_uncommitted }) {
+  return [kind, complete, committed - complete, has_uncommitted ? "yes" : "no"];
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Groups[]} alike
+ */
+function ownersOf(scene, alike) {
+  /** @type {[number, number][]} */
+  const ranges = [];
+  for (const { first, last } of alike) {
+    const previous = ranges.at(-1);
+    if (previous?.[1] === first - 1) previous[1] = last;
+    else ranges.push([first, last]);
   }
-  return rows;
+  const names = ranges.slice(0, MOST_RANGES).map((each) => threadsName(scene, ...each));
+  const others = ranges.slice(MOST_RANGES).reduce((sum, [first, last]) => sum + last - first + 1, 0);
+  return names.join(", ") + (others ? ` and ${others} more` : "");
 }
 
 /** @param {View} view */
 export function drawCounters({ scene, step }) {
   const steps = scene.steps.slice(0, step + 1);
-  const groups = groupsAfter(steps).map((each) => [
-    threadsName(scene, each.first, each.last),
-    each.kind,
-    each.complete,
-    each.committed - each.complete,
-    each.has_uncommitted ? "yes" : "no",
-  ]);
+  const alike = Map.groupBy(groupsAfter(steps), (each) => countsOf(each).join());
+  const groups = [...alike.values()].map((each) => [ownersOf(scene, each), ...countsOf(each[0])]);
   fillTable("groups", ["Groups of", "Kind", "Complete", "In flight", "Uncommitted"], groups);
 
   const latest = new Map(steps.flatMap((each) => each.mbarriers).map((each) => [each.offset, each]));

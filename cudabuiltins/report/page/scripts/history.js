@@ -19,7 +19,7 @@ export function pickedRow({ scene, offset }) {
 export function accessName(scene, access, offset) {
   const thread = threadAt(scene, access, offset);
   const who = thread === null ? warpName(scene, access.warp) : threadsName(scene, thread);
-  const when = access.is_left_out ? "in steps that are left out" : `step ${access.step + 1}`;
+  const when = access.is_left_out ? `before step ${access.step + 1}` : `step ${access.step + 1}`;
   return `the ${NOUNS[access.verb] ?? access.verb} by ${who} at ${lineName(lineOf(scene, access.place))} (${when})`;
 }
 
@@ -32,7 +32,7 @@ export function orderingName(scene, { what, warp, place, step, threads }) {
     threads === scene.threads ? `all ${threads} threads` : `${threads} of ${scene.threads} threads`;
   const cause =
     what && `${what}, by ${warpName(scene, warp)} at ${lineName(lineOf(scene, place))} (step ${step + 1})`;
-  return `for ${whom} since ${cause || "steps that are left out"}`;
+  return `for ${whom} since ${cause || `before step ${step + 1}`}`;
 }
 
 /**

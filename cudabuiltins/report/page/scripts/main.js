@@ -16,7 +16,4 @@ byId("facts").append(...run.facts.map((each) => element("li", "", ...prose(each)
 byId("theme").addEventListener("click", switchTheme);
 drawFindings(null);
 if (run.scenes.length) startPlayer();
-else
-  byId("findings").append(
-    element("p", "", "No thread copied, waited or touched shared memory, so there are no steps to show."),
-  );
+else byId("findings").append(element("p", "", "No steps were recorded."));

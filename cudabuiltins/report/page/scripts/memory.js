@@ -22,7 +22,7 @@ export function drawLegend() {
 /** @param {View} view */
 export function drawMemory({ scene, step, offset }) {
   const [writes, reads] = [writesBy(scene, step), readsAt(scene, step)];
-  const states = [undefined, ...writes].map((write) => stateOf(scene, write, step));
+  const states = [undefined, ...writes].map((write) => stateOf(write, step));
   const drawn = scene.rows.flatMap((row) => {
     const [writers, readers] = [painted(scene, writes, row), painted(scene, reads, row)];
     const width = 4 * Math.ceil(row.size / (4 * MOST_CELLS));

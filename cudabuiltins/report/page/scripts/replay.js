@@ -22,16 +22,15 @@ export function orderingsBy(access, step) {
 }
 
 /**
- * @param {Scene} scene
  * @param {Access | undefined} write
  * @param {number} step
  * @returns {State}
  */
-export function stateOf(scene, write, step) {
+export function stateOf(write, step) {
   if (!write) return "unwritten";
-  const threads = orderingsBy(write, step).at(-1)?.threads ?? Number(!write.is_asynchronous);
-  if (threads === scene.threads) return "visible";
-  return threads ? "landed" : "flight";
+  const last = orderingsBy(write, step).at(-1);
+  if (last?.is_all) return "visible";
+  return last || !write.is_asynchronous ? "landed" : "flight";
 }
 
 /**

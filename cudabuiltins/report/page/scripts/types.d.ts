@@ -5,7 +5,7 @@ type Piece = [start: number, size: number, thread: number, count: number];
 type State = "unwritten" | "flight" | "landed" | "visible";
 
 interface Row { name: string; start: number; size: number; stage: number | null }
-interface Ordering { step: number; threads: number; what: string; warp: number; place: number }
+interface Ordering { step: number; threads: number; is_all: boolean; what: string; warp: number; place: number }
 interface Groups { kind: string; first: number; last: number; committed: number; complete: number; has_uncommitted: boolean }
 interface Mbarrier { name: string; offset: number; phase: number; pending: number; expected: number; bytes: number }
 interface Step { warp: number; place: number; kind: string; what: string; skipped: number; groups: Groups[]; mbarriers: Mbarrier[] }

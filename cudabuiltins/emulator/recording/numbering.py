@@ -12,25 +12,25 @@ from cudabuiltins.emulator.recording.stages import StageMap
 from cudabuiltins.emulator.recording.words import verb_of
 
 
-class Cast(NamedTuple):
-    """Who is in a scene."""
+class Watched(NamedTuple):
+    """What a scene follows."""
 
     cluster: int
     #: All warps of its blocks, and those of them whose steps are shown.
     warps: list[int]
-    lanes: list[int]
+    shown_warps: list[int]
     faults: list[Fault]
 
 
-class Stepper:
+class StepCounter:
     """A warp's accesses of one kind, from one line to one stage, make one step."""
 
     needs_stages = True
     thread: int | None = None
 
-    def __init__(self, linked: Linked, cast: Cast) -> None:
-        self.linked, self.cast, self.sites = linked, cast, Sites(linked.kernel)
-        self.warps: Container[int] = cast.warps
+    def __init__(self, linked: Linked, watched: Watched) -> None:
+        self.linked, self.watched, self.sites = linked, watched, Sites(linked.kernel)
+        self.warps: Container[int] = watched.warps
 
     def reset(self) -> None:
         self.stages = StageMap()
@@ -46,7 +46,7 @@ class Stepper:
     def note(self, checks: Recording, thread: int, op_number: int, mbarrier: Mbarrier | None) -> None:
         warp = thread >> 5
         self._ongoing.pop(warp, None)
-        self.steps += warp in self.cast.lanes
+        self.steps += warp in self.watched.shown_warps
         self.synchronise(checks, warp, self.linked.program.ops[op_number], mbarrier)
 
     def note_access(self, checks: Recording, thread: int, stamp: dict[str, int], offset: int) -> None:
@@ -54,7 +54,7 @@ class Stepper:
         origin = self.sites.origins[op.instruction]
         line = origin.chain[-1:] if origin.compiled_from or not origin.is_ptx else None
         sort = (verb_of(op, stamp), line, self.stages.at(offset))
-        is_step = warp in self.cast.lanes and self._ongoing.get(warp) != sort
+        is_step = warp in self.watched.shown_warps and self._ongoing.get(warp) != sort
         self._ongoing[warp] = sort
         self.steps += is_step
         self.accesses += 1
