@@ -85,7 +85,7 @@ def compare(folder: Path) -> bool:
         for tally, verdict in zip(tallies.values(), verdicts, strict=True):
             tally[_OUTCOMES.get((bool(label["kind"]), verdict), "unsupported")] += 1
         if verdicts[1]:
-            costs = side_by_side(ours, theirs, *starts, rounds=7, statuses=range(256))
+            costs = side_by_side(ours, theirs, *starts, rounds=1, statuses=range(256))
             seconds = [total + cost.seconds for total, cost in zip(seconds, costs, strict=True)]
     for (tool, tally), whole, start in zip(tallies.items(), seconds, seconds[2:], strict=False):
         print(f"{tool:13}{dict(sorted(tally.items()))}")

@@ -55,6 +55,9 @@ class Line:
     #: Whether all its cells are written and settled, and whether it is among those to look at again.
     is_settled: u8
     is_listed: u8
+    #: A copy or an MMA that kept it on the list. While that is in flight, there is little to gain from a
+    #: look.
+    holder: Stamp
 
 
 @struct
@@ -164,12 +167,14 @@ class Lines:
         self._log_number += 1
 
     @cfunc
-    def settle(self, clock: Clock) -> None:
+    def settle(self, clock: Clock, is_final: bint) -> None:
         """Every thread knows this clock, and of all that threads themselves have done."""
         self._drop_log()
-        kept = 0
+        kept, last = 0, Entry(0, 0, 0)
         for at in range(self.listed_count):
-            if self._settle_line(self.listed[at], clock):
+            holder: ref[Stamp] = address(self._lines[self.listed[at]].holder)
+            is_due: bint = is_final or is_known(holder, clock, address(last))
+            if is_due and self._settle_line(self.listed[at], clock):
                 self._lines[self.listed[at]].is_listed = False
             else:
                 self.listed[kept] = self.listed[at]
@@ -190,9 +195,12 @@ class Lines:
                     cell.state |= SETTLED
                 else:
                     is_quiet = False
+                    self._lines[line].holder = cell.write
             if cell.others:
                 self._settle_others(cell, clock, address(last))
-                is_quiet = is_quiet and not cell.others
+            if cell.others and is_quiet:
+                is_quiet = False
+                self._lines[line].holder = self.shadow.nodes[cell.others].stamp
             is_settled = is_settled and cell.state & (SETTLED | CROWDED) == SETTLED
         self._lines[line].is_settled = is_settled
         return is_quiet

@@ -204,10 +204,10 @@ class Checks(Listener):
         self._history.has_atomics |= access.region.space == Space.GLOBAL
 
     @cfunc
-    def read_tile(self, access: Access, is_written_too: bint) -> None:
+    def read_tile(self, access: Access, is_kept_elsewhere: bint) -> None:
         if self._history.finds_races:
             knowledge, stamp = self._maker_of_tile(access), self.stamp_of(access, False)
-            self._races.read_tile(access, stamp, knowledge, not is_written_too)
+            self._races.read_tile(access, stamp, knowledge, not is_kept_elsewhere)
             if self._stages is not None and not access.low & TENSOR_START:
                 self._stages.read(access)
 
@@ -327,7 +327,7 @@ class Checks(Listener):
             cast(Knowledge, self.warps[32 * rank + first_lane(waiting)]).known.assign(ALL_LANES, clock)
             waiting &= waiting - 1
         if is_whole and self.grid.blocks == 1:
-            self._races.lines.settle(clock)
+            self._races.lines.settle(clock, False)
         self._races.barriers += is_whole
 
     @cfunc
@@ -355,7 +355,7 @@ class Checks(Listener):
         if not is_last:
             return
         lines = self._races.lines
-        lines.settle(self._peers.all_exits())
+        lines.settle(self._peers.all_exits(), True)
         for stamp in unsettled_copies(lines):
             fault = self.tallies.judge.in_flight(stamp)
             self.tallies.enter(0, fault).count(stamp["warp"], stamp["lanes"])

@@ -146,9 +146,9 @@ class Recording(Checks):
         self._note_access(access, True)
 
     @cfunc
-    def read_tile(self, access: Access, is_written_too: bint) -> None:
-        Checks.read_tile(self, access, is_written_too)
-        if not is_written_too:
+    def read_tile(self, access: Access, is_kept_elsewhere: bint) -> None:
+        Checks.read_tile(self, access, is_kept_elsewhere)
+        if not is_kept_elsewhere:
             self._note_access(access, False)
 
     @cfunc

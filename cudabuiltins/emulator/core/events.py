@@ -27,8 +27,11 @@ class Listener:
         """An atomic reads memory, and some of its lanes write it."""
 
     @cfunc
-    def read_tile(self, access: Access, is_written_too: bint) -> None:
-        """The tensor cores read shared memory, or they or a warp read tensor memory."""
+    def read_tile(self, access: Access, is_kept_elsewhere: bint) -> None:
+        """The tensor cores read shared memory, or they or a warp read tensor memory.
+
+        It need not be kept if a write of the same tile follows, or its warpgroup has read that already.
+        """
 
     @cfunc
     def write_tile(self, access: Access) -> None:

@@ -121,15 +121,16 @@ def narrowed(value: double, kind: i64, rounding: i64, stays_finite: bint) -> u64
         return single_bits(cast(single, value))
     if kind == Format.UE8M0:
         return narrowed_to_power(value, rounding, stays_finite)
-    fraction_bits, exponent_bits = fraction_width(kind), exponent_width(kind)
-    padding = 13 if kind == Format.TF32 else 0
+    fraction_bits: i64 = fraction_width(kind)
+    exponent_bits: i64 = exponent_width(kind)
+    padding: i64 = 13 if kind == Format.TF32 else 0
     if isnan(value):
         return low_bits(exponent_bits + fraction_bits) << padding
     is_negative: bint = signbit(value) != 0
-    size = rounded_size(double_bits(fabs(value)), fraction_bits, exponent_bits, rounding, is_negative)
-    infinity = low_bits(exponent_bits) << fraction_bits
+    size: u64 = rounded_size(double_bits(fabs(value)), fraction_bits, exponent_bits, rounding, is_negative)
+    infinity: u64 = low_bits(exponent_bits) << fraction_bits
     if kind >= Format.E4M3:
-        size = min(size, low_bits(exponent_bits + fraction_bits) - (kind == Format.E4M3))
+        size = min(size, low_bits(exponent_bits + fraction_bits) - cast(u64, kind == Format.E4M3))
     elif size >= infinity:
         is_nearest = rounding == Rounding.NEAREST or rounding == Rounding.NEAREST_AWAY
         overflows = is_nearest or is_rounded_outward(rounding, is_negative) or not isfinite(value)

@@ -95,8 +95,11 @@ def chunk_at(tile: ref[SharedTile], line: i64, byte: i64) -> i64:
 
 
 @cfunc
-def read_shared_tile(cluster: Cluster, tile: ref[SharedTile], labels: pointer[u64]) -> None:
-    """List its chunks in the cluster's `tile`, and tell the listener. `labels` gets that of each row."""
+def read_shared_tile(cluster: Cluster, tile: ref[SharedTile], labels: pointer[u64], is_repeat: bint) -> None:
+    """List its chunks in the cluster's `tile`, and tell the listener. `labels` gets that of each row.
+
+    A repeat by another warp of the warpgroup is checked, and need not be kept.
+    """
     access, each = cluster.tile, elements_per_chunk(tile.element)
     first_line, lines, first_chunk, chunks = tile.first_row, tile.rows, cast(i64, 0), tile.depth // each
     if tile.element & Element.TRANSPOSED:
@@ -118,7 +121,7 @@ def read_shared_tile(cluster: Cluster, tile: ref[SharedTile], labels: pointer[u6
         outside = access.low if is_before else access.high - 16
         refuse_access(cluster, access, Misuse.OVERRUN, access.lanes, cluster.shared, outside - part)
     access.is_doubted = False
-    cluster.listener.read_tile(access, False)
+    cluster.listener.read_tile(access, is_repeat)
     memset(labels, 0, tile.rows * sizeof(u64))
     if access.is_doubted or cluster.shared.doubts:
         label_tile(cluster, tile, chunks, labels)

@@ -58,11 +58,11 @@ def list_columns(cluster: Cluster, block: Block, lane: i64, column: i64, columns
 
 
 @cfunc
-def read_columns(cluster: Cluster, block: Block, is_written_too: bint) -> None:
+def read_columns(cluster: Cluster, block: Block, is_kept_elsewhere: bint) -> None:
     """Tell the listener of those that are listed. What it doubts stays so until it is written."""
     access = cluster.tile
     access.is_doubted = False
-    cluster.listener.read_tile(access, is_written_too)
+    cluster.listener.read_tile(access, is_kept_elsewhere)
     if not access.is_doubted:
         return
     allow_tensor_doubts(cluster, block)

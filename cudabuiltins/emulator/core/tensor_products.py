@@ -102,7 +102,7 @@ class TensorProduct:
         share = shape.n // blocks
         for at in range(blocks):
             tile = described_tile(op, self._value(op.b), first + at, shape.b, share, shape.k)
-            read_shared_tile(cluster, address(tile), address(self._columns[at * share]))
+            read_shared_tile(cluster, address(tile), address(self._columns[at * share]), False)
             widen_tile(cluster, address(tile), right + at * share, 1, shape.n)
         for at in range(blocks):
             self._block = cluster.blocks[first + at]
@@ -152,7 +152,7 @@ class TensorProduct:
             self._read_rows_from_lanes(out, stored)
         else:
             tile = described_tile(op, self._value(op.a), self._block.rank, shape.a, shape.rows, stored)
-            read_shared_tile(self._cluster, address(tile), self._rows)
+            read_shared_tile(self._cluster, address(tile), self._rows, False)
             widen_tile(self._cluster, address(tile), out, shape.k, 1)
         if op.flags & Flag.SPARSE:
             self._spread_rows(out)

@@ -136,7 +136,7 @@ def copy_to_tensor_memory(cluster: Cluster, block: Block, lane: i64) -> None:
     tile = described_tile(
         op, access.warp.row(op.b)[lane], block.rank, 8 << Element.BITS_SHIFT, rows[127] + 1, 16 * chunks
     )
-    read_shared_tile(cluster, address(tile), labels)
+    read_shared_tile(cluster, address(tile), labels, False)
     for at in range(16 * access.chunk_count):
         bits = bits_at(cluster.shared.data + access.chunks[at >> 4], (at & 15) * op.bits, op.bits)
         data[at] = bits << 2 if op.bits == 4 else bits

@@ -102,8 +102,9 @@ def multiply_rows(cluster: Cluster, warp: Warp, op: ref[Op]) -> None:
     begin_tiles(cluster, warp, op, 0)
     read_own_rows(cluster, warp, op, left, rows)
     b = described_tile(op, warp.row(op.b)[0], warp.block.rank, listed[WGMMA_B], n, k)
-    read_shared_tile(cluster, address(b), columns)
-    if not warp.number & 3 or warp.row(op.b)[0] != cluster.warp_at(warp.index - 1).row(op.b)[0]:
+    is_repeat: bint = warp.number & 3 and warp.row(op.b)[0] == cluster.warp_at(warp.index - 1).row(op.b)[0]
+    read_shared_tile(cluster, address(b), columns, is_repeat)
+    if not is_repeat:
         widen_tile(cluster, address(b), right, 1, n)
     c = sums_in(listed + WGMMA_REGISTERS + listed[WGMMA_A_COUNT], op, 16, n)
     if warp.row(op.c)[0] & 1:
@@ -138,7 +139,7 @@ def read_own_rows(
     else:
         tile = described_tile(op, warp.row(op.a)[0], warp.block.rank, element, 16, stored)
         tile.first_row = 16 * (warp.number & 3)
-        read_shared_tile(cluster, address(tile), labels)
+        read_shared_tile(cluster, address(tile), labels, False)
         widen_tile(cluster, address(tile), out, k, 1)
     if op.flags & Flag.SPARSE:
         spread_fragment(warp, op, op.e, out, k, bits_of(element))

@@ -54,14 +54,23 @@ FOR_EACH_CPU static void fuse_singles(uint64_t *out, const uint64_t *a, const ui
 
 /* c += a b, all by rows. The sizes m and n are multiples of 8. */
 FOR_EACH_CPU static void multiply_tiles(double *c, const double *a, const double *b, int m, int n, int k) {
-  typedef double Eight __attribute__((vector_size(64), aligned(8)));
+  typedef double Four __attribute__((vector_size(32), aligned(8)));
   for (int top = 0; top < m; top += 4)
     for (int left = 0; left < n; left += 8) {
-      Eight sums[4] = {0};
-      for (int step = 0; step < k; step++)
+      Four low[4] = {0}, high[4] = {0}; /* Wider vectors would not stay in AVX2's registers. */
+      for (int step = 0; step < k; step++) {
+        const Four *line = (const Four *)(b + step * n + left);
 #pragma GCC unroll 4
-        for (int row = 0; row < 4; row++)
-          sums[row] += a[(top + row) * k + step] * *(const Eight *)(b + step * n + left);
-      for (int row = 0; row < 4; row++) *(Eight *)(c + (top + row) * n + left) += sums[row];
+        for (int row = 0; row < 4; row++) {
+          low[row] += a[(top + row) * k + step] * line[0];
+          high[row] += a[(top + row) * k + step] * line[1];
+        }
+      }
+#pragma GCC unroll 4
+      for (int row = 0; row < 4; row++) {
+        Four *sums = (Four *)(c + (top + row) * n + left);
+        sums[0] += low[row];
+        sums[1] += high[row];
+      }
     }
 }
