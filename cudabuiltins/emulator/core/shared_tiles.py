@@ -11,6 +11,7 @@ from cudabuiltins.emulator.core.bits import (
     low_bits,
 )
 from cudabuiltins.emulator.core.c import (
+    bint,
     cast,
     cfunc,
     double,

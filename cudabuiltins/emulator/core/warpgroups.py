@@ -13,6 +13,7 @@ from cudabuiltins.emulator.core.bits import (
 from cudabuiltins.emulator.core.c import (
     address,
     array,
+    bint,
     cfunc,
     double,
     memset,
