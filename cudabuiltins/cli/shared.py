@@ -71,7 +71,7 @@ compiler_flag_option = click.option(
     "--compiler-flag",
     multiple=True,
     metavar="FLAG",
-    help="Pass this on to nvcc or Clang, such as --extended-lambda.",
+    help="Pass this on to nvcc or Clang, such as --use_fast_math.",
 )
 
 

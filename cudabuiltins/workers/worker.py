@@ -50,7 +50,11 @@ def _serve() -> None:
 
 
 def _needs_restart() -> bool:
-    return sys.platform == "linux" and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _RESTART_KILOBYTES
+    """`getrusage` would give the peak of the parent, if that is higher."""
+    if sys.platform != "linux":
+        return False
+    with open("/proc/self/status", "rb") as status:
+        return any(line.startswith(b"VmHWM") and int(line.split()[1]) > _RESTART_KILOBYTES for line in status)
 
 
 def _answer(name: str, arguments: tuple[Any, ...]) -> Any:

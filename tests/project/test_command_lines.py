@@ -240,8 +240,8 @@ def test_run_compiles_with_the_builds_flags_and_runs_nothing_that_they_name(
 
 
 def test_run_takes_a_compiler_flag(write, command):
-    write("#define HEADER 0\n#define FORCED 0\n#define PAIR(x) x\n#define TEXT 0", "value.h")
+    write("#define HEADER 0\n#define FORCED 0\n#define PAIR(x) x", "value.h")
     arguments = ("run", write(RUNS, head=""), "--arch=sm_80")
     nvcc = {"CUDABUILTINS_NVCC": str(oracles.program("nvcc"))}
-    assert "--extended-lambda" in command(*arguments, **nvcc).stderr
-    assert command(*arguments, "--compiler-flag=--extended-lambda", **nvcc).returncode == 0
+    assert "TEXT" in command(*arguments, **nvcc).stderr
+    assert command(*arguments, "--compiler-flag=-DTEXT=0", **nvcc).returncode == 0
