@@ -25,7 +25,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.options import Options
 from cudabuiltins.model.results import ProgramRun, Run
 from cudabuiltins.project.writing import is_among, write_files
-from cudabuiltins.readers.languages import SUFFIXES, suffix_of
+from cudabuiltins.readers.languages import SUFFIXES, has_source_suffix, suffix_of
 from cudabuiltins.report.progress import progress_bar
 from cudabuiltins.report.words import path_at_line_start, printable, verdict_lines
 
@@ -172,7 +172,7 @@ def _is_binary_program(path: str) -> bool:
 def _check_output(output: str | None, inputs: Iterable[str]) -> None:
     if output and is_among(output, inputs):
         raise Error(f"{output}: it is an input, so the report cannot go there")
-    if output and suffix_of(output) in (*SUFFIXES, ".py") and os.path.exists(output):
+    if output and has_source_suffix(output) and os.path.exists(output):
         raise Error(f"{output}: it is a source file, so the report cannot go there")
     if output and (os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or os.curdir)):
         raise Error(f"{output}: no file can be written there")

@@ -138,7 +138,7 @@ class _Running:
                 results.is_faulty,
             )
             judged = judge(execution, report, _remark(numbers) if len(sweeps) > 1 else "")
-            unseen = results.unseen(judged)
+            unseen = results.unseen(judged) if request.scenes else {}
             fault = results.add(judged, numbers)
             if request.scenes and (unseen or not at):
                 title = self._name + (_remark(numbers) if len(sweeps) > 1 else "")

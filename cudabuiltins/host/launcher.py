@@ -54,7 +54,7 @@ class Launcher:
         #: The timelines that are yet to be drawn: that of a faulty launch, and that of any.
         self._undrawn = {True, False} if session.timeline else set()
         #: The findings that have a scene, once any launch has one.
-        self._with_scene: set[object] | None = None
+        self._recorded_findings: set[object] | None = None
 
     def refuse(
         self, kernel: Kernel, launch: Launch, arch: Arch, place: Callable[[], Span | None] = lambda: None
@@ -125,11 +125,11 @@ class Launcher:
 
     def _with_scenes(self, entry: Ended, execution: Execution, judged: Judged) -> Ended:
         """A process's first launch with a copy, a wait or a barrier gets one, as does each new finding."""
-        known = self._with_scene or set()
+        known = self._recorded_findings or set()
         unseen = {each: judged.findings[each] for each in entry.findings if each.identity not in known}
-        if not unseen and (self._with_scene is not None or not any(entry.actions)):
+        if not unseen and (self._recorded_findings is not None or not any(entry.actions)):
             return entry
-        self._with_scene = known | {each.identity for each in unseen}
+        self._recorded_findings = known | {each.identity for each in unseen}
         return entry._replace(scenes=tuple(scenes_of(execution, unseen, shortened(entry.shape.kernel))))
 
 

@@ -124,3 +124,8 @@ def module_reader(source: Source) -> ModuleReader | None:
     module, _, reader_class = name.partition(":")
     reader: ModuleReader = getattr(import_module(f"{__package__}.{module}"), reader_class)(source)
     return reader
+
+
+def has_source_suffix(path: str) -> bool:
+    """That of a language which is read, or Python's, in which Triton's kernels are written."""
+    return suffix_of(path) in (*SUFFIXES, ".py")

@@ -72,9 +72,10 @@ class Judge:
 
     def _is_left_by_cutlass(self, store: Any) -> bool:
         """Its epilogue for Blackwell commits its last stores, and exits."""
-        is_of_blackwell = any(op.code == Code.TENSOR_MULTIPLY for op in self._ops)
+        if not self._linked.kernel.is_built_on_cute:
+            return False
         is_committed = Inquiry(self._checks).group_of(store) > 0
-        return self._linked.kernel.is_built_on_cute and is_of_blackwell and is_committed
+        return is_committed and any(op.code == Code.TENSOR_MULTIPLY for op in self._ops)
 
     def misuse(self, kind: int, instruction: int, thread: int, facts: tuple[Any, ...]) -> Fault:
         diagnosis = HopperMisuses(self._linked, self._cluster, instruction, thread).diagnosis(kind, facts)

@@ -89,7 +89,7 @@ class Trial:
 
 class Trials:
     def __init__(self, execution: Execution, executed: int) -> None:
-        self._execution, self._clusters_wait = execution, execution.clusters_wait
+        self._execution = execution
         self._budget, self._count = max(_LEAST_BUDGET, 2 * executed // _LANES), 0
 
     @property
@@ -99,7 +99,9 @@ class Trials:
     def clusters_for(self, cluster: int) -> range:
         linked = self._execution.linked
         return (
-            range(linked.clusters) if self._clusters_wait else range(cluster, linked.end_of_run(cluster + 1))
+            range(linked.clusters)
+            if self._execution.clusters_wait
+            else range(cluster, linked.end_of_run(cluster + 1))
         )
 
     def run(self, edits: Sequence[Edit], cluster: int, moment: int, thread: int | None = None) -> Trial:
@@ -108,7 +110,9 @@ class Trials:
         linked = linked.with_kernel(edited(linked.kernel, edits)) if edits else linked
         trace = None if thread is None else Trace(linked.program.ops, thread)
         limit = (
-            self._execution.effort.max_instructions if self._clusters_wait else max(2 * moment, _LEAST_LIMIT)
+            self._execution.effort.max_instructions
+            if self._execution.clusters_wait
+            else max(2 * moment, _LEAST_LIMIT)
         )
         rerun = self._execution.rerun(linked, Probes(cluster, trace), self.clusters_for(cluster), limit)
         self._count += 1

@@ -8,7 +8,7 @@ from cudabuiltins.model.errors import Error
 from cudabuiltins.model.results import ProgramRun, Run
 from cudabuiltins.model.scenes import Line
 from cudabuiltins.model.source import Source
-from cudabuiltins.readers.languages import SUFFIXES, suffix_of
+from cudabuiltins.readers.languages import has_source_suffix
 from cudabuiltins.report.words import printable
 
 #: A file of up to this many lines is shown whole. Of a longer one, this many around each that is named.
@@ -21,7 +21,7 @@ def listings_of(run: Run | ProgramRun) -> dict[str, dict[int, str]]:
     for file, line in _lines_in(run):
         named[file].add(line)
     listings = {}
-    for file in (each for each in named if suffix_of(each) in (*SUFFIXES, ".py")):
+    for file in filter(has_source_suffix, named):
         with suppress(Error):
             listings[file] = _listing(Source.read(file), named[file])
     return listings
